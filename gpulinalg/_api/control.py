@@ -1,0 +1,63 @@
+"""Functions that inspect or steer the library."""
+
+import operator
+import platform
+from collections.abc import Callable
+from importlib import metadata
+from typing import Any
+
+from gpulinalg._api.binding import bind
+from gpulinalg._cpu import isa, threads
+from gpulinalg._gpu.probe import describe_gpus
+from gpulinalg._operation import Explanation
+from gpulinalg._run import describe, forget_plans
+from gpulinalg._version import __version__
+
+
+def explain(function: Callable[..., Any], /, *args: Any, **options: Any) -> Explanation:
+    """Say how a call would run, without running it.
+
+    Parameters
+    ----------
+    function : callable
+        A function of gpulinalg, such as `solve`.
+    *args, **options
+        Its arguments.
+
+    Returns
+    -------
+    Explanation
+        Has ``device``, ``strategy``, ``kernel`` and ``reason``, and prints as a sentence.
+    """
+    return describe(*bind(function, args, options))
+
+
+def get_num_threads() -> int:
+    """The most CPU threads that one call uses.
+
+    The default is ``OMP_NUM_THREADS`` if that is set, and else the number of CPUs that the process may use.
+    """
+    return threads.limit()
+
+
+def set_num_threads(count: int) -> None:
+    """Set the most CPU threads that one call uses, for the whole process.
+
+    Parameters
+    ----------
+    count : int
+        At least 1.
+    """
+    count = operator.index(count)
+    if count < 1:
+        raise ValueError(f"set_num_threads: count must be at least 1; got {count}")
+    threads.set_limit(count)
+    forget_plans()
+
+
+def show_config() -> None:
+    """Print the versions, instruction set, thread count and GPUs in use."""
+    print(f"gpulinalg {__version__} on Python {platform.python_version()}, {platform.system()} {platform.machine()}")
+    print(f"NumPy {metadata.version('numpy')}, SciPy {metadata.version('scipy')}")
+    print(f"CPU: {isa.active()} kernels (supported: {', '.join(isa.supported())}), threads: {threads.limit()}")
+    print(f"GPU: {describe_gpus()}")

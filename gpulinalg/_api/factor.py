@@ -1,0 +1,191 @@
+"""LU factorisation."""
+
+from typing import NamedTuple
+
+from gpulinalg._api.binding import linalg_operation, runs
+from gpulinalg._operation import Array
+from gpulinalg._rules import linalg as rules
+from gpulinalg._run import run
+
+
+class LUFactors(NamedTuple):
+    """The result of `lu_factor`."""
+
+    LU: Array
+    pivots: Array
+
+
+class LUFactorsInfo(NamedTuple):
+    """The result of `lu_factor_ex`."""
+
+    LU: Array
+    pivots: Array
+    info: Array
+
+
+class PLU(NamedTuple):
+    """The result of `lu` and `lu_unpack`."""
+
+    P: Array
+    L: Array
+    U: Array
+
+
+_LU_FACTOR = linalg_operation(rules.lu_factor, "A", "pivot", LUFactors)
+_LU_FACTOR_EX = linalg_operation(rules.lu_factor_ex, "A", "pivot check_errors", LUFactorsInfo)
+_LU = linalg_operation(rules.lu, "A", "pivot p_indices", PLU)
+_LU_UNPACK = linalg_operation(rules.lu_unpack, "LU pivots", "p_indices check_errors", PLU)
+
+
+@runs(_LU_FACTOR)
+def lu_factor(
+    A: Array, *, pivot: bool = True, strategy: str = "auto", out: tuple[Array, ...] | None = None
+) -> LUFactors:
+    """Factor each matrix into the packed form that `lu_solve` takes.
+
+    Parameters
+    ----------
+    A : array_like, (..., m, n)
+        The matrices.
+    pivot : bool
+        Whether to swap rows. Without, the result is accurate only for matrices that need no swaps, such as
+        diagonally dominant or positive definite ones.
+    strategy : {"auto", "looped", "batched", "fused"}
+        The code that runs. See `explain`.
+    out : tuple of arrays, optional
+        Where to write the results. Passing `A` as the first factors it in place.
+
+    Returns
+    -------
+    LU : array, (..., m, n), column-major
+        ``U`` on and above the diagonal, and ``L`` without its unit diagonal below.
+    pivots : int32 array, (..., min(m, n))
+        Row ``i`` was swapped with row ``pivots[i]``, counting from 1 as LAPACK does. ``1..k`` without pivoting.
+
+    Raises
+    ------
+    SingularMatrixError
+        If a pivot is exactly zero.
+    """
+    return run(_LU_FACTOR, (A,), (pivot, strategy), out)
+
+
+@runs(_LU_FACTOR_EX)
+def lu_factor_ex(
+    A: Array,
+    *,
+    pivot: bool = True,
+    check_errors: bool = False,
+    strategy: str = "auto",
+    out: tuple[Array, ...] | None = None,
+) -> LUFactorsInfo:
+    """Like `lu_factor`, but report singular members in `info`.
+
+    With pivoting, the factors of a singular member are still complete and right.
+
+    Parameters
+    ----------
+    A : array_like, (..., m, n)
+        The matrices.
+    pivot : bool
+        Whether to swap rows. Without, the result is accurate only for matrices that need no swaps, such as
+        diagonally dominant or positive definite ones.
+    check_errors : bool
+        Raise `SingularMatrixError` if any `info` is not 0. On a GPU this waits for the result.
+    strategy : {"auto", "looped", "batched", "fused"}
+        The code that runs. See `explain`.
+    out : tuple of arrays, optional
+        Where to write the results. Passing `A` as the first factors it in place.
+
+    Returns
+    -------
+    LU : array, (..., m, n), column-major
+        ``U`` on and above the diagonal, and ``L`` without its unit diagonal below.
+    pivots : int32 array, (..., min(m, n))
+        Row ``i`` was swapped with row ``pivots[i]``, counting from 1 as LAPACK does. ``1..k`` without pivoting.
+    info : int32 array, with the batch axes of `A`
+        0, or the 1-based position of the first pivot that is exactly zero.
+    """
+    return run(_LU_FACTOR_EX, (A,), (pivot, check_errors, strategy), out)
+
+
+@runs(_LU)
+def lu(
+    A: Array,
+    *,
+    pivot: bool = True,
+    p_indices: bool = False,
+    strategy: str = "auto",
+    out: tuple[Array, ...] | None = None,
+) -> PLU:
+    """Factor each matrix as ``A = P @ L @ U``. A singular matrix is fine when pivoting.
+
+    Parameters
+    ----------
+    A : array_like, (..., m, n)
+        The matrices.
+    pivot : bool
+        Whether to swap rows. Without, the result is accurate only for matrices that need no swaps, such as
+        diagonally dominant or positive definite ones.
+    p_indices : bool
+        Return `P` as int32 row indices, with ``A = L[P] @ U`` for one matrix, as ``scipy.linalg.lu`` does.
+    strategy : {"auto", "looped", "batched", "fused"}
+        The code that runs. See `explain`.
+    out : tuple of arrays, optional
+        Where to write the results.
+
+    Returns
+    -------
+    P : array, (..., m, m), or (..., m) with `p_indices`
+    L : array, (..., m, min(m, n))
+        Lower triangular, with a unit diagonal.
+    U : array, (..., min(m, n), n)
+        Upper triangular.
+
+    Raises
+    ------
+    SingularMatrixError
+        If a pivot is exactly zero and `pivot` is false.
+    """
+    return run(_LU, (A,), (pivot, p_indices, strategy), out)
+
+
+@runs(_LU_UNPACK)
+def lu_unpack(
+    LU: Array,
+    pivots: Array,
+    *,
+    p_indices: bool = False,
+    check_errors: bool = True,
+    strategy: str = "auto",
+    out: tuple[Array, ...] | None = None,
+) -> PLU:
+    """Spread packed factors into ``P``, ``L`` and ``U``.
+
+    Parameters
+    ----------
+    LU, pivots : array_like, (..., m, n) and (..., min(m, n))
+        Factors from `lu_factor` or ``torch.linalg.lu_factor``. Add 1 to the pivots of SciPy and CuPy.
+    p_indices : bool
+        Return `P` as int32 row indices, with ``A = L[P] @ U`` for one matrix, as ``scipy.linalg.lu`` does.
+    check_errors : bool
+        If false, a member that would raise gives NaN instead, and a GPU is not waited for.
+    strategy : {"auto", "looped", "batched", "fused"}
+        The code that runs. See `explain`.
+    out : tuple of arrays, optional
+        Where to write the results.
+
+    Returns
+    -------
+    P : array, (..., m, m), or (..., m) with `p_indices`
+    L : array, (..., m, min(m, n))
+        Lower triangular, with a unit diagonal.
+    U : array, (..., min(m, n), n)
+        Upper triangular.
+
+    Raises
+    ------
+    ValueError
+        If a pivot is out of range.
+    """
+    return run(_LU_UNPACK, (LU, pivots), (p_indices, check_errors, strategy), out)

@@ -1,0 +1,1 @@
+"""The CPU back end. It fills the arrays that it is given, and neither validates nor chooses."""

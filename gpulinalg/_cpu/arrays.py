@@ -1,0 +1,17 @@
+"""Allocates and converts NumPy arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from gpulinalg._cpu.ndarrays import Allocator
+
+allocator = Allocator
+
+
+def convert(array: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
+    """A copy in `dtype`. A value that does not fit int32 becomes 0, so that no bad pivot wraps into a good one."""
+    copy = array.astype(dtype)
+    if dtype == np.int32 and not np.can_cast(array.dtype, dtype):
+        copy[copy != array] = 0
+    return copy

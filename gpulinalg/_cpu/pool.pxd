@@ -1,0 +1,24 @@
+from libc.stdint cimport int64_t
+
+ctypedef void (*Work)(void* context, Py_ssize_t item, int worker) noexcept nogil
+
+cdef struct Crew:
+    # The threads of one call.
+    int threads
+    bint interruptible  # only the main thread handles signals
+    bint stopped
+    int64_t next_poll
+
+cdef struct Launch:
+    Crew* crew
+    Work work
+    void* context
+    Py_ssize_t items
+
+# Call `work` for each item, without the GIL, on up to `threads` threads, with the default floating-point modes.
+# `worker` is below `threads`, and 0 for the caller. Ctrl-C is answered between items. With `crew`, the items run
+# in turn and each may use the threads itself, through `share`.
+cdef int run(Work work, void* context, Py_ssize_t items, int threads, Crew* crew=*, bint deep_stack=*) except -1
+
+# From inside an item: divide more items among the crew, or run them here if it is null.
+cdef void share(Crew* crew, Work work, void* context, Py_ssize_t items) noexcept nogil

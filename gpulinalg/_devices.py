@@ -1,0 +1,11 @@
+"""Finds a device's code, importing it on first use."""
+
+import functools
+import importlib
+from types import ModuleType
+
+
+@functools.cache
+def backend(device: str, module: str) -> ModuleType:
+    """The module of that name in `_cpu` or `_gpu`. The two packages mirror each other."""
+    return importlib.import_module(f"gpulinalg.{'_cpu' if device == 'cpu' else '_gpu'}.{module}")

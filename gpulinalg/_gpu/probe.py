@@ -1,0 +1,20 @@
+"""Looks for GPUs. Unlike the rest of this package, it can be imported without CuPy."""
+
+INSTALL_ADVICE = "install gpulinalg's cuda12 or cuda13 extra, whichever suits the NVIDIA driver"
+
+
+def gpu_count() -> int:
+    try:
+        import cupy
+    except ImportError:
+        return 0
+    return cupy.cuda.runtime.getDeviceCount() if cupy.cuda.is_available() else 0
+
+
+def describe_gpus() -> str:
+    if not gpu_count():
+        return f"none found (to use one, {INSTALL_ADVICE})"
+    import cupy
+
+    names = [cupy.cuda.runtime.getDeviceProperties(index)["name"].decode() for index in range(gpu_count())]
+    return f"{', '.join(names)}; CuPy {cupy.__version__}"

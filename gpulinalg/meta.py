@@ -1,0 +1,70 @@
+"""Shapes without data.
+
+Each function has the signature of its namesake in `gpulinalg`, takes arrays or `Spec`s, and returns the `Spec`s of
+the results or raises the real call's error. It touches no data and needs no GPU. Sizes may be ints, SymPy
+expressions or ``torch.SymInt``.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from gpulinalg._api import determinant, factor, invert
+from gpulinalg._api import solve as solving
+from gpulinalg._api.binding import bind
+from gpulinalg._operands import as_operand, as_target, spec_of
+from gpulinalg._spec import Spec
+
+__all__ = [
+    "Spec",
+    "det",
+    "inv",
+    "inv_ex",
+    "lu",
+    "lu_factor",
+    "lu_factor_ex",
+    "lu_slogdet",
+    "lu_solve",
+    "lu_unpack",
+    "rcond",
+    "slogdet",
+    "solve",
+    "solve_ex",
+    "solve_triangular",
+]
+
+
+def _without_data(function: Callable[..., Any]) -> Callable[..., Any]:
+    def rule(*args: Any, **kwargs: Any) -> Any:
+        operation, operands, options, out = bind(function, args, kwargs)
+        specs = [
+            value if isinstance(value, Spec) else spec_of(as_operand(operation, name, value))
+            for name, value in zip(operation.operands, operands, strict=True)
+        ]
+        outs = [
+            value if isinstance(value, Spec) else spec_of(as_target(operation, name, value))
+            for name, value in zip(operation.out_names, operation.split_out(out), strict=False)
+        ]
+        checked = operation.check(specs, options, outs)
+        return operation.pack(outs or checked.results)
+
+    rule.__name__ = rule.__qualname__ = function.__name__
+    rule.__doc__ = f"The `Spec` of each result of `gpulinalg.{function.__name__}`."
+    rule.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
+    return rule
+
+
+lu_factor = _without_data(factor.lu_factor)
+lu_factor_ex = _without_data(factor.lu_factor_ex)
+lu = _without_data(factor.lu)
+lu_unpack = _without_data(factor.lu_unpack)
+solve = _without_data(solving.solve)
+solve_ex = _without_data(solving.solve_ex)
+lu_solve = _without_data(solving.lu_solve)
+solve_triangular = _without_data(solving.solve_triangular)
+inv = _without_data(invert.inv)
+inv_ex = _without_data(invert.inv_ex)
+rcond = _without_data(invert.rcond)
+det = _without_data(determinant.det)
+slogdet = _without_data(determinant.slogdet)
+lu_slogdet = _without_data(determinant.lu_slogdet)

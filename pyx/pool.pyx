@@ -1,0 +1,248 @@
+"""Plain threads that divide the items of one call. GNU OpenMP would hang after a fork.
+
+One call at a time has the workers. A call that finds them taken runs on its own thread, so many Python threads
+never multiply with ours. The caller always works too, and never waits for a worker to wake up.
+"""
+
+from cpython.exc cimport PyErr_Occurred
+from cpython.pythread cimport PyThread_get_thread_ident
+from posix.signal cimport sigfillset, sigset_t, SIG_SETMASK
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+from posix.unistd cimport usleep
+
+import atexit
+import os
+import threading
+
+include "threading.pxi"
+
+cdef enum:
+    SPIN_NS = 100_000  # a wake-up costs about half of this, so calls in a loop find the workers ready
+    POLL_NS = 50_000_000
+    DEEP_STACK_BYTES = 32 << 20  # OpenBLAS's threaded getrf needs up to 4 MB
+
+ctypedef void* (*Body)(void*) noexcept nogil
+
+cdef struct Pool:
+    pthread_mutex_t lock
+    pthread_cond_t opened, emptied
+    bint taken
+    int started, sleeping
+    Launch launch
+    Py_ssize_t round, seats, joined, inside, next_item
+
+cdef Pool pool
+cdef unsigned long main_thread
+cdef bint exiting = False
+cdef Py_ssize_t running = 0  # calls that have released the GIL
+cdef Py_ssize_t forks = 0
+
+
+cdef int run(Work work, void* context, Py_ssize_t items, int threads, Crew* crew=NULL, bint deep_stack=False) except -1:
+    global running
+    cdef bint on_main = <unsigned long>PyThread_get_thread_ident() == main_thread
+    cdef Crew own
+    cdef Launch launch = Launch(crew, work, context, items)
+    cdef Body body = run_in_turn
+    cdef int failure = 0
+    if crew == NULL:
+        launch.crew, body = &own, run_shared
+    launch.crew[0] = Crew(threads, on_main, False, 0)
+    if exiting and not on_main:
+        raise SystemExit
+    with nogil:
+        atomic_add(&running, 1)
+        if deep_stack and not on_main:
+            failure = start_thread(body, &launch, DEEP_STACK_BYTES, True)
+        else:
+            body(&launch)
+        atomic_add(&running, -1)
+    if failure:
+        raise MemoryError("could not start a thread with a stack that is large enough for LAPACK")
+    if launch.crew.stopped:
+        if PyErr_Occurred() != NULL:
+            return -1
+        raise SystemExit if exiting else RuntimeError("the process forked inside this call")
+    return 0
+
+
+cdef void* run_shared(void* argument) noexcept nogil:
+    cdef Launch* launch = <Launch*>argument
+    cdef FloatModes modes = enter_default_modes()
+    share(launch.crew, launch.work, launch.context, launch.items)
+    restore_modes(modes)
+    return NULL
+
+
+cdef void* run_in_turn(void* argument) noexcept nogil:
+    cdef FloatModes modes = enter_default_modes()
+    cdef Py_ssize_t next_item = 0
+    take_items(<Launch*>argument, &next_item, 0)
+    restore_modes(modes)
+    return NULL
+
+
+cdef void share(Crew* crew, Work work, void* context, Py_ssize_t items) noexcept nogil:
+    cdef Launch launch = Launch(crew, work, context, items)
+    cdef Py_ssize_t item = 0, forks_before = forks
+    if crew == NULL:
+        for item in range(items):
+            work(context, item, 0)
+    elif open_round(&launch, min(crew.threads, items) - 1):
+        take_items(&launch, &pool.next_item, 0)
+        if forks == forks_before:
+            close_round()
+    else:
+        take_items(&launch, &item, 0)
+
+
+cdef void take_items(Launch* launch, Py_ssize_t* next_item, int worker) noexcept nogil:
+    cdef Py_ssize_t item
+    while not launch.crew.stopped:
+        item = atomic_add(next_item, 1)
+        if item >= launch.items:
+            return
+        launch.work(launch.context, item, worker)
+        if worker == 0 and item + 1 < launch.items:
+            poll(launch.crew)
+
+
+cdef void poll(Crew* crew) noexcept nogil:
+    """Stop the call if a signal handler raises or forks, or if the interpreter is leaving this thread behind."""
+    cdef int64_t time
+    cdef Py_ssize_t forks_before = forks
+    cdef int gil
+    if crew.stopped or not crew.interruptible:
+        crew.stopped = crew.stopped or exiting
+        return
+    time = now()
+    if time < crew.next_poll:
+        return
+    if crew.next_poll:
+        gil = ensure_gil()
+        crew.stopped = check_signals() < 0 or forks != forks_before
+        release_gil(gil)
+    crew.next_poll = time + POLL_NS
+
+
+cdef bint open_round(Launch* launch, Py_ssize_t helpers) noexcept nogil:
+    cdef int index
+    if helpers < 1:
+        return False
+    pthread_mutex_lock(&pool.lock)
+    if pool.taken:
+        pthread_mutex_unlock(&pool.lock)
+        return False
+    # Where the system has no more threads to give, those that exist do the work.
+    while pool.started < helpers and start_thread(serve, NULL, 0, False) == 0:
+        pool.started += 1
+    pool.taken, pool.launch = True, launch[0]
+    pool.seats, pool.joined, pool.next_item = helpers, 0, 0
+    atomic_add(&pool.round, 1)
+    for index in range(min(helpers, pool.sleeping)):
+        pthread_cond_signal(&pool.opened)
+    pthread_mutex_unlock(&pool.lock)
+    return True
+
+
+cdef void close_round() noexcept nogil:
+    cdef int64_t deadline = now() + SPIN_NS
+    while atomic_load(&pool.inside) and now() < deadline:
+        relax()
+    pthread_mutex_lock(&pool.lock)
+    pool.seats = 0
+    while pool.inside:
+        pthread_cond_wait(&pool.emptied, &pool.lock)
+    pool.taken = False
+    pthread_mutex_unlock(&pool.lock)
+
+
+cdef void* serve(void* unused) noexcept nogil:
+    cdef Py_ssize_t seen = 0
+    cdef int worker
+    cdef int64_t deadline
+    enter_default_modes()
+    while True:
+        deadline = now() + SPIN_NS
+        while atomic_load(&pool.round) == seen and now() < deadline:
+            relax()
+        acquire(&pool.lock)
+        while pool.round == seen:
+            pool.sleeping += 1
+            pthread_cond_wait(&pool.opened, &pool.lock)
+            pool.sleeping -= 1
+        seen = pool.round
+        if pool.joined < pool.seats:
+            pool.joined += 1
+            worker = pool.joined
+            atomic_add(&pool.inside, 1)
+            pthread_mutex_unlock(&pool.lock)
+            take_items(&pool.launch, &pool.next_item, worker)
+            acquire(&pool.lock)
+            if atomic_add(&pool.inside, -1) == 1:
+                pthread_cond_signal(&pool.emptied)
+        pthread_mutex_unlock(&pool.lock)
+
+
+cdef void acquire(pthread_mutex_t* lock) noexcept nogil:
+    """The lock is held for moments, and to sleep on it would cost more than a small call."""
+    cdef int attempt
+    for attempt in range(200):
+        if pthread_mutex_trylock(lock) == 0:
+            return
+        relax()
+    pthread_mutex_lock(lock)
+
+
+cdef int start_thread(Body body, void* argument, size_t stack, bint wait) noexcept nogil:
+    """Start a thread that receives no signals. Return 0 or the error number."""
+    cdef pthread_t thread
+    cdef pthread_attr_t attributes
+    cdef sigset_t every, before
+    cdef int failure
+    pthread_attr_init(&attributes)
+    pthread_attr_setstacksize(&attributes, stack or 4 << 20)
+    sigfillset(&every)
+    pthread_sigmask(SIG_SETMASK, &every, &before)
+    failure = pthread_create(&thread, &attributes, body, argument)
+    pthread_sigmask(SIG_SETMASK, &before, NULL)
+    pthread_attr_destroy(&attributes)
+    if failure:
+        return failure
+    return pthread_join(thread, NULL) if wait else pthread_detach(thread)
+
+
+cdef inline int64_t now() noexcept nogil:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return time.tv_sec * 1_000_000_000 + time.tv_nsec
+
+
+cdef reset(unsigned long main):
+    global main_thread, running
+    pthread_mutex_init(&pool.lock, NULL)
+    pthread_cond_init(&pool.opened, NULL)
+    pthread_cond_init(&pool.emptied, NULL)
+    pool.taken, pool.started, pool.sleeping, pool.seats, pool.inside = False, 0, 0, 0, 0
+    main_thread, running = main, 0
+
+
+def _forget_workers():
+    """A forked child has one thread, whatever the pool believed."""
+    global forks
+    forks += 1
+    reset(threading.get_ident())
+
+
+def _stop_other_threads():
+    """BLAS frees its buffers at exit, so no daemon thread may still be inside it."""
+    global exiting
+    exiting = True
+    with nogil:
+        while atomic_load(&running) > 0:
+            usleep(1000)
+
+
+reset(threading.main_thread().ident)
+os.register_at_fork(after_in_child=_forget_workers)
+atexit.register(_stop_other_threads)

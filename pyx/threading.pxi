@@ -1,0 +1,57 @@
+# The C that the pool is made of: POSIX threads, atomics and the floating-point modes.
+
+cdef extern from "<pthread.h>" nogil:
+    ctypedef struct pthread_t:
+        pass
+    ctypedef struct pthread_attr_t:
+        pass
+    ctypedef struct pthread_mutex_t:
+        pass
+    ctypedef struct pthread_cond_t:
+        pass
+    int pthread_attr_init(pthread_attr_t*)
+    int pthread_attr_setstacksize(pthread_attr_t*, size_t)
+    int pthread_attr_destroy(pthread_attr_t*)
+    int pthread_create(pthread_t*, pthread_attr_t*, void* (*)(void*) noexcept nogil, void*)
+    int pthread_join(pthread_t, void**)
+    int pthread_detach(pthread_t)
+    int pthread_sigmask(int, sigset_t*, sigset_t*)
+    int pthread_mutex_init(pthread_mutex_t*, void*)
+    int pthread_mutex_lock(pthread_mutex_t*)
+    int pthread_mutex_trylock(pthread_mutex_t*)
+    int pthread_mutex_unlock(pthread_mutex_t*)
+    int pthread_cond_init(pthread_cond_t*, void*)
+    int pthread_cond_wait(pthread_cond_t*, pthread_mutex_t*)
+    int pthread_cond_signal(pthread_cond_t*)
+
+# Declared without their exceptions, so that what a signal handler raises stays pending until the workers are out.
+cdef extern from "Python.h" nogil:
+    int ensure_gil "PyGILState_Ensure"()
+    void release_gil "PyGILState_Release"(int)
+    int check_signals "PyErr_CheckSignals"()
+
+cdef extern from * nogil:
+    """
+    #define atomic_add(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_ACQ_REL)
+    #define atomic_load(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
+    #ifdef __x86_64__ /* <fenv.h> would also reload the x87 unit, which costs more than a small solve */
+    #include <xmmintrin.h>
+    typedef unsigned FloatModes;
+    static FloatModes enter_default_modes(void) { FloatModes old = _mm_getcsr(); _mm_setcsr(0x1F80); return old; }
+    #define restore_modes _mm_setcsr
+    #define relax _mm_pause
+    #else
+    #include <fenv.h>
+    typedef fenv_t FloatModes;
+    static FloatModes enter_default_modes(void) { fenv_t old; fegetenv(&old); fesetenv(FE_DFL_ENV); return old; }
+    #define restore_modes(modes) fesetenv(&(modes))
+    #define relax() ((void)0)
+    #endif
+    """
+    ctypedef struct FloatModes:
+        pass
+    Py_ssize_t atomic_add(Py_ssize_t* place, Py_ssize_t amount)
+    Py_ssize_t atomic_load(Py_ssize_t* place)
+    FloatModes enter_default_modes()
+    void restore_modes(FloatModes modes)
+    void relax()
