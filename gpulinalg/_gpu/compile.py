@@ -1,0 +1,115 @@
+"""Compiles the kernels in cuda/ on first use, and keeps them on disk.
+
+CuPy's own route adds ``-ftz=true``, which would flush float32 subnormals, so NVRTC is called directly.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cupy
+import numpy as np
+from cupy.cuda import nvrtc
+
+_SHIPPED = Path(__file__).with_name("cuda")
+SOURCES = _SHIPPED if _SHIPPED.is_dir() else Path(__file__).parents[2] / "cuda"  # a wheel, or a checkout
+
+_OPTIONS = ("--std=c++17", "--device-as-default-execution-space")
+_DIGEST_BYTES = hashlib.sha256().digest_size
+_C_TYPES = {
+    "?": "bool",
+    "b": "signed char",
+    "B": "unsigned char",
+    "h": "short",
+    "H": "unsigned short",
+    "i": "int",
+    "I": "unsigned",
+    "l": "long",
+    "L": "unsigned long",
+    "q": "long long",
+    "Q": "unsigned long long",
+    "e": "Half",
+    "f": "float",
+    "d": "double",
+    "F": "Complex<float>",
+    "D": "Complex<double>",
+}
+
+_first_use = threading.Lock()
+_loaded: dict[tuple[int, str, str], Any] = {}
+
+
+class Compiled(NamedTuple):
+    symbol: str
+    cubin: bytes
+    log: str
+
+
+def instance(template: str, *arguments: np.dtype[Any] | int) -> str:
+    """The C++ name of a kernel template's instance, such as ``convert<float, double, 4>``."""
+    spelt = (_C_TYPES[item.char] if isinstance(item, np.dtype) else str(int(item)) for item in arguments)
+    return f"{template}<{', '.join(spelt)}>"
+
+
+def load(device: int, file: str, name: str) -> Any:
+    """The kernel `name` of a file in cuda/, to call as ``kernel(grid, block, arguments, shared_bytes)``.
+
+    It runs on the current stream, and `device` must be current then.
+    """
+    key = (device, file, name)
+    if key not in _loaded:
+        with _first_use, cupy.cuda.Device(device) as card:
+            if key not in _loaded:
+                compiled = _cached(file, name, card.compute_capability)
+                module = cupy.cuda.function.Module()
+                module.load(compiled.cubin)
+                _loaded[key] = module.get_function(compiled.symbol)
+    return _loaded[key]
+
+
+def compile_kernel(file: str, name: str, architecture: str, *options: str) -> Compiled:
+    """Run NVRTC, which needs no GPU. `architecture` is a compute capability, such as ``"90"``."""
+    program = nvrtc.createProgram((SOURCES / file).read_text(), file, (), ())
+    try:
+        nvrtc.addNameExpression(program, name)
+        nvrtc.compileProgram(program, (*_OPTIONS, f"-I{SOURCES}", f"-arch=sm_{architecture}", *options))
+        return Compiled(nvrtc.getLoweredName(program, name), nvrtc.getCUBIN(program), nvrtc.getProgramLog(program))
+    except nvrtc.NVRTCError as error:
+        error.add_note(f"while compiling {name} for sm_{architecture}:\n{nvrtc.getProgramLog(program)}")
+        raise
+    finally:
+        nvrtc.destroyProgram(program)
+
+
+def _cached(file: str, name: str, architecture: str) -> Compiled:
+    """An entry is a checksum, the symbol, a newline and the cubin. A damaged or unwritable one only costs time."""
+    key = repr((_source_text(file), name, architecture, _OPTIONS, nvrtc.getVersion()))
+    folder = Path(os.environ.get("CUPY_CACHE_DIR") or os.path.expanduser("~/.cupy/kernel_cache")) / "gpulinalg"
+    path = folder / hashlib.sha256(key.encode()).hexdigest()
+    with contextlib.suppress(OSError):
+        entry = path.read_bytes()
+        checksum, content = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
+        if checksum == hashlib.sha256(content).digest():
+            symbol, _, cubin = content.partition(b"\n")
+            return Compiled(symbol.decode(), cubin, "")
+    compiled = compile_kernel(file, name, architecture)
+    content = compiled.symbol.encode() + b"\n" + compiled.cubin
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
+            draft.write(hashlib.sha256(content).digest() + content)
+        os.replace(draft.name, path)
+    return compiled
+
+
+@functools.cache
+def _source_text(file: str) -> str:
+    """A file, and all that it includes."""
+    text = (SOURCES / file).read_text()
+    included = (line.split('"')[1] for line in text.splitlines() if line.startswith('#include "'))
+    return text + "".join(map(_source_text, included))
