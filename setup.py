@@ -18,7 +18,11 @@ DTYPES = {
     "complex64": ["-DREAL_BYTES=4", "-DPLANES=2"],
     "complex128": ["-DREAL_BYTES=8", "-DPLANES=2"],
 }
-VECTORISED: dict[str, dict[str, list[str]]] = {}
+PLAIN_LOOPS = {"any": ["-O3", "-fno-trapping-math"]}  # for the compiler to vectorise; no result changes
+VECTORISED: dict[str, dict[str, list[str]]] = {
+    "contract": PLAIN_LOOPS,
+    "ranges": PLAIN_LOOPS,
+}
 
 INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
 if platform.machine() == "x86_64":

@@ -9,7 +9,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from gpulinalg._api import determinant, factor, invert
+from gpulinalg._api import contract, determinant, factor, invert, ranges
 from gpulinalg._api import solve as solving
 from gpulinalg._api.binding import bind
 from gpulinalg._operands import as_operand, as_target, spec_of
@@ -18,8 +18,11 @@ from gpulinalg._spec import Spec
 __all__ = [
     "Spec",
     "det",
+    "inner",
     "inv",
     "inv_ex",
+    "linspace",
+    "logspace",
     "lu",
     "lu_factor",
     "lu_factor_ex",
@@ -31,6 +34,7 @@ __all__ = [
     "solve",
     "solve_ex",
     "solve_triangular",
+    "tensordot",
 ]
 
 
@@ -68,3 +72,7 @@ rcond = _without_data(invert.rcond)
 det = _without_data(determinant.det)
 slogdet = _without_data(determinant.slogdet)
 lu_slogdet = _without_data(determinant.lu_slogdet)
+tensordot = _without_data(contract.tensordot)
+inner = _without_data(contract.inner)
+linspace = _without_data(ranges.linspace)
+logspace = _without_data(ranges.logspace)

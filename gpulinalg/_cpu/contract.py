@@ -1,0 +1,47 @@
+"""Runs a contraction's program on NumPy arrays."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gpulinalg._cpu import isa
+from gpulinalg._cpu.arrays import allocator
+from gpulinalg._nest import Layout
+from gpulinalg._operation import Kernel
+from gpulinalg._rules.contract import Axes
+from gpulinalg._spec import Spec
+from gpulinalg._strategy.contract import Program, Schedule
+
+
+def build(program: Program, schedule: Schedule, if_unaligned: Kernel | None) -> Kernel:
+    multiply = isa.load("contract_any").Products(program, schedule, if_unaligned)
+    return _through_copies(program.layout, multiply) if any(program.layout.copies) else multiply
+
+
+def _through_copies(layout: Layout, multiply: Kernel) -> Kernel:
+    copy_a, copy_b = (copy and _copier(copy, axes) for copy, axes in zip(layout.copies, layout.summed, strict=False))
+    allocate_result = layout.copies[2] and allocator(layout.copies[2:])
+
+    @np.errstate(all="ignore")  # a sum or a cast that overflows is as silent as a product that does
+    def kernel(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+        result = allocate_result()[0] if allocate_result else out
+        multiply(copy_a(a) if copy_a else a, copy_b(b) if copy_b else b, result)
+        if allocate_result:
+            out[...] = result
+
+    return kernel
+
+
+def _copier(spec: Spec, summed: Axes) -> Callable[[np.ndarray], np.ndarray]:
+    allocate = allocator([spec])
+    stored = (*(slice(1 if size == 1 and axis not in summed else None) for axis, size in enumerate(spec.shape)), ...)
+
+    def copy(operand: np.ndarray) -> np.ndarray:
+        (working,) = allocate()
+        if summed:
+            np.add.reduce(operand[stored], summed, spec.dtype, working, keepdims=True)
+        else:
+            working[...] = operand[stored]
+        return working
+
+    return copy

@@ -1,0 +1,97 @@
+# One product in plain loops, which the compiler vectorises.
+
+cdef enum:
+    STRIP = 1024  # rows of a column that stay in L1 while it is added up
+
+cdef extern from "<complex.h>" nogil:
+    float complex CMPLXF(float, float)
+    double complex CMPLX(double, double)
+
+
+cdef inline element times(element x, element y) noexcept nogil:
+    # C's own complex product calls a library to rescue infinities, which BLAS and NumPy do not do.
+    if element is cython.floatcomplex:
+        return CMPLXF(x.real * y.real - x.imag * y.imag, x.real * y.imag + x.imag * y.real)
+    elif element is cython.doublecomplex:
+        return CMPLX(x.real * y.real - x.imag * y.imag, x.real * y.imag + x.imag * y.real)
+    elif element is truth:
+        return (x != 0) & (y != 0)
+    elif element is uint16_t:
+        return <uint32_t>x * y  # C would multiply them as ints, which may not overflow
+    else:
+        return x * y
+
+
+cdef inline element plus(element x, element y) noexcept nogil:
+    if element is truth:
+        return x | y
+    else:
+        return x + y
+
+
+cdef void add_columns(const Nest* nest, const Product* product, element* out) noexcept nogil:
+    """Each column of the result is a sum of multiples of `left`'s columns, and both have unit stride."""
+    cdef Axis columns = nest.columns, depth = nest.depth
+    cdef Py_ssize_t strip, first, height, row, column, term
+    cdef element* source
+    cdef element* target
+    cdef element factor
+    for strip in range((product.rows + STRIP - 1) // STRIP):
+        first = strip * STRIP
+        height = min(STRIP, product.rows - first)
+        for column in range(product.columns):
+            target = out + first + column * columns.out
+            for term in range(depth.size):
+                source = <element*>product.left + first + term * depth.left
+                factor = (<element*>product.right)[term * depth.right + column * columns.right]
+                if term or product.adds:
+                    for row in range(height):
+                        target[row] = plus(target[row], times(source[row], factor))
+                else:
+                    for row in range(height):
+                        target[row] = times(source[row], factor)
+
+
+cdef void add_elements(const Nest* nest, const Product* product, element* out) noexcept nogil:
+    cdef Axis rows = nest.rows, columns = nest.columns, depth = nest.depth
+    cdef Py_ssize_t row, column
+    cdef element* left
+    cdef element* right
+    cdef element* target
+    cdef element total
+    for column in range(product.columns):
+        right = <element*>product.right + column * columns.right
+        for row in range(product.rows):
+            left, target = <element*>product.left + row * rows.left, out + row * rows.out + column * columns.out
+            if depth.size == 1:
+                total = times(left[0], right[0])
+            elif depth.left == depth.right == 1:
+                total = sum_of_products(depth.size, left, 1, right, 1)
+            else:
+                total = sum_of_products(depth.size, left, depth.left, right, depth.right)
+            target[0] = plus(target[0], total) if product.adds else total
+
+
+cdef inline element sum_of_products(
+    Py_ssize_t terms, element* x, Py_ssize_t x_step, element* y, Py_ssize_t y_step
+) noexcept nogil:
+    cdef Py_ssize_t term
+    cdef element total = 0
+    cdef double real_total = 0  # one float32 total would stop growing at 2 ** 24 terms
+    cdef double complex complex_total = 0
+    for term in range(terms):
+        if element is truth:
+            if times(x[term * x_step], y[term * y_step]):
+                return True
+        elif element is float:
+            real_total = real_total + times(x[term * x_step], y[term * y_step])
+        elif element is cython.floatcomplex:
+            complex_total = complex_total + times(x[term * x_step], y[term * y_step])
+        else:
+            total = total + times(x[term * x_step], y[term * y_step])
+    if element is float:
+        return <float>real_total
+    elif element is cython.floatcomplex:
+        return CMPLXF(<float>complex_total.real, <float>complex_total.imag)
+    else:
+        return total
