@@ -9,7 +9,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 GENERATED = Path("build/generated")
-PLAIN = ["features", "ndarrays", "pool"]
+PLAIN = ["features", "job", "lapack", "ndarrays", "pool"]
 
 # Sources that are built once for each instruction set and variant, as <source>_<variant>_<instruction set>.
 DTYPES = {
@@ -18,9 +18,10 @@ DTYPES = {
     "complex64": ["-DREAL_BYTES=4", "-DPLANES=2"],
     "complex128": ["-DREAL_BYTES=8", "-DPLANES=2"],
 }
-PLAIN_LOOPS = {"any": ["-O3", "-fno-trapping-math"]}  # for the compiler to vectorise; no result changes
+PLAIN_LOOPS = {"any": ["-ftree-vectorize", "-fno-trapping-math"]}  # for the compiler to vectorise; no result changes
 VECTORISED: dict[str, dict[str, list[str]]] = {
     "contract": PLAIN_LOOPS,
+    "kernels": DTYPES,
     "ranges": PLAIN_LOOPS,
 }
 
@@ -28,9 +29,20 @@ INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
 if platform.machine() == "x86_64":
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
     INSTRUCTION_SETS["avx512"] = ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma"]
+if only := os.environ.get("GPULINALG_BUILD_ISA"):  # for quick builds that are not shipped
+    INSTRUCTION_SETS = {only: INSTRUCTION_SETS[only]}
 
 # Products are fused only where the source says so, which keeps the bits of a result equal between kernels.
-FLAGS = ["-O2", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fno-wrapv"]
+FLAGS = [
+    "-O3",
+    "-fno-tree-vectorize",
+    "-g0",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-strict-aliasing",
+    "-fno-wrapv",
+]
+FLAGS += ["-Wno-unused-function"]
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,

@@ -65,6 +65,13 @@ class Task:
             return count(self.columns)
         return self.n if self.product is Product.INVERSE else 0
 
+    @property
+    def reports_zeros(self) -> bool:
+        """Whether a zero on the diagonal is a failure."""
+        if self.product is Product.UNPACKED:
+            return self.source is Source.MATRIX and not self.pivot
+        return self.product in (Product.FACTORS, Product.SOLUTION, Product.INVERSE) and not self.unitriangular
+
 
 def count(loop: Loop) -> int:
     return math.prod(axis.extent for axis in loop)

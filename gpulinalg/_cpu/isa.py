@@ -7,7 +7,7 @@ from types import ModuleType
 
 from gpulinalg._cpu.features import supported
 
-__all__ = ["active", "load", "supported"]
+__all__ = ["active", "load", "supported", "vector_bytes"]
 
 _LADDER = ("baseline", "avx2", "avx512")
 
@@ -32,3 +32,7 @@ def load(name: str) -> ModuleType:
 
 
 _import = functools.cache(importlib.import_module)
+
+
+def vector_bytes() -> int:
+    return 16 << _LADDER.index(_active)

@@ -1,0 +1,106 @@
+"""The CPU's thresholds: which kernel runs a task, and how threads divide it. docs/performance.md has the machine."""
+
+from typing import NamedTuple
+
+from gpulinalg._cpu import isa, threads
+from gpulinalg._errors import StrategyError
+from gpulinalg._problem import Product, Source
+from gpulinalg._strategy.method import Method
+from gpulinalg._task import Task
+
+KERNELS = ("SIMD lanes", "register tiles", "streaming substitution", "LAPACK")
+LANES, TILES, STREAM = (Method("fused", kernel) for kernel in KERNELS[:3])
+LOOPED, BATCHED = Method("looped", "LAPACK"), Method("batched", "LAPACK")
+
+MAX_LANE_SIZE = 32
+MAX_FUSED_ROWS = 2**24  # the pivot search counts rows in floats
+MAX_LIBRARY_THREADS = 32  # OpenBLAS has buffers for 64 callers, and Python threads may be as many again
+
+_NS_PER_THREAD = 8_000  # the least work that pays for one more thread
+_NS_PER_CREW_THREAD = 100_000  # the same inside one matrix, where threads meet after every block
+_MAX_CHUNK_NS = 5_000_000  # Ctrl-C is answered between chunks
+_CHUNKS_PER_THREAD = 8
+
+
+class Schedule(NamedTuple):
+    threads: int
+    inside_members: bool  # the threads work together on one matrix after another
+    chunk: int  # members that a thread takes at a time
+    column_chunk: int  # right-hand sides likewise
+
+
+def fastest(task: Task) -> tuple[Method, str]:
+    if task.m > MAX_FUSED_ROWS:
+        return LOOPED, f"the fused kernels take at most {MAX_FUSED_ROWS} rows"
+    return _fastest_fused(task)
+
+
+def named(task: Task, strategy: str) -> Method:
+    if strategy != "fused":
+        return Method(strategy, "LAPACK")
+    if task.m > MAX_FUSED_ROWS:
+        raise StrategyError(f'"fused" takes at most {MAX_FUSED_ROWS} rows; got {task.m}. Use "auto" or "looped".')
+    return _fastest_fused(task)[0]
+
+
+def candidates(task: Task) -> list[Method]:
+    serves = {LANES: _fits_lanes(task), TILES: task.m <= MAX_FUSED_ROWS, STREAM: _fits_stream(task)}
+    return [*(method for method, fits in serves.items() if fits), LOOPED, BATCHED]
+
+
+def _lanes(task: Task) -> int:
+    return isa.vector_bytes() // (task.dtype.itemsize // (2 if task.dtype.kind == "c" else 1))
+
+
+def _fits_lanes(task: Task) -> bool:
+    return min(task.m, task.n) > 0 and max(task.m, task.n) <= MAX_LANE_SIZE
+
+
+def _fits_stream(task: Task) -> bool:
+    return task.product is Product.SOLUTION and 0 < task.nrhs <= _lanes(task) // 2 and task.m <= MAX_FUSED_ROWS
+
+
+def _fastest_fused(task: Task) -> tuple[Method, str]:
+    if _fits_lanes(task) and task.batch >= _lanes(task) // 2 and task.nrhs <= 32:
+        return LANES, "the matrices are small and many, so each takes one lane of a vector"
+    if _fits_stream(task) and task.source is not Source.MATRIX:
+        return STREAM, "with so few right-hand sides, reading the triangles once is all the work"
+    return TILES, "the matrices are too large or too few for one to a lane, so each is worked on in cache"
+
+
+def _member_ns(task: Task, method: Method) -> tuple[float, float]:
+    """Rough times for one member on one core: to get its factors, and for each right-hand side."""
+    m, n, k = task.m, task.n, min(task.m, task.n)
+    ns_per_product = (4 if task.dtype.kind == "c" else 1) / (4 * _lanes(task))
+    ns_per_element = task.dtype.itemsize / 20
+    ns_per_column = 2 if method == LANES else 20
+    factors = (k + 1) * ns_per_column + m * n * ns_per_element
+    if task.source is Source.MATRIX:
+        factors += k * k * (max(m, n) - k / 3) / 2 * ns_per_product
+    if task.product is Product.UNPACKED:
+        factors += (m * n + (0 if task.p_indices else m * m)) * ns_per_element
+    return factors, n * n * ns_per_product + 2 * n * ns_per_element + 1
+
+
+def schedule(task: Task, method: Method) -> Schedule:
+    factors_ns, column_ns = _member_ns(task, method)
+    member_ns, batch = factors_ns + task.nrhs * column_ns, max(task.batch, 1)
+    limit = {LOOPED: 1, BATCHED: min(threads.limit(), MAX_LIBRARY_THREADS)}.get(method, threads.limit())
+    count = max(1, min(limit, int(batch * member_ns / _NS_PER_THREAD)))
+    crew = max(1, min(limit, int(factors_ns / _NS_PER_CREW_THREAD + task.nrhs * column_ns / _NS_PER_THREAD)))
+    # With fewer members than threads, or a last round that leaves many idle, work inside the members.
+    busy = batch / -(-batch // count)
+    if method in (TILES, STREAM) and 0.8 * crew > busy:
+        return Schedule(crew, True, 1, _chunk(task.nrhs, column_ns, crew, 3 * _lanes(task), 2))
+    step = _lanes(task) if method == LANES else 1
+    count = min(count, -(-batch // step))
+    # One thread still takes its right-hand sides as a crew would, so that it answers Ctrl-C between them.
+    columns = _chunk(task.nrhs, column_ns, 1, 768, 1)
+    return Schedule(
+        count, count == 1 and method != LANES, _chunk(batch, member_ns, count, step, _CHUNKS_PER_THREAD), columns
+    )
+
+
+def _chunk(total: int, ns_each: float, count: int, multiple: int, per_thread: int) -> int:
+    size = min(total / (count * per_thread if count > 1 else 1), _MAX_CHUNK_NS / ns_each)
+    return max(1, -int(-size // multiple)) * multiple

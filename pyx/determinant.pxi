@@ -1,0 +1,70 @@
+# The product of a diagonal, with its exponent kept apart so that it overflows only if the true value does.
+
+from libc.math cimport M_LN2, M_SQRT2
+
+cdef enum:
+    LOG_TERMS = 5 + 6 * (REAL_BYTES // 8)
+
+cdef struct Determinant:
+    vec fraction
+    plane exponent
+
+
+cdef inline Determinant unit_determinant() noexcept nogil:
+    cdef Determinant result
+    result.fraction, result.exponent = constant(1), splat(0)
+    return result
+
+
+cdef inline plane exponent_of(plane power) noexcept nogil:
+    # Under the fraction of 2**FRACTION_BITS, an integer reads as that number plus itself.
+    cdef plane shifter = power_bits(EXPONENT_BIAS + FRACTION_BITS)
+    return as_plane(as_bits(power) >> <real_bits>FRACTION_BITS | as_bits(shifter)) - (shifter + splat(EXPONENT_BIAS))
+
+
+cdef inline plane power_of_two(plane exponent) noexcept nogil:
+    """Of the nearest whole exponent."""
+    cdef plane shifter = power_bits(EXPONENT_BIAS + FRACTION_BITS) + splat(EXPONENT_BIAS)
+    return as_plane(as_bits(exponent + shifter) << <real_bits>FRACTION_BITS)
+
+
+cdef inline vec take_exponent(vec a, plane* exponent) noexcept nogil:
+    cdef plane scale = unit_scale(magnitude(a))
+    exponent[0] = exponent[0] - exponent_of(scale)
+    return scaled(a, scale)
+
+
+cdef inline void multiply_in(Determinant* det, vec diagonal, mask unswapped) noexcept nogil:
+    diagonal = take_exponent(pick(unswapped, diagonal, scaled(diagonal, splat(-1))), &det.exponent)
+    det.fraction = take_exponent(times(det.fraction, diagonal), &det.exponent)
+
+
+cdef inline vec determinant_value(Determinant det) noexcept nogil:
+    # In two halves that are each in range. Only the second can round.
+    cdef plane limit = splat(2 * EXPONENT_BIAS - 4)
+    cdef plane exponent = larger(-larger(-det.exponent, -limit), -limit)
+    cdef plane half = power_of_two(exponent * splat(0.5))
+    cdef vec value = scaled(scaled(det.fraction, half), power_of_two(exponent - exponent_of(half)))
+    return make(value.re + splat(0), value.im + splat(0))  # no negative zero
+
+
+cdef inline vec determinant_sign(Determinant det) noexcept nogil:
+    cdef plane size = square_root(squared_modulus(det.fraction)) if COMPLEX else absolute(det.fraction.re)
+    cdef vec sign = make(det.fraction.re / size, det.fraction.im / size)
+    if not COMPLEX:
+        sign.re = choose(equal(det.fraction.re, size), splat(1), choose(equal(det.fraction.re, -size), splat(-1), size))
+    return pick(is_zero(det.fraction), constant(0), sign)
+
+
+cdef inline plane determinant_log(Determinant det) noexcept nogil:
+    """log(x) = 2 atanh((x - 1) / (x + 1)), whose series is short for x between the roots of 1/2 and 2."""
+    cdef plane size = squared_modulus(det.fraction) if COMPLEX else absolute(det.fraction.re)
+    cdef plane scale = unit_scale(size * splat(M_SQRT2))
+    cdef plane ratio = (size * scale - splat(1)) / (size * scale + splat(1))
+    cdef plane series = splat(0), logarithm
+    cdef int term
+    for term in range(LOG_TERMS):
+        series = multiply_add(series, ratio * ratio, splat(2.0 / (2 * (LOG_TERMS - term) - 1)))
+    logarithm = multiply_add(det.exponent * splat(PLANES) - exponent_of(scale), splat(M_LN2), series * ratio)
+    logarithm = choose(equal(size, splat(INFINITY)), size, logarithm * splat(1.0 / PLANES))
+    return choose(equal(size, splat(0)), splat(-INFINITY), logarithm)

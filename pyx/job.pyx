@@ -1,0 +1,79 @@
+"""Runs a task's kernel over the batch: the C form of the task is built once, and each call only supplies arrays."""
+
+cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.string cimport memcpy
+
+from gpulinalg._cpu.pool cimport Crew, run
+from gpulinalg._cpu.task cimport *
+
+cnp.import_array()
+
+
+cdef class Job:
+    cdef Task task
+    cdef Loop repeats
+    cdef bint checked, inside_members, deep_stack
+    cdef int threads
+    cdef cnp.npy_intp scratch_bytes
+
+    def __init__(self, task, int kernel, schedule, prepare, library, bint deep_stack):
+        cdef Task* c = &self.task
+        c.source, c.product, c.kernel = task.source, task.product, kernel
+        c.m, c.n, c.arrays = task.m, task.n, len(task.slots)
+        for index, slot in enumerate(task.slots):
+            c.slots[index], c.rows[slot], c.cols[slot] = slot, task.rows[slot], task.cols[slot]
+        c.pivot, c.upper, c.unitriangular = task.pivot, task.upper, task.unitriangular
+        c.transpose, c.conjugate, c.p_indices = task.transpose, task.conjugate, task.p_indices
+        c.reports_zeros = task.reports_zeros
+        fill_loop(&c.members, task.members)
+        fill_loop(&c.columns, task.columns)
+        fill_loop(&self.repeats, task.repeats)
+        if c.product == SOLUTION:
+            for slot in (SIDES, RESULT):
+                c.cols[slot] = c.columns.strides[c.columns.depth - 1][slot]
+        elif c.product == INVERSE:
+            c.columns.count = c.columns.extents[0] = c.n
+            c.columns.strides[0][<int>RESULT] = c.cols[<int>RESULT]
+        if library is not None:
+            c.library = <Library*>PyCapsule_GetPointer(library, "library")
+        self.threads, self.inside_members, c.chunk, c.column_chunk = schedule
+        self.checked, self.deep_stack = task.checked, deep_stack
+        (<Prepare>PyCapsule_GetPointer(prepare, "prepare"))(c)
+        further = c.crew_bytes if self.inside_members else c.scratch_bytes
+        self.scratch_bytes = 64 + c.scratch_bytes + (self.threads - 1) * further if c.members.count else 0
+
+    def __call__(self, *arrays):
+        cdef Call call
+        cdef Crew crew
+        cdef int index
+        # From NumPy, which caches small blocks, asks for huge pages for large ones, and raises MemoryError.
+        cdef cnp.ndarray scratch = cnp.PyArray_EMPTY(1, &self.scratch_bytes, cnp.NPY_BYTE, 0)
+        call.task, call.failed = &self.task, False
+        call.scratch = cnp.PyArray_BYTES(scratch) + (-<size_t>cnp.PyArray_BYTES(scratch) & 63)
+        call.crew = &crew if self.inside_members else NULL
+        call.data[<int>INFO] = NULL
+        for index in range(self.task.arrays):
+            call.data[self.task.slots[index]] = cnp.PyArray_BYTES(<cnp.ndarray>arrays[index])
+        run(self.task.work, &call, pieces(self.task.members.count, self.task.chunk), self.threads, call.crew, self.deep_stack)
+        if self.repeats.count > 1:
+            self.repeat_info(call.data[<int>INFO])
+        return self.checked and call.failed
+
+    cdef void repeat_info(self, char* info) noexcept:
+        cdef Py_ssize_t member, copy
+        cdef char* first
+        for member in range(self.task.members.count):
+            first = info + offset_of(&self.task.members, INFO, member)
+            for copy in range(1, self.repeats.count):
+                memcpy(first + offset_of(&self.repeats, INFO, copy), first, sizeof(int))
+
+
+cdef fill_loop(Loop* loop, axes):
+    cdef int depth, slot
+    loop.depth, loop.count = len(axes), 1
+    for depth, (extent, strides) in enumerate(axes):
+        loop.extents[depth] = extent
+        loop.count *= loop.extents[depth]
+        for slot in range(SLOTS):
+            loop.strides[depth][slot] = strides[slot]

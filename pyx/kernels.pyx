@@ -1,0 +1,39 @@
+"""The CPU kernels of one dtype for one instruction set. setup.py builds this source once for each pair."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.string cimport memset
+
+from gpulinalg._cpu.pool cimport Crew, share
+from gpulinalg._cpu.task cimport *
+
+include "simd.pxi"
+include "numbers.pxi"
+include "determinant.pxi"
+include "transfer.pxi"
+include "readahead.pxi"
+
+# Small matrices, one to a lane.
+include "lane_algebra.pxi"
+include "lanes.pxi"
+
+# One matrix at a time.
+include "tiles.pxi"
+include "tile_lu.pxi"
+include "stream.pxi"
+include "library.pxi"
+include "member.pxi"
+include "member_solve.pxi"
+include "condition.pxi"
+include "member_products.pxi"
+
+
+cdef void prepare(Task* task) noexcept:
+    cdef Member member
+    if task.kernel == LANE_GROUPS:
+        task.work, task.scratch_bytes, task.crew_bytes = run_lanes, lane_scratch_bytes(task), 0
+    else:
+        task.work, task.crew_bytes = run_members, sides_bytes(task)
+        task.scratch_bytes = lay_out_scratch(&member, task, NULL) + task.crew_bytes
+
+
+PREPARE = PyCapsule_New(<void*>prepare, "prepare", NULL)

@@ -1,0 +1,170 @@
+# LU and substitution with one matrix in each lane. A matrix is an array of vecs, row-major with `ld` to a row, and a
+# pivot is a plane of 0-based row numbers. Nothing branches on the values, so no lane affects another.
+
+cdef enum:
+    DOTS = 4  # sums that are built side by side, to hide the latency of each
+
+
+cdef inline void subtract_dots_of(
+    int width, bint triangle_shared, vec* target, Py_ssize_t spacing, const vec* shared, Py_ssize_t shared_step,
+    const vec* own, Py_ssize_t own_step, Py_ssize_t depth, const vec* diagonal,
+) noexcept nogil:
+    cdef vec[DOTS] sums
+    cdef vec factor
+    cdef Py_ssize_t k
+    cdef int index
+    for index in range(width):
+        sums[index] = target[index * spacing]
+    for k in range(depth):
+        factor = shared[k * shared_step]
+        for index in range(width):
+            if triangle_shared:
+                sums[index] = minus_product(sums[index], factor, own[index * spacing + k * own_step])
+            else:
+                sums[index] = minus_product(sums[index], own[index * spacing + k * own_step], factor)
+    if diagonal != NULL:
+        factor = diagonal[0]
+        for index in range(width):
+            sums[index] = quotient(sums[index], factor)
+    for index in range(width):
+        target[index * spacing] = sums[index]
+
+
+cdef inline void subtract_dots(
+    Py_ssize_t count, bint triangle_shared, vec* target, Py_ssize_t spacing, const vec* shared, Py_ssize_t shared_step,
+    const vec* own, Py_ssize_t own_step, Py_ssize_t depth, const vec* diagonal,
+) noexcept nogil:
+    """From each of `count` targets subtract the dot product of `shared` with its `own` vector, and divide by any diagonal."""
+    cdef Py_ssize_t first
+    for first in range(count // DOTS):
+        subtract_dots_of(DOTS, triangle_shared, target, spacing, shared, shared_step, own, own_step, depth, diagonal)
+        target += DOTS * spacing
+        own += DOTS * spacing
+    if count & 2:
+        subtract_dots_of(2, triangle_shared, target, spacing, shared, shared_step, own, own_step, depth, diagonal)
+        target += 2 * spacing
+        own += 2 * spacing
+    if count & 1:
+        subtract_dots_of(1, triangle_shared, target, spacing, shared, shared_step, own, own_step, depth, diagonal)
+
+
+cdef inline void blend_rows_of(int width, vec* top, Py_ssize_t ld, Py_ssize_t below, plane distance) noexcept nogil:
+    cdef vec[DOTS] outgoing, incoming
+    cdef vec other
+    cdef mask chosen
+    cdef Py_ssize_t i
+    cdef int j
+    for j in range(width):
+        outgoing[j] = top[j]
+        incoming[j] = top[j]
+    for i in range(1, below + 1):
+        distance = distance - splat(1)
+        chosen = equal(distance, splat(0))
+        for j in range(width):
+            other = top[i * ld + j]
+            top[i * ld + j] = pick(chosen, outgoing[j], other)
+            incoming[j] = pick(chosen, other, incoming[j])
+    for j in range(width):
+        top[j] = incoming[j]
+
+
+cdef void swap_lane_by_lane(vec* top, Py_ssize_t ld, Py_ssize_t width, plane distance) noexcept nogil:
+    cdef int[LANES] distances
+    cdef real* upper
+    cdef real* lower
+    cdef Py_ssize_t line, j
+    store_ints(distances, distance)
+    for j in range(width * PLANES):
+        for line in range(LANES):
+            upper = <real*>top + j * LANES + line
+            lower = upper + distances[line] * ld * PLANES * LANES
+            upper[0], lower[0] = lower[0], upper[0]
+
+
+cdef inline void swap_lane_rows(
+    vec* a, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t width, Py_ssize_t k, plane pivot
+) noexcept nogil:
+    """Blending visits every row below, so with more rows than lanes it is cheaper to move single numbers."""
+    cdef vec* top = a + k * ld
+    cdef plane distance = pivot - splat(k)
+    cdef Py_ssize_t below = m - k - 1, first
+    if below > max(<Py_ssize_t>LANES, 4) + 2:
+        swap_lane_by_lane(top, ld, width, distance)
+        return
+    for first in range(width // DOTS):
+        blend_rows_of(DOTS, top, ld, below, distance)
+        top += DOTS
+    if width & 2:
+        blend_rows_of(2, top, ld, below, distance)
+        top += 2
+    if width & 1:
+        blend_rows_of(1, top, ld, below, distance)
+
+
+cdef inline plane find_lane_pivot(const vec* column, Py_ssize_t ld, Py_ssize_t k, Py_ssize_t m) noexcept nogil:
+    cdef plane best = magnitude(column[k * ld]), row = splat(k), pivot = row, size
+    cdef Py_ssize_t i
+    for i in range(k + 1, m):
+        size, row = magnitude(column[i * ld]), row + splat(1)
+        pivot = choose(greater(size, best), row, pivot)
+        best = larger(size, best)
+    return pivot
+
+
+cdef inline void factor_lanes(vec* a, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, plane* pivots, bint pivoting) noexcept nogil:
+    """Crout's order: each element is finished in a register and written once."""
+    cdef Py_ssize_t k, i
+    cdef vec* diagonal
+    cdef Divisor by
+    for k in range(min(m, n)):
+        diagonal = a + k * ld + k
+        subtract_dots(m - k, False, diagonal, ld, a + k, ld, a + k * ld, 1, k, NULL)
+        pivots[k] = splat(k)
+        if k + 1 < m:
+            if pivoting:
+                pivots[k] = find_lane_pivot(a + k, ld, k, m)
+                swap_lane_rows(a, ld, m, n, k, pivots[k])
+            by = pivot_divisor(diagonal[0], is_zero(diagonal[0]))
+            for i in range(1, m - k):
+                diagonal[i * ld] = divided(diagonal[i * ld], by)
+        subtract_dots(n - k - 1, True, diagonal + 1, 1, a + k * ld, 1, a + k + 1, ld, k, NULL)
+
+
+cdef inline void substitute_lanes(
+    const vec* t, Py_ssize_t row, Py_ssize_t col, Py_ssize_t n, bint upper, bint unit, vec* x, Py_ssize_t width
+) noexcept nogil:
+    """Solve with a triangle. An upper one is a lower one read from its other end."""
+    cdef Py_ssize_t i, ld = width
+    cdef const vec* diagonal = NULL
+    if upper:
+        t, x = t + (n - 1) * (row + col), x + (n - 1) * ld
+        row, col, ld = -row, -col, -ld
+    for i in range(n):
+        if not unit:
+            diagonal = t + i * (row + col)
+        subtract_dots(width, True, x + i * ld, 1, t + i * row, col, x, ld, i, diagonal)
+
+
+cdef inline void solve_lanes(
+    const Task* task, const vec* a, Py_ssize_t ld, Py_ssize_t n, const plane* pivots, vec* x, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t k
+    if task.source == TRIANGLE:
+        substitute_lanes(a, ld, 1, n, task.upper, task.unitriangular, x, width)
+    elif task.transpose:
+        solve_lanes_transposed(a, ld, n, pivots, x, width)
+    else:
+        for k in range(n - 1):
+            swap_lane_rows(x, width, n, width, k, pivots[k])
+        substitute_lanes(a, ld, 1, n, False, True, x, width)
+        substitute_lanes(a, ld, 1, n, True, False, x, width)
+
+
+cdef void solve_lanes_transposed(
+    const vec* a, Py_ssize_t ld, Py_ssize_t n, const plane* pivots, vec* x, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t k
+    substitute_lanes(a, 1, ld, n, False, False, x, width)
+    substitute_lanes(a, 1, ld, n, True, True, x, width)
+    for k in reversed(range(n - 1)):
+        swap_lane_rows(x, width, n, width, k, pivots[k])

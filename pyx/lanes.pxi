@@ -1,0 +1,301 @@
+# The kernel for small matrices: load a group, one to a lane, and make the product while the factors are in L1.
+
+cdef enum:
+    LANE_COLUMNS = 8  # right-hand sides at a time
+    SHORT_LINE = 8  # up to here, rows are not padded, and a dense matrix moves as one run
+
+cdef struct Group:
+    const Task* task
+    Lines lines[SLOTS]
+    vec* a
+    vec* x
+    vec* spare
+    plane pivots[MAX_LANE_SIZE]
+
+
+cdef inline Py_ssize_t lane_ld(Py_ssize_t n) noexcept nogil:
+    """Odd, so that a column does not crowd a few cache sets."""
+    return n if n <= SHORT_LINE else n | 1
+
+
+cdef Py_ssize_t lane_matrix_vecs(const Task* task) noexcept nogil:
+    cdef Py_ssize_t size = max(task.m, task.n)
+    return size * max(lane_ld(size), <Py_ssize_t>LANE_COLUMNS)
+
+
+cdef Py_ssize_t lane_scratch_bytes(const Task* task) noexcept nogil:
+    return (2 * lane_matrix_vecs(task) + SHORT_LINE * SHORT_LINE) * sizeof(vec)
+
+
+cdef inline void move_matrix(
+    bint storing, Group* group, int slot, Py_ssize_t offset, Py_ssize_t m, Py_ssize_t n, vec* a, Py_ssize_t ld
+) noexcept nogil:
+    """The common case in line, so that a constant size unrolls it."""
+    cdef Py_ssize_t row = group.task.rows[slot], col = group.task.cols[slot]
+    if ld == n and (n == 1 or row == n * col):
+        move_run(storing, &group.lines[slot], offset, row if n == 1 else col, m * n, vec_rows(a, 1))
+    else:
+        move_matrix_by_lines(storing, group, slot, offset, m, n, a, ld)
+
+
+cdef void move_matrix_by_lines(
+    bint storing, Group* group, int slot, Py_ssize_t offset, Py_ssize_t m, Py_ssize_t n, vec* a, Py_ssize_t ld
+) noexcept nogil:
+    cdef Py_ssize_t row = group.task.rows[slot], col = group.task.cols[slot], i, j
+    cdef const Lines* lines = &group.lines[slot]
+    if col == m * row and m <= SHORT_LINE and n <= SHORT_LINE and m * PLANES % QUAD:
+        if storing:
+            transpose_vecs(group.spare, m, a, ld, m, n)
+        transfer(storing, lines, offset, row, m * n, vec_rows(group.spare, 1))
+        if not storing:
+            transpose_vecs(a, ld, group.spare, m, n, m)
+    elif row == ITEM_BYTES:
+        for j in range(n):
+            transfer(storing, lines, offset + j * col, row, m, vec_rows(a + j, ld))
+    else:
+        for i in range(m):
+            transfer(storing, lines, offset + i * row, col, n, vec_rows(a + i * ld, 1))
+
+
+cdef inline void transpose_vecs(
+    vec* target, Py_ssize_t target_ld, const vec* source, Py_ssize_t source_ld, Py_ssize_t m, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for i in range(m):
+        for j in range(n):
+            target[j * target_ld + i] = source[i * source_ld + j]
+
+
+cdef inline plane first_zero_lanes(const vec* a, Py_ssize_t ld, Py_ssize_t k) noexcept nogil:
+    cdef plane info = splat(0)
+    cdef Py_ssize_t i
+    for i in reversed(range(k)):
+        info = choose(is_zero(a[i * ld + i]), splat(i + 1), info)
+    return info
+
+
+cdef inline plane load_lane_pivots(Group* group, Py_ssize_t m, Py_ssize_t k, plane info) noexcept nogil:
+    """A pivot that is out of range is replaced by no swap, and marked in the info."""
+    cdef Py_ssize_t i
+    cdef plane pivot
+    cdef mask bad
+    for i in range(k):
+        pivot = load_integers(&group.lines[PIVOTS], i * group.task.rows[<int>PIVOTS]) - splat(1)
+        bad = greater(splat(i), pivot) | greater(pivot, splat(m - 1))
+        group.pivots[i] = choose(bad, splat(i), pivot)
+        info = choose(bad, splat(BAD_PIVOTS), info)
+    return info
+
+
+cdef void spoil(vec* values, Py_ssize_t count, plane info) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(count):
+        values[index] = pick(equal(info, splat(0)), values[index], not_a_number())
+
+
+cdef inline bint any_failed(plane info) noexcept nogil:
+    return lanes_of(greater(absolute(info), splat(0))) != 0
+
+
+cdef void conjugate_all(vec* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(count):
+        values[index] = conjugate(values[index])
+
+
+cdef inline void fill_identity(vec* x, Py_ssize_t n, Py_ssize_t first, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(n * width):
+        x[index] = constant(0)
+    for index in range(width):
+        x[(first + index) * width + index] = constant(1)
+
+
+cdef inline void solve_columns(
+    Group* group, Py_ssize_t n, Py_ssize_t width, Py_ssize_t sides, Py_ssize_t result, plane info
+) noexcept nogil:
+    """`sides` and `result` are the offsets of the first column. conj(A) X = B is A conj(X) = conj(B)."""
+    cdef const Task* task = group.task
+    if task.product == INVERSE:
+        fill_identity(group.x, n, 0, width)
+    else:
+        move_matrix(False, group, SIDES, sides, n, width, group.x, width)
+    if COMPLEX and task.conjugate:
+        conjugate_all(group.x, n * width)
+    solve_lanes(task, group.a, lane_ld(n), n, group.pivots, group.x, width)
+    if COMPLEX and task.conjugate:
+        conjugate_all(group.x, n * width)
+    if any_failed(info):
+        spoil(group.x, n * width, info)
+    move_matrix(True, group, RESULT, result, n, width, group.x, width)
+
+
+cdef void solve_any_columns(Group* group, Py_ssize_t width, Py_ssize_t sides, Py_ssize_t result, plane info) noexcept nogil:
+    solve_columns(group, group.task.n, width, sides, result, info)
+
+
+cdef void solve_all_columns(Group* group, plane info) noexcept nogil:
+    cdef const Loop* columns = &group.task.columns
+    cdef Py_ssize_t extent = columns.extents[columns.depth - 1], first = 0, width
+    while first < columns.count:
+        width = min(<Py_ssize_t>LANE_COLUMNS, extent - first % extent)
+        solve_any_columns(group, width, offset_of(columns, SIDES, first), offset_of(columns, RESULT, first), info)
+        first += width
+
+
+cdef inline void store_lane_determinant(Group* group, Py_ssize_t n, plane info) noexcept nogil:
+    cdef Determinant det = unit_determinant()
+    cdef Py_ssize_t i
+    cdef vec value
+    for i in range(n):
+        multiply_in(&det, group.a[i * lane_ld(n) + i], equal(group.pivots[i], splat(i)))
+    if group.task.product == DET:
+        value = determinant_value(det)
+    else:
+        det.fraction = pick(equal(info, splat(0)), det.fraction, not_a_number())
+        value = determinant_sign(det)
+        store_reals(&group.lines[SECOND], determinant_log(det))
+    move_run(True, &group.lines[RESULT], 0, 0, 1, vec_rows(&value, 1))
+
+
+cdef plane lane_norm(const vec* a, Py_ssize_t ld, Py_ssize_t n) noexcept nogil:
+    cdef plane norm = splat(0), total
+    cdef Py_ssize_t i, j
+    for j in range(n):
+        total = splat(0)
+        for i in range(n):
+            total = total + modulus(a[i * ld + j])
+        norm = widen_norm(norm, total)
+    return norm
+
+
+cdef plane normalise_lanes(vec* a, Py_ssize_t n) noexcept nogil:
+    """Scale to a largest element near 1, so that neither norm overflows needlessly. Return the norm then."""
+    cdef plane largest = splat(0)
+    cdef Py_ssize_t i, j, ld = lane_ld(n)
+    for i in range(n):
+        for j in range(n):
+            largest = larger(magnitude(a[i * ld + j]), largest)
+    for i in range(n):
+        for j in range(n):
+            a[i * ld + j] = scaled(a[i * ld + j], unit_scale(largest))
+    return lane_norm(a, ld, n)
+
+
+cdef void store_lane_rcond(Group* group, plane norm) noexcept nogil:
+    cdef Py_ssize_t n = group.task.n
+    fill_identity(group.x, n, 0, n)
+    solve_lanes(group.task, group.a, lane_ld(n), n, group.pivots, group.x, n)
+    store_reals(&group.lines[RESULT], reciprocal_condition(norm, lane_norm(group.x, n, n)))
+
+
+cdef void store_lanes_unpacked(Group* group, plane info) noexcept nogil:
+    cdef const Task* task = group.task
+    cdef Py_ssize_t m = task.m, n = task.n, k = min(m, n), ld = lane_ld(n), i, j
+    cdef vec[MAX_LANE_SIZE] places  # where each row of A went
+    if task.source == MATRIX:
+        info = splat(0)
+    for i in range(m):
+        places[i] = constant(i)
+    for i in reversed(range(k)):
+        swap_lane_rows(places, 1, m, 1, i, choose(equal(info, splat(0)), group.pivots[i], splat(i)))
+    for i in range(m):
+        if task.p_indices:
+            store_integers(&group.lines[RESULT], i * task.rows[<int>RESULT], places[i].re)
+        for j in range(m):
+            group.x[i * m + j] = pick(equal(places[i].re, splat(j)), constant(1), constant(0))
+    if not task.p_indices:
+        store_lane_part(group, RESULT, m, m, info)
+    for i in range(m):
+        for j in range(k):
+            group.x[i * k + j] = group.a[i * ld + j] if j < i else constant(i == j)
+    store_lane_part(group, SECOND, m, k, info)
+    for i in range(k):
+        for j in range(n):
+            group.x[i * n + j] = group.a[i * ld + j] if j >= i else constant(0)
+    store_lane_part(group, THIRD, k, n, info)
+
+
+cdef void store_lane_part(Group* group, int slot, Py_ssize_t m, Py_ssize_t n, plane info) noexcept nogil:
+    if any_failed(info):
+        spoil(group.x, m * n, info)
+    move_matrix(True, group, slot, 0, m, n, group.x, n)
+
+
+cdef inline plane process_group(Group* group, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
+    """Return the info."""
+    cdef const Task* task = group.task
+    cdef Py_ssize_t ld = lane_ld(n), k = min(m, n), i
+    cdef plane info = splat(0), norm = splat(0)
+    cdef vec* a = group.a
+    move_matrix(False, group, MATRIX_SLOT, 0, m, n, a, ld)
+    if task.product == RCOND:
+        norm = normalise_lanes(a, n)
+    if task.source == MATRIX:
+        factor_lanes(a, ld, m, n, group.pivots, task.pivot)
+    if task.reports_zeros:
+        info = first_zero_lanes(a, ld, k)
+    if task.source == GIVEN_FACTORS:
+        info = load_lane_pivots(group, m, k, info)
+
+    if task.product == FACTORS:
+        move_matrix(True, group, RESULT, 0, m, n, a, ld)
+        for i in range(k):
+            store_integers(&group.lines[PIVOTS], i * task.rows[<int>PIVOTS], group.pivots[i] + splat(1))
+    elif task.product == SOLUTION and task.columns.count == 1:
+        solve_columns(group, n, 1, 0, 0, info)
+    elif task.product == SOLUTION:
+        solve_all_columns(group, info)
+    elif task.product == INVERSE:
+        solve_columns(group, n, n, 0, 0, info)
+    elif task.product == DET or task.product == SLOGDET:
+        store_lane_determinant(group, n, info)
+    elif task.product == RCOND:
+        store_lane_rcond(group, norm)
+    else:
+        store_lanes_unpacked(group, info)
+    return info
+
+
+cdef inline void process_groups(Call* call, Group* group, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
+    cdef const Task* task = call.task
+    cdef Py_ssize_t even = 0  # members from `first` on that the lines reach by stepping
+    cdef int index, slot
+    cdef plane info
+    while first < stop:
+        for index in range(task.arrays):
+            slot = task.slots[index]
+            if even >= LANES:
+                group.lines[slot].base += LANES * group.lines[slot].stride
+            elif index + 1 < task.arrays:
+                aim(&group.lines[slot], call.data[slot], &task.members, slot, first, stop)
+            else:
+                even = aim(&group.lines[slot], call.data[slot], &task.members, slot, first, stop)
+        info = process_group(group, m, n)
+        if call.data[<int>INFO] != NULL:
+            store_integers(&group.lines[INFO], 0, info)
+            if any_failed(choose(within(stop - first), info, splat(0))):
+                call.failed = True
+        first += LANES
+        even -= LANES
+
+
+cdef void run_lanes(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef Call* call = <Call*>context
+    cdef const Task* task = call.task
+    cdef Py_ssize_t first = item * task.chunk, stop = min(first + task.chunk, task.members.count)
+    cdef Py_ssize_t square = task.n if task.m == task.n else 0
+    cdef Group group
+    group.task = task
+    group.a = <vec*>(call.scratch + worker * task.scratch_bytes)
+    group.x = group.a + lane_matrix_vecs(task)
+    group.spare = group.x + lane_matrix_vecs(task)
+    # The smallest sizes are constants, so that their loops unroll.
+    if square == 2:
+        process_groups(call, &group, first, stop, 2, 2)
+    elif square == 3:
+        process_groups(call, &group, first, stop, 3, 3)
+    elif square == 4:
+        process_groups(call, &group, first, stop, 4, 4)
+    else:
+        process_groups(call, &group, first, stop, task.m, task.n)

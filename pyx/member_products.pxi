@@ -1,0 +1,124 @@
+# The pipeline of one member: get its factors, and make the product of them.
+
+cdef void store_factors(const Member* member) noexcept nogil:
+    cdef const Task* task = member.task
+    cdef Py_ssize_t i
+    if member.by_library:
+        copy_elements(slot_view(member, RESULT), member.factors, task.m, task.n, NULL)
+    else:
+        copy_matrix(True, member, slot_view(member, RESULT))
+    for i in range(min(task.m, task.n)):
+        (<loose_int*>(member.data[<int>PIVOTS] + i * task.rows[<int>PIVOTS]))[0] = member.pivots[i] + 1
+
+
+cdef void store_determinant(const Member* member) noexcept nogil:
+    cdef Determinant det = unit_determinant()
+    cdef Py_ssize_t i
+    for i in range(member.task.n):
+        multiply_in(&det, element(member.factors, i, i), equal(splat(member.pivots[i] - i), splat(0)))
+    if member.info:
+        det.fraction = not_a_number()
+    if member.task.product == DET:
+        set_element(slot_view(member, RESULT), 0, 0, determinant_value(det))
+    else:
+        set_element(slot_view(member, RESULT), 0, 0, determinant_sign(det))
+        (<loose_real*>member.data[<int>SECOND])[0] = lane(determinant_log(det), 0)
+
+
+cdef inline vec unpacked_vec(const Member* member, int slot, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    """Elements (i, j) onward of P, L or U."""
+    cdef Py_ssize_t one_at = member.library_pivots[i] if slot == RESULT else i
+    cdef plane past = lane_numbers() - splat(one_at - j)
+    cdef vec identity = pick(equal(past, splat(0)), constant(1), constant(0))
+    if member.info == BAD_PIVOTS:
+        return not_a_number()
+    if slot == RESULT:
+        return identity
+    if slot == SECOND:
+        return pick(greater(splat(0), past), load_vec(part(member.work, i, j).data, member.work.imag), identity)
+    return pick(greater(splat(0), past), constant(0), load_vec(part(member.work, i, j).data, member.work.imag))
+
+
+cdef void store_unpacked_part(const Member* member, int slot, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
+    cdef View array = slot_view(member, slot)
+    cdef vec[COPY_ROWS] rows
+    cdef Py_ssize_t top, height, i, j
+    cdef Lines lines
+    for top from 0 <= top < m by COPY_ROWS:
+        height = min(m - top, <Py_ssize_t>COPY_ROWS)
+        for j from 0 <= j < n by LANES:
+            for i in range(height):
+                rows[i] = unpacked_vec(member, slot, top + i, j)
+            aim_evenly(&lines, part(array, top, j).data, array.col, min(n - j, <Py_ssize_t>LANES))
+            store_run(&lines, 0, array.row, height, vec_rows(rows, 1))
+
+
+cdef void store_unpacked(Member* member) noexcept nogil:
+    cdef const Task* task = member.task
+    cdef Py_ssize_t m = task.m, n = task.n, k = min(m, n), i
+    cdef int* places = member.library_pivots  # now free, and holds where each row of A went
+    if member.factors.data != member.work.data:
+        copy_matrix(False, member, member.factors)
+    for i in range(m):
+        places[i] = i
+    for i in reversed(range(k)):
+        places[i], places[member.pivots[i]] = places[member.pivots[i]], places[i]
+    if task.p_indices:
+        for i in range(m):
+            (<loose_int*>(member.data[<int>RESULT] + i * task.rows[<int>RESULT]))[0] = places[i]
+    else:
+        store_unpacked_part(member, RESULT, m, m)
+    store_unpacked_part(member, SECOND, m, k)
+    store_unpacked_part(member, THIRD, k, n)
+
+
+cdef void process_member(Member* member) noexcept nogil:
+    cdef const Task* task = member.task
+    cdef View a = slot_view(member, MATRIX_SLOT)
+    cdef bint empty = task.m == 0 or task.n == 0
+    cdef bint valid = task.source != GIVEN_FACTORS or load_pivots(member)
+    cdef plane norm = splat(0)
+    if task.product == RCOND and not empty:
+        copy_matrix(False, member, a)
+        a, norm = member.work, normalise_work(member.work, task.n)
+    member.factors = a
+    member.by_library = task.library != NULL and not empty and prepare_by_library(member, a)
+    if task.source == MATRIX and not member.by_library and not empty:
+        if task.product != RCOND:
+            copy_matrix(False, member, a)
+        factor_work(member)
+    member.info = first_zero(member.factors, min(task.m, task.n)) if task.reports_zeros else 0
+    if not valid:
+        member.info = BAD_PIVOTS
+
+    if task.product == FACTORS and not empty:
+        store_factors(member)
+    elif (task.product == SOLUTION or task.product == INVERSE) and not empty:
+        store_solution(member)
+    elif task.product == DET or task.product == SLOGDET:
+        store_determinant(member)
+    elif task.product == RCOND:
+        (<loose_real*>member.data[<int>RESULT])[0] = member_rcond(member, norm)
+    elif task.product == UNPACKED:
+        store_unpacked(member)
+
+
+cdef void run_members(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef Call* call = <Call*>context
+    cdef const Task* task = call.task
+    cdef char* scratch = call.scratch + worker * task.scratch_bytes
+    cdef Py_ssize_t first = item * task.chunk, stop = min(first + task.chunk, task.members.count), index
+    cdef int position, slot
+    cdef Member member
+    member.call, member.task = call, task
+    member.sides = scratch + lay_out_scratch(&member, task, scratch)
+    for index in range(first, stop):
+        for position in range(task.arrays):
+            slot = task.slots[position]
+            member.data[slot] = call.data[slot] + offset_of(&task.members, slot, index)
+        member.ahead = Readahead(NULL, NULL, 0)
+        process_member(&member)
+        if call.data[<int>INFO] != NULL:
+            (<loose_int*>member.data[<int>INFO])[0] = member.info
+            if member.info:
+                call.failed = True

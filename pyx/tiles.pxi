@@ -1,0 +1,128 @@
+# Matrix products and triangular solves on one register tile, with no packing. The triangle or left factor is read
+# where it lies, one element at a time, so it may have any strides. The other operands are work arrays.
+
+cdef enum:
+    WIDE_REGISTERS = VECTOR_BYTES // 64  # 32 of them, against 16
+    TILE_ROWS = 4 + 4 * WIDE_REGISTERS * (1 - COMPLEX)
+    TILE_VECS = 3 - 2 * COMPLEX * (1 - WIDE_REGISTERS)
+    TILE_DEPTH = 96 * 64 // VECTOR_BYTES  # keeps a strip of the right factor in L1
+    TILE_HEIGHT = 192  # keeps a block of the left factor in L2
+
+cdef enum Finish:
+    SUBTRACT_ONLY
+    SOLVE_UNIT
+    SOLVE_DIVIDING
+
+
+cdef inline void tile_of(
+    int height, int width, View c, View a, View b, Py_ssize_t rows, Py_ssize_t depth, Finish finish
+) noexcept nogil:
+    """c -= a[:, :depth] b, and then solve with the triangle that follows in a. Rows past `rows` repeat the last."""
+    cdef vec[TILE_ROWS][TILE_VECS] sums
+    cdef vec[TILE_VECS] across
+    cdef Py_ssize_t[TILE_ROWS] offsets
+    cdef vec factor
+    cdef Py_ssize_t k
+    cdef int i, j, solved
+    for i in range(height):
+        offsets[i] = min(<Py_ssize_t>i, rows - 1) * a.row
+        for j in range(width):
+            sums[i][j] = load_vec(c.data + min(<Py_ssize_t>i, rows - 1) * c.row + j * VECTOR_BYTES, c.imag)
+    for k in range(depth):
+        for j in range(width):
+            across[j] = load_vec(b.data + j * VECTOR_BYTES, c.imag)
+        for i in range(height):
+            factor = broadcast(a.data + offsets[i], a.imag)
+            for j in range(width):
+                sums[i][j] = minus_product(sums[i][j], factor, across[j])
+        a.data += a.col
+        b.data += c.row
+    for solved in range(height):
+        if solved >= rows:
+            return
+        if finish == SOLVE_DIVIDING:
+            factor = broadcast(a.data + offsets[solved], a.imag)
+            for j in range(width):
+                sums[solved][j] = quotient(sums[solved][j], factor)
+        for j in range(width):
+            store_vec(c.data + solved * c.row + j * VECTOR_BYTES, c.imag, sums[solved][j])
+        if finish != SUBTRACT_ONLY:
+            for i in range(height):
+                if i > solved:
+                    factor = broadcast(a.data + offsets[i], a.imag)
+                    for j in range(width):
+                        sums[i][j] = minus_product(sums[i][j], factor, sums[solved][j])
+            a.data += a.col
+
+
+cdef inline void strip_of(int width, View c, View a, View b, Py_ssize_t m, Py_ssize_t depth, Finish finish) noexcept nogil:
+    cdef Py_ssize_t i
+    for i from 0 <= i < m by TILE_ROWS:
+        if m - i > TILE_ROWS // 2:
+            tile_of(TILE_ROWS, width, part(c, i, 0), part(a, i, 0), b, m - i, depth if finish == SUBTRACT_ONLY else i, finish)
+        else:
+            tile_of(TILE_ROWS // 2, width, part(c, i, 0), part(a, i, 0), b, m - i, depth if finish == SUBTRACT_ONLY else i, finish)
+
+
+cdef void strips(View c, View a, View b, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth, Finish finish) noexcept nogil:
+    """b has the strides of c."""
+    cdef Py_ssize_t vecs = (n + LANES - 1) // LANES, width
+    while vecs > 0:
+        width = 2 if vecs == 4 and TILE_VECS == 3 else min(vecs, <Py_ssize_t>TILE_VECS)
+        if TILE_VECS == 3 and width == 3:
+            strip_of(3, c, a, b, m, depth, finish)
+        elif TILE_VECS == 3 and width == 2:
+            strip_of(2, c, a, b, m, depth, finish)
+        else:
+            strip_of(1, c, a, b, m, depth, finish)
+        c.data += width * VECTOR_BYTES
+        b.data += width * VECTOR_BYTES
+        vecs -= width
+
+
+cdef void subtract_product(View c, View a, View b, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth) noexcept nogil:
+    """c -= a b, where c is m x n."""
+    cdef Py_ssize_t i, k
+    for k from 0 <= k < depth by TILE_DEPTH:
+        for i from 0 <= i < m by TILE_HEIGHT:
+            strips(
+                part(c, i, 0), part(a, i, k), part(b, k, 0), min(m - i, <Py_ssize_t>TILE_HEIGHT), n,
+                min(depth - k, <Py_ssize_t>TILE_DEPTH), SUBTRACT_ONLY,
+            )
+
+
+cdef void solve_tiles(View t, Py_ssize_t n, bint upper, bint unit, View x, Py_ssize_t width) noexcept nogil:
+    """Overwrite the n x width work array x with its solution. An upper triangle is a lower one read from its other end."""
+    cdef Py_ssize_t first, size
+    if upper:
+        t, x = upside_down(transposed(upside_down(transposed(t), n)), n), upside_down(x, n)
+    for first from 0 <= first < n by TILE_DEPTH:
+        size = min(n - first, <Py_ssize_t>TILE_DEPTH)
+        strips(part(x, first, 0), part(t, first, first), part(x, first, 0), size, width, 0, SOLVE_UNIT if unit else SOLVE_DIVIDING)
+        subtract_product(part(x, first + size, 0), part(t, first + size, first), part(x, first, 0), n - first - size, width, size)
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t size) noexcept nogil:
+    return (size + LANES - 1) // LANES * LANES
+
+
+cdef inline View work_array(char* data, Py_ssize_t width) noexcept nogil:
+    """Rows are an odd number of cache lines long, so that a column spreads over all cache sets."""
+    cdef Py_ssize_t plane_bytes = padded(width) * REAL_BYTES
+    return View(data, ((PLANES * plane_bytes + 63) // 64 | 1) * 64, REAL_BYTES, plane_bytes)
+
+
+cdef void swap_rows(
+    View a, Py_ssize_t width, const int* pivots, Py_ssize_t first, Py_ssize_t stop, bint backwards
+) noexcept nogil:
+    cdef Py_ssize_t index, k, offset
+    cdef char* upper
+    cdef char* lower
+    cdef vec kept
+    for index in range(first, stop):
+        k = first + stop - 1 - index if backwards else index
+        upper, lower = a.data + k * a.row, a.data + pivots[k] * a.row
+        for offset from 0 <= offset < width * REAL_BYTES by VECTOR_BYTES:
+            kept = load_vec(upper + offset, a.imag)
+            store_vec(upper + offset, a.imag, load_vec(lower + offset, a.imag))
+            store_vec(lower + offset, a.imag, kept)
