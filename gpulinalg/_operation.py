@@ -59,9 +59,19 @@ class Operation:
             for name, given, wanted in zip(self.out_names, outs, checked.results, strict=False):
                 require_out(name, given, wanted)
         except (ValueError, TypeError, OverflowError) as error:
-            error.args = (f"{self.name}: {error}",)
+            self._prefix(error)
             raise
         return checked
+
+    def dispatch(self, checked: Checked, arrays: Sequence[Any]) -> Dispatch:
+        try:
+            return self.planner(checked.problem, arrays)
+        except ValueError as error:
+            self._prefix(error)
+            raise
+
+    def _prefix(self, error: Exception) -> None:
+        error.args = (f"{self.name}: {error}",)
 
     @property
     def out_names(self) -> tuple[str, ...]:

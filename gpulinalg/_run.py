@@ -59,7 +59,7 @@ def describe(operation: Operation, operands: Sequence[Any], options: Sequence[An
     arrays, targets, _ = adopt(operation, operands, operation.split_out(out))
     specs, outs = list(map(spec_of, arrays)), list(map(spec_of, targets))
     checked = operation.check(specs, options, outs)
-    return operation.planner(checked.problem, [*specs, *outs, *_to_allocate(checked, outs)]).explanation
+    return operation.dispatch(checked, [*specs, *outs, *_to_allocate(checked, outs)]).explanation
 
 
 def _plan(
@@ -73,7 +73,7 @@ def _plan(
     specs, outs = list(map(spec_of, operands)), list(map(spec_of, targets))
     checked = operation.check(specs, options, outs)
     device, fresh = checked.results[0].device, _to_allocate(checked, outs)
-    dispatch = operation.planner(checked.problem, [*specs, *outs, *fresh])
+    dispatch = operation.dispatch(checked, [*specs, *outs, *fresh])
     converts = any(dtype is not None and dtype != spec.dtype for dtype, spec in zip(checked.dtypes, specs, strict=True))
     plan = _Plan(checked, device, backend(device, "arrays").allocator(fresh), None if converts else dispatch.build())
     if len(_plans) >= _MAX_PLANS:

@@ -1,0 +1,13 @@
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from gpulinalg._spec import Spec
+
+def all_plain(values: tuple[Any, ...], numbers: bool) -> bool: ...
+def layouts(arrays: tuple[Any, ...]) -> Hashable: ...
+
+class Allocator:
+    def __init__(self, specs: Iterable[Spec]) -> None: ...
+    def __call__(self) -> tuple[np.ndarray, ...]: ...
