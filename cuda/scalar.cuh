@@ -45,6 +45,12 @@ template <class R> __device__ Complex<R> minus_product(Complex<R> c, Complex<R> 
 template <class R, class F> __device__ R partwise(R x, F f) { return f(x); }
 template <class R, class F> __device__ Complex<R> partwise(Complex<R> z, F f) { return {f(z.re), f(z.im)}; }
 
+// A select of values. The conditional operator would select between addresses, and force arrays out of registers.
+template <class R> __device__ R either(bool first, R a, R b) { return first ? a : b; }
+template <class R> __device__ Complex<R> either(bool first, Complex<R> a, Complex<R> b) {
+    return {first ? a.re : b.re, first ? a.im : b.im};
+}
+
 template <class R> __device__ R real_part(R x) { return x; }
 template <class R> __device__ R real_part(Complex<R> z) { return z.re; }
 

@@ -1,5 +1,9 @@
 """Looks for GPUs. Unlike the rest of this package, it can be imported without CuPy."""
 
+import functools
+
+from gpulinalg._strategy.gpu_tiling import Card
+
 INSTALL_ADVICE = "install gpulinalg's cuda12 or cuda13 extra, whichever suits the NVIDIA driver"
 
 
@@ -18,3 +22,11 @@ def describe_gpus() -> str:
 
     names = [cupy.cuda.runtime.getDeviceProperties(index)["name"].decode() for index in range(gpu_count())]
     return f"{', '.join(names)}; CuPy {cupy.__version__}"
+
+
+@functools.cache
+def card(device: str) -> Card:
+    import cupy
+
+    attributes = cupy.cuda.Device(int(device.removeprefix("cuda:"))).attributes
+    return Card(attributes["MaxSharedMemoryPerBlockOptin"], attributes["MultiProcessorCount"])

@@ -1,0 +1,62 @@
+// One call as the kernels see it, and the results that they all write alike. The enums mirror _problem.py.
+#pragma once
+#include "index.cuh"
+#include "scalar.cuh"
+
+enum Slot { MATRIX, PIVOTS, SIDES, RESULT, SECOND, THIRD, INFO, SLOTS };
+enum class Source { MATRIX, FACTORS, TRIANGLE };
+enum class Product { FACTORS, SOLUTION, INVERSE, DET, SLOGDET, RCOND, UNPACKED };
+constexpr int BAD_PIVOTS = -1;
+
+// The diagonals `lowest <= column - row <= highest` of a matrix.
+struct Band {
+    Index lowest, highest;
+
+    template <class I> __device__ bool holds(I row, I column) const {
+        return I(lowest) <= column - row && column - row <= I(highest);
+    }
+};
+
+// A `Task`, packed by `call.pack`. Options are read at run time: their branches are uniform, and cost next to nothing.
+template <int AXES>
+struct Call {
+    Loop<SLOTS, AXES> members;
+    Loop<2, AXES> columns;  // of B, and of X or the inverse
+    Loop<1, AXES> repeats;
+    Index rows[SLOTS], cols[SLOTS];
+    Band read;
+    alignas(8) int m, n;
+    alignas(8) Source source;
+    alignas(8) Product product;
+    alignas(8) bool pivot, transpose, conjugate, p_indices;
+    alignas(8) bool zero_fails;  // whether a zero on the diagonal sets `info`
+    alignas(8) bool forward, forward_divides, backward, backward_divides;  // the sweeps of a solve
+
+    __device__ bool valid_pivot(int step, int pivot_row) const { return step < pivot_row && pivot_row <= m; }
+};
+
+// CuPy passes each array as a pointer of its own, and null for one that the call lacks.
+#define CALL_ARRAYS \
+    char *matrix, char *pivots, char *sides, char *result, char *second, char *third, char *infos, int *any_failed
+#define MEMBER_OF(call, index) \
+    Member<AXES> { call, {matrix, pivots, sides, result, second, third, infos}, any_failed, index }
+
+template <int AXES>
+struct Member {
+    const Call<AXES>& call;
+    char* arrays[SLOTS];
+    int* any_failed;  // for calls that raise: the one word that the host reads
+    Index index;
+
+    __device__ char* start(Slot slot) const { return arrays[slot] + call.members.offset(slot, index); }
+
+    // The threads that share a member divide its copies of `info` among them.
+    __device__ void report(int info, Index thread, Index threads) const {
+        if (!arrays[INFO]) return;
+#pragma unroll 1
+        for (Index copy = thread; copy < call.repeats.count; copy += threads) {
+            at<int>(start(INFO), call.repeats.offset(0, copy)) = info;
+            if (info && any_failed) *any_failed = 1;
+        }
+    }
+};

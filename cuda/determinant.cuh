@@ -1,0 +1,54 @@
+// Products with the exponent kept apart, and the condition number: the results that are one number for each member.
+#pragma once
+#include "call.cuh"
+
+template <class T>
+struct Scaled {
+    T mantissa;
+    int exponent;
+
+    __device__ Scaled operator*(Scaled other) const { return {mantissa * other.mantissa, exponent + other.exponent}; }
+};
+
+// The larger part of the mantissa lies in [0.5, 1), so dozens can be multiplied before the next split.
+template <class R> __device__ Scaled<R> split(R x, int exponent = 0) {
+    int more;
+    x = frexp(x, &more);
+    return {x, exponent + more};
+}
+template <class R> __device__ Scaled<Complex<R>> split(Complex<R> z, int exponent = 0) {
+    const int more = split(larger_part(z)).exponent;
+    return {times_power_of_two(z, -more), exponent + more};
+}
+
+template <class R> __device__ R direction(R x) { return is_nan(x) ? x : copysign(R(1), x); }
+template <class R> __device__ Complex<R> direction(Complex<R> z) {
+    const R length = modulus(z);
+    return {z.re / length, z.im / length};
+}
+
+template <class T, int AXES>
+__device__ void write_determinant(const Member<AXES>& member, Scaled<T> det, bool spoilt) {
+    using R = Real<T>;
+    if (spoilt) det.mantissa = not_a_number<T>();
+    const bool singular = is_zero(det.mantissa);
+    T& result = at<T>(member.start(RESULT));
+    if (member.call.product == Product::DET) {
+        result = singular ? T(0) : times_power_of_two(det.mantissa, det.exponent);
+        return;
+    }
+    result = singular ? T(0) : direction(det.mantissa);
+    // A moderate exponent goes back into the mantissa, or the two terms would cancel for a determinant near 1.
+    const int moderate = max(-64, min(det.exponent, 64));
+    const R logarithm = log(ldexp(modulus(det.mantissa), moderate));
+    at<R>(member.start(SECOND)) = fma(R(det.exponent - moderate), R(0.693147180559945309417), logarithm);
+}
+
+template <class R> __device__ R larger_or_nan(R a, R b) { return a > b || is_nan(a) ? a : b; }
+
+// The norms are those of the matrix scaled to entries below 1, so an inverse that overflows means 0.
+template <class R> __device__ R reciprocal_condition(R norm, R inverse_norm, int info, int n) {
+    if (n == 0) return 1;
+    if (is_nan(norm)) return norm;
+    return info || isinf(norm) || !isfinite(inverse_norm) ? R(0) : 1 / inverse_norm / norm;
+}

@@ -1,0 +1,204 @@
+// A matrix per team of threads, in shared memory. One launch reads each operand once and writes only the results.
+#include "async.cuh"
+#include "elimination.cuh"
+
+// A team's part of shared memory, from `gpu_tiling.TeamTiling`. The matrix comes first.
+struct Tiling {
+    alignas(8) int team_bytes, sides_at, divisors_at, swaps_at, positions_at, mailbox_at;
+    alignas(8) int pitch, sides_pitch;
+    alignas(8) int chunk;  // the right-hand sides that are in shared memory at once
+    Index parts, chunks;   // the teams that share a member's right-hand sides, and the chunks that each takes
+    Index down[SLOTS];     // whether neighbouring lanes copy down a column
+};
+
+template <class T, int LANES, int AXES>
+struct Job {
+    using R = Real<T>;
+    const Call<AXES>& call;
+    const Tiling& tiling;
+    Member<AXES> member;
+    Team<LANES> team;
+    char* shared;
+    Index part;
+    bool live;  // a spare team in the last warp repeats the last one's work, and writes nothing
+
+    __device__ Tile<T> a() const { return {&at<T>(shared), tiling.pitch}; }
+    __device__ Tile<T> x() const { return {&at<T>(shared, tiling.sides_at), tiling.sides_pitch}; }
+    __device__ Divisor<T>* divisors() const { return &at<Divisor<T>>(shared, tiling.divisors_at); }
+    __device__ int* swaps() const { return &at<int>(shared, tiling.swaps_at); }
+    __device__ int* positions() const { return &at<int>(shared, tiling.positions_at); }
+    __device__ int steps() const { return min(call.m, call.n); }
+
+    template <class Visit> __device__ void each_of(Slot slot, int rows, int cols, Visit visit) const {
+        char* const start = member.start(slot);
+        team.each_element(
+            tiling.down[slot], rows, cols, [&](int j) { return start + j * call.cols[slot]; },
+            [&](char* column, int i, int j) { visit(column + i * call.rows[slot], i, j); }
+        );
+    }
+
+    template <class Visit> __device__ void each_side(Slot slot, Index first, int cols, Visit visit) const {
+        char* const start = member.start(slot);
+        team.each_element(
+            tiling.down[slot], call.n, cols, [&](int j) { return start + call.columns.offset(slot == RESULT, first + j); },
+            [&](char* column, int i, int j) { visit(column + i * call.rows[slot], i, j); }
+        );
+    }
+
+    // Returns whether a given pivot is out of range. The swaps of such a member are dropped.
+    __device__ bool load() const {
+        each_of(MATRIX, call.m, call.n, [&](char* element, int i, int j) {
+            if (call.read.holds(i, j)) fetch(&a()(i, j), element);
+        });
+        bool bad = false;
+        if (call.source == Source::FACTORS) {
+            const int i = team.rank();
+            const int given = i < steps() ? at<int>(member.start(PIVOTS), i * call.rows[PIVOTS]) : 0;
+            bad = team.first(steps(), [&](int) { return !call.valid_pivot(i, given); });
+            if (i < steps()) swaps()[i] = bad ? i : given - 1;
+        }
+        await_fetches();
+        team.sync();
+        return bad;
+    }
+
+    __device__ void find_positions() const {
+        const int swap_count = call.source == Source::TRIANGLE ? 0 : steps(), row = team.rank();
+        if (row < call.m) positions()[row] = final_position(row, swap_count, [&](int step) { return swaps()[step]; });
+        team.sync();
+    }
+
+    __device__ R norm(Tile<T> tile, int cols) const {
+        R sum = 0;
+        if (team.rank() < cols)
+#pragma unroll 1
+            for (int i = 0; i < call.n; ++i) sum += modulus(tile(i, team.rank()));
+        return team.reduce(sum, larger_or_nan<R>);
+    }
+
+    __device__ void scale_below_one() const {
+        const int j = team.rank(), rows = j < call.n ? call.n : 0;
+        R peak = 0;
+#pragma unroll 1
+        for (int i = 0; i < rows; ++i) peak = fmax(peak, larger_part(a()(i, j)));
+        const int exponent = split(team.reduce(peak, larger_or_nan<R>)).exponent;
+#pragma unroll 1
+        for (int i = 0; i < rows; ++i) a()(i, j) = times_power_of_two(a()(i, j), -exponent);
+        team.sync();
+    }
+
+    // Turns the factors into those of op(A), and makes what the sweeps need.
+    __device__ void prepare_sweeps() const {
+        const int n = call.n, i = team.rank();
+        if (i < n) {
+            if (call.transpose || call.conjugate) {
+                const auto op = [&](T value) { return call.conjugate ? conjugate(value) : value; };
+#pragma unroll 1
+                for (int j = 0; j <= i; ++j) {
+                    const T below = op(a()(i, j)), above = op(a()(j, i));
+                    a()(i, j) = call.transpose ? above : below;
+                    a()(j, i) = call.transpose ? below : above;
+                }
+            }
+            divisors()[i] = Divisor<T>(a()(i, i));
+#pragma unroll 1
+            for (int j = n; j % PANEL; ++j) a()(i, j) = T(0);
+        }
+        find_positions();
+    }
+
+    // The swaps come before the sweeps, or after them for a transpose. Returns the norm of the inverse, if asked for.
+    __device__ R solve(bool failed) const {
+        prepare_sweeps();
+        R inverse_norm = 0;
+#pragma unroll 1
+        for (Index chunk = 0; chunk < tiling.chunks; ++chunk) {
+            const Index first = (chunk * tiling.parts + part) * tiling.chunk;
+            const int cols = live ? max(Index(0), min(Index(tiling.chunk), call.columns.count - first)) : 0;
+            if (call.product == Product::SOLUTION) {
+                each_side(SIDES, first, cols, [&](char* element, int i, int j) {
+                    fetch(&x()(call.transpose ? i : positions()[i], j), element);
+                });
+                await_fetches();
+            } else if (team.rank() < cols) {
+                const int one = positions()[first + team.rank()];
+#pragma unroll 4
+                for (int i = 0; i < call.n; ++i) x()(i, team.rank()) = T(i == one);
+            }
+            team.sync();
+            if (call.forward) sweep<true>(team, a(), call.n, call.forward_divides, divisors(), x(), cols);
+            if (call.backward) sweep<false>(team, a(), call.n, call.backward_divides, divisors(), x(), cols);
+            if (call.product == Product::RCOND) {
+                inverse_norm = larger_or_nan(inverse_norm, norm(x(), cols));
+            } else {
+                each_side(RESULT, first, cols, [&](char* element, int i, int j) {
+                    at<T>(element) = failed ? not_a_number<T>() : x()(call.transpose ? positions()[i] : i, j);
+                });
+            }
+            team.sync();
+        }
+        return inverse_norm;
+    }
+
+    __device__ void write_factors() const {
+        each_of(RESULT, call.m, call.n, [&](char* element, int i, int j) { at<T>(element) = a()(i, j); });
+        const int i = team.rank();
+        if (i < steps()) at<int>(member.start(PIVOTS), i * call.rows[PIVOTS]) = swaps()[i] + 1;
+    }
+
+    __device__ void write_unpacked(bool bad) const {
+        const auto write = [&](Slot slot, int rows, int cols, auto value) {
+            each_of(slot, rows, cols, [&](char* element, int i, int j) {
+                at<T>(element) = bad ? not_a_number<T>() : value(i, j);
+            });
+        };
+        const int m = call.m, row = team.rank();
+        if (!call.p_indices) write(RESULT, m, m, [&](int i, int j) { return T(positions()[i] == j); });
+        else if (row < m) at<int>(member.start(RESULT), row * call.rows[RESULT]) = positions()[row];
+        write(SECOND, m, steps(), [&](int i, int j) { return i > j ? a()(i, j) : T(i == j); });
+        write(THIRD, steps(), call.n, [&](int i, int j) { return i <= j ? a()(i, j) : T(0); });
+    }
+
+    __device__ void run() const {
+        const bool bad = load(), leader = live && team.rank() == 0;
+        R matrix_norm = 0;
+        if (call.product == Product::RCOND) {
+            scale_below_one();
+            matrix_norm = norm(a(), call.n);
+            team.sync();
+        }
+        if (call.source == Source::MATRIX) factor(team, a(), call.m, call.n, call.pivot, swaps());
+        const int zero = call.zero_fails ? team.first(steps(), [&](int i) { return is_zero(a()(i, i)); }) : 0;
+        const int info = bad ? BAD_PIVOTS : zero;
+        if (live) member.report(info, part * team.size() + team.rank(), tiling.parts * team.size());
+
+        if (call.product == Product::FACTORS) {
+            if (live) write_factors();
+        } else if (call.product == Product::UNPACKED) {
+            find_positions();
+            if (live) write_unpacked(bad);
+        } else if (call.product == Product::DET || call.product == Product::SLOGDET) {
+            const auto det = team.template product<T>(call.n, [&](int i) { return swaps()[i] == i ? a()(i, i) : -a()(i, i); });
+            if (leader) write_determinant(member, det, bad);
+        } else {
+            const R inverse_norm = solve(info != 0);
+            if (leader && call.product == Product::RCOND)
+                at<R>(member.start(RESULT)) = reciprocal_condition(matrix_norm, inverse_norm, info, call.n);
+        }
+    }
+};
+
+template <class T, int LANES, int AXES>
+__global__ void __launch_bounds__(MAX_THREADS, sizeof(T) == 4 ? 4 : sizeof(T) == 8 ? 3 : 2) per_team(
+    const __grid_constant__ Call<AXES> call, const __grid_constant__ Tiling tiling, CALL_ARRAYS
+) {
+    extern __shared__ __align__(16) char block_shared[];
+    constexpr bool IS_BLOCK = Team<LANES>::IS_BLOCK;
+    const Index items = call.members.count * tiling.parts;
+    const Index own = IS_BLOCK ? blockIdx.x : thread_in_grid() / LANES;
+    if (!IS_BLOCK && own - threadIdx.x % WARP / LANES >= items) return;
+    const Index item = min(own, items - 1), index = tiling.parts == 1 ? item : item / tiling.parts;
+    char* const shared = block_shared + (IS_BLOCK ? 0 : threadIdx.x / LANES * tiling.team_bytes);
+    const Team<LANES> team{shared + tiling.mailbox_at};
+    Job<T, LANES, AXES>{call, tiling, MEMBER_OF(call, index), team, shared, item - index * tiling.parts, own < items}.run();
+}

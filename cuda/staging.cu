@@ -1,0 +1,138 @@
+// What surrounds cuBLAS and cuSOLVER: working copies, pointer arrays, and the results that they do not make.
+#include "team.cuh"
+
+// What is found out about one matrix of the workspace. It starts as zeros.
+struct Findings {
+    int has_nan, info;
+    double norms[3];  // indexed by `Norm`
+};
+enum Norm { PEAK, OF_MATRIX, OF_INVERSE };
+
+// The arrays of a `Transfer`'s loops. NUMBER counts the workspace's matrices, not bytes.
+enum { FROM, TO, NUMBER };
+
+template <int AXES>
+struct Transfer {
+    Loop<3, AXES> members;
+    Loop<2, AXES> columns;
+    Index rows, row_strides[2];
+    Index row_blocks, column_blocks;
+    Band read;  // elements outside it, and all if there is no source, are the identity's
+    alignas(8) int rows_per_thread;
+    alignas(8) bool conjugate;
+    alignas(8) bool from_positions, to_positions;  // on which side row i lies where the swaps take it
+    alignas(8) bool finds_nan;                     // and puts the identity's element in its place
+    alignas(8) bool spoils_nan, spoils_singular, spoils_bad_pivots;
+};
+
+// A block is rows x columns x members, shaped so that a warp uses whole sectors of both arrays.
+template <class T, int AXES>
+__global__ void transfer(
+    const __grid_constant__ Transfer<AXES> job, char* source, char* target, const int* positions, Findings* findings
+) {
+    const unsigned strip = blockIdx.x / unsigned(job.row_blocks), layer = strip / unsigned(job.column_blocks);
+    const Index first = (blockIdx.x - strip * job.row_blocks) * blockDim.x * job.rows_per_thread + threadIdx.x;
+    const Index j = (strip - layer * job.column_blocks) * blockDim.y + threadIdx.y;
+    const Index member = Index(layer) * blockDim.z + threadIdx.z;
+    if (j >= job.columns.count || member >= job.members.count) return;
+    const Index number = job.members.offset(NUMBER, member);
+    Findings& found = findings[number];
+    const bool spoilt = (job.spoils_nan && found.has_nan) || (job.spoils_singular && found.info > 0) ||
+                        (job.spoils_bad_pivots && found.info == BAD_PIVOTS);
+    char* const from = source + job.members.offset(FROM, member) + job.columns.offset(FROM, j);
+    char* const to = target + job.members.offset(TO, member) + job.columns.offset(TO, j);
+    if (source == target && !spoilt && !job.finds_nan && !job.conjugate) return;
+
+    const Index end = min(job.rows, first + Index(blockDim.x) * job.rows_per_thread);
+#pragma unroll 4
+    for (Index i = first; i < end; i += blockDim.x) {
+        const Index moved = job.from_positions || job.to_positions ? positions[number * job.rows + i] : i;
+        const Index row = job.from_positions ? moved : i;
+        const T identity = T(row == j);
+        const bool reads = source && job.read.holds(row, j);
+        T value = reads ? at<T>(from, row * job.row_strides[FROM]) : identity;
+        if (job.finds_nan && is_nan(value)) found.has_nan = 1, value = identity;
+        if (job.conjugate) value = conjugate(value);
+        if (target) at<T>(to, (job.to_positions ? moved : i) * job.row_strides[TO]) = spoilt ? not_a_number<T>() : value;
+    }
+}
+
+template <int AXES>
+__global__ void point_to_members(const __grid_constant__ Loop<1, AXES> members, char* base, char** pointers) {
+    const Index member = thread_in_grid();
+    if (member < members.count) pointers[member] = base + members.offset(0, member);
+}
+
+// The position of each row after the swaps, which count from 1. FROM is in matrices and TO in bytes.
+template <int AXES>
+__global__ void find_positions(
+    const __grid_constant__ Loop<2, AXES> members, Index m, Index steps, Index row_stride, const int* swaps, char* target
+) {
+    const Index member = thread_in_grid() / m, row = thread_in_grid() - member * m;
+    if (member >= members.count) return;
+    swaps += members.offset(FROM, member) * steps;
+    at<int>(target, members.offset(TO, member) + row * row_stride) =
+        final_position(row, steps, [=](int step) { return swaps[step] - 1; });
+}
+
+// A warp takes a column of dense n x n matrices. For OF_MATRIX it first scales the column to entries below 1.
+template <class T>
+__global__ void find_norms(Index count, Index n, Index norm, T* matrices, Findings* findings) {
+    const Team<WARP> team{};
+    const Index column = thread_in_grid() / WARP;
+    if (column >= count * n) return;
+    double* const norms = findings[column / n].norms;
+    const int exponent = norm == OF_MATRIX ? split(norms[PEAK]).exponent : 0;
+    Real<T> total = 0;
+    for (Index i = team.lane(); i < n; i += WARP) {
+        T& element = matrices[column * n + i];
+        if (exponent) element = times_power_of_two(element, -exponent);
+        total = norm == PEAK ? fmax(total, larger_part(element)) : total + modulus(element);
+    }
+    total = team.reduce(total, [=](Real<T> a, Real<T> b) { return norm == PEAK ? fmax(a, b) : a + b; });
+    // Unsigned bits order as the norms do, with NaN on top.
+    if (team.lane() == 0) atomicMax(reinterpret_cast<unsigned long long*>(norms + norm), __double_as_longlong(total));
+}
+
+// A warp takes a member, whose MATRIX is the factors and whose SIDES stride is its number in the workspace.
+// It leaves valid swaps in the workspace, whatever the user or the library gave, and writes the small results.
+template <class T, int AXES>
+__global__ void inspect(const __grid_constant__ Call<AXES> call, CALL_ARRAYS, int* swaps, Findings* findings) {
+    using R = Real<T>;
+    const Team<WARP> team{};
+    const Member<AXES> member = MEMBER_OF(call, thread_in_grid() / WARP);
+    if (member.index >= call.members.count) return;
+    const int steps = min(call.m, call.n);
+    const Index number = call.members.offset(SIDES, member.index);
+    Findings& found = findings[number];
+    char* const factors = member.start(MATRIX);
+    const auto diagonal = [&](int i) { return at<T>(factors, i * (call.rows[MATRIX] + call.cols[MATRIX])); };
+    swaps += number * steps;
+
+    bool bad = false;
+    if (call.source != Source::TRIANGLE) {
+        char* const own = member.start(PIVOTS);
+        const bool given = call.source == Source::FACTORS;
+        const auto proposed = [&](int i) { return given ? at<int>(own, i * call.rows[PIVOTS]) : call.pivot ? swaps[i] : 0; };
+        bad = given && team.first(steps, [&](int i) { return !call.valid_pivot(i, proposed(i)); });
+        for (unsigned i = team.lane(); i < steps; i += WARP) {
+            const int row = proposed(i), valid = !bad && call.valid_pivot(i, row) ? row : i + 1;
+            swaps[i] = valid;
+            if (call.product == Product::FACTORS) at<int>(own, i * call.rows[PIVOTS]) = valid;
+        }
+    }
+    // A library saw something else in place of a NaN, so a zero pivot of its factors says nothing.
+    const bool masked = found.has_nan && call.source == Source::MATRIX;
+    const int zero = call.zero_fails && !masked ? team.first(steps, [&](int i) { return is_zero(diagonal(i)); }) : 0;
+    const int info = bad ? BAD_PIVOTS : zero;
+    if (team.lane() == 0) found.info = info;
+    member.report(info, team.lane(), WARP);
+
+    if (call.product == Product::DET || call.product == Product::SLOGDET) {
+        const auto det = team.product<T>(steps, [&](int i) { return swaps[i] == i + 1 ? diagonal(i) : -diagonal(i); });
+        if (team.lane() == 0) write_determinant(member, det, bad || masked);
+    } else if (call.product == Product::RCOND && team.lane() == 0) {
+        const R norm = masked ? not_a_number<R>() : R(found.norms[OF_MATRIX]);
+        at<R>(member.start(RESULT)) = reciprocal_condition(norm, R(found.norms[OF_INVERSE]), info, call.n);
+    }
+}

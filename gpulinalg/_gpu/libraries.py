@@ -1,0 +1,119 @@
+"""cuBLAS and cuSOLVER, through CuPy's undocumented wrappers, with work split to stay inside their limits.
+
+The wrappers use the current stream, and a handle belongs to the calling thread and the current device.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import cupy
+import numpy as np
+from cupy_backends.cuda.libs import cublas, cusolver
+
+from gpulinalg._gpu.launch import Axes
+from gpulinalg._gpu.staging import Staging
+
+INT_MAX = 2**31 - 1
+MAX_COLUMNS = 8 * 65535  # trsmBatched fails beyond them before CUDA 12.1
+_PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
+_POINTER_BYTES, _INT_BYTES = 8, 4
+
+
+class Matrices(NamedTuple):
+    """Column-major matrices on the device."""
+
+    address: int
+    leading: int  # elements from one column to the next
+    axes: Axes  # the loop over the matrices
+
+
+class Library:
+    def __init__(self, dtype: np.dtype[Any], staging: Staging) -> None:
+        self.dtype, self.staging = dtype, staging
+        self.one = np.ones(1, dtype)
+
+    def routine(self, library: Any, name: str) -> Any:
+        return getattr(library, _PREFIXES[self.dtype.char] + name)
+
+    def column_chunks(self, b: Matrices, columns: int) -> Iterator[tuple[Matrices, int]]:
+        for first, count in _chunks(columns, min(MAX_COLUMNS, INT_MAX // b.leading)):
+            yield b._replace(address=b.address + first * b.leading * self.dtype.itemsize), count
+
+
+class Looped(Library):
+    """One call for each matrix. `swaps` is the address of dense pivots, or 0 for no pivoting."""
+
+    def getrf(self, a: Matrices, m: int, n: int, swaps: int) -> None:
+        handle, getrf = cupy.cuda.device.get_cusolver_handle(), self.routine(cusolver, "getrf")
+        elements = self.routine(cusolver, "getrf_bufferSize")(handle, m, n, a.address, a.leading)
+        workspace, info = cupy.cuda.alloc(elements * self.dtype.itemsize), cupy.cuda.alloc(_INT_BYTES)
+        for index, matrix in enumerate(_addresses(a)):
+            own_swaps = swaps and swaps + index * min(m, n) * _INT_BYTES
+            getrf(handle, m, n, matrix, a.leading, workspace.ptr, own_swaps, info.ptr)
+
+    def getrs(self, transpose: bool, a: Matrices, swaps: int, b: Matrices, n: int, columns: int) -> None:
+        handle, getrs = cupy.cuda.device.get_cusolver_handle(), self.routine(cusolver, "getrs")
+        operation, info = _operation(transpose), cupy.cuda.alloc(_INT_BYTES)
+        for chunk, count in self.column_chunks(b, columns):
+            for index, (matrix, sides) in enumerate(zip(_addresses(a), _addresses(chunk), strict=True)):
+                own_swaps = swaps + index * n * _INT_BYTES
+                getrs(handle, operation, n, count, matrix, a.leading, own_swaps, sides, b.leading, info.ptr)
+
+    def trsm(self, transpose: bool, upper: bool, unit: bool, a: Matrices, b: Matrices, n: int, columns: int) -> None:
+        handle, trsm = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "trsm")
+        modes, one = _trsm_modes(transpose, upper, unit), self.one.ctypes.data
+        for chunk, count in self.column_chunks(b, columns):
+            for matrix, sides in zip(_addresses(a), _addresses(chunk), strict=True):
+                trsm(handle, *modes, n, count, one, matrix, a.leading, sides, b.leading)
+
+
+class Batched(Library):
+    """The same steps as `Looped`, with one call for all matrices."""
+
+    def getrf(self, a: Matrices, m: int, n: int, swaps: int) -> None:
+        handle, getrf = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "getrfBatched")
+        for batch, (matrices,), own_swaps in self._batches(n, swaps, a):
+            info = cupy.cuda.alloc(batch * _INT_BYTES)
+            getrf(handle, n, matrices, a.leading, own_swaps, info.ptr, batch)
+
+    def getrs(self, transpose: bool, a: Matrices, swaps: int, b: Matrices, n: int, columns: int) -> None:
+        handle, getrs = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "getrsBatched")
+        operation, host_info = _operation(transpose), np.zeros(1, np.int32)
+        info = host_info.ctypes.data
+        for chunk, count in self.column_chunks(b, columns):
+            for batch, (matrices, sides), own_swaps in self._batches(n, swaps, a, chunk):
+                getrs(handle, operation, n, count, matrices, a.leading, own_swaps, sides, b.leading, info, batch)
+
+    def trsm(self, transpose: bool, upper: bool, unit: bool, a: Matrices, b: Matrices, n: int, columns: int) -> None:
+        handle, trsm = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "trsmBatched")
+        modes, one = _trsm_modes(transpose, upper, unit), self.one.ctypes.data
+        for chunk, count in self.column_chunks(b, columns):
+            for batch, (matrices, sides), _ in self._batches(n, 0, a, chunk):
+                trsm(handle, *modes, n, count, one, matrices, a.leading, sides, b.leading, batch)
+
+    def _batches(self, n: int, swaps: int, *operands: Matrices) -> Iterator[tuple[int, list[int], int]]:
+        """The size, pointer arrays and pivots of each run of members whose pivots an int can index."""
+        arrays = [self.staging.point_to(operand.address, operand.axes) for operand in operands]
+        for first, batch in _chunks(len(arrays[0]), INT_MAX // n):
+            pointers = [array.data.ptr + first * _POINTER_BYTES for array in arrays]
+            yield batch, pointers, swaps and swaps + first * n * _INT_BYTES
+
+
+def _chunks(total: int, most: int) -> Iterator[tuple[int, int]]:
+    return ((first, min(most, total - first)) for first in range(0, total, most))
+
+
+def _addresses(matrices: Matrices) -> Iterator[int]:
+    steps = ([index * stride for index in range(extent)] for extent, (stride,) in matrices.axes)
+    return (sum(offsets, matrices.address) for offsets in itertools.product(*steps))
+
+
+def _operation(transpose: bool) -> int:
+    return cublas.CUBLAS_OP_T if transpose else cublas.CUBLAS_OP_N
+
+
+def _trsm_modes(transpose: bool, upper: bool, unit: bool) -> tuple[int, int, int, int]:
+    triangle = cublas.CUBLAS_FILL_MODE_UPPER if upper else cublas.CUBLAS_FILL_MODE_LOWER
+    diagonal = cublas.CUBLAS_DIAG_UNIT if unit else cublas.CUBLAS_DIAG_NON_UNIT
+    return cublas.CUBLAS_SIDE_LEFT, triangle, _operation(transpose), diagonal

@@ -1,0 +1,31 @@
+"""Builds the kernel of a task: a strategy's launches, on the right device, and the one wait of a call that raises."""
+
+import functools
+
+import cupy
+import numpy as np
+
+from gpulinalg._gpu import fused, vendor
+from gpulinalg._gpu.alignment import aligning
+from gpulinalg._gpu.launch import device_index, on_device, refuse_capture
+from gpulinalg._operation import Array, Kernel
+from gpulinalg._problem import Slot
+from gpulinalg._strategy.method import Method
+from gpulinalg._task import Task
+
+
+def build(task: Task, method: Method) -> Kernel:
+    if not task.batch:
+        return lambda *_: False if task.checked else None
+    device = device_index(task.device)
+    with cupy.cuda.Device(device):
+        launch = (fused if method.strategy == "fused" else vendor).launcher(task, method)
+
+    def launch_and_wait(*arrays: Array) -> bool:
+        refuse_capture("wait for the GPU to check for errors", "Use the _ex form, or check_errors=False")
+        any_failed = cupy.zeros((), np.int32)
+        launch(any_failed, *arrays)
+        return bool(any_failed.get())
+
+    kernel = launch_and_wait if task.checked else functools.partial(launch, None)
+    return on_device(device, aligning(kernel, operands=task.slots.index(Slot.RESULT)))
