@@ -1,0 +1,1 @@
+"""The test suite. `table` lists the operations, and `support` holds what the test modules share."""
