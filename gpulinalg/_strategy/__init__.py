@@ -7,7 +7,7 @@ from gpulinalg._devices import backend
 from gpulinalg._operation import Dispatch, Explanation, Kernel
 from gpulinalg._problem import Problem
 from gpulinalg._spec import Spec
-from gpulinalg._strategy import cpu, gpu
+from gpulinalg._strategy import cpu, gpu, stored
 from gpulinalg._strategy.method import Method
 from gpulinalg._task import Task, make_task
 
@@ -22,6 +22,8 @@ def choose(task: Task, strategy: str) -> tuple[Method, str]:
     """The method, and the reason for it. Raises `StrategyError` where a named strategy cannot serve the task."""
     table = cpu if task.device == "cpu" else gpu
     if strategy == "auto":
+        if (tuned := stored.lookup(task)) and tuned in table.candidates(task):
+            return tuned, "`python -m gpulinalg tune` measured it to be the fastest on this machine"
         return table.fastest(task)
     return table.named(task, strategy), "that strategy was asked for"
 

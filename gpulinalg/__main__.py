@@ -1,0 +1,37 @@
+"""``python -m gpulinalg``: a demonstration, and the commands that measure, tune and check."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from gpulinalg._tools.arguments import UsageError
+
+_COMMANDS = {
+    "demo": "solve a few batches on every device, and show the times (the default)",
+    "bench": "compare the strategies with NumPy, SciPy, PyTorch, JAX and CuPy",
+    "tune": 'measure the crossovers of this machine, for strategy="auto"',
+    "check": "check that this installation computes right results",
+}
+
+
+def main(argv: Sequence[str]) -> int:
+    argv = argv or ["demo"]
+    parser = argparse.ArgumentParser(prog="python -m gpulinalg")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name == argv[0]:
+            module, chosen = importlib.import_module(f"gpulinalg._tools.{name}"), command
+            module.add_arguments(command)
+    args = parser.parse_args(argv)
+    try:
+        return module.main(args)
+    except UsageError as error:
+        chosen.error(str(error))
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

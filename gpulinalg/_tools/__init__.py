@@ -1,0 +1,1 @@
+"""The commands of ``python -m gpulinalg``. Importing gpulinalg loads none of this."""

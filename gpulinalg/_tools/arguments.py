@@ -1,0 +1,57 @@
+"""Command-line options that `bench` and `tune` share."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpulinalg._gpu.probe import INSTALL_ADVICE, gpu_count
+from gpulinalg._tools.cases import DTYPES, LARGE_ELEMENTS
+from gpulinalg._tools.peers import PEERS, kind
+
+
+class UsageError(Exception):
+    """The options do not go together."""
+
+
+def add_selection(parser: argparse.ArgumentParser, operations: Sequence[str]) -> None:
+    add = parser.add_argument
+    add("--operations", nargs="+", choices=operations, metavar="NAME", help=", ".join(operations))
+    add("--dtypes", nargs="+", choices=DTYPES, metavar="DTYPE", help=", ".join(DTYPES))
+    add("--devices", nargs="+", type=_device, default=["cpu"], metavar="DEVICE", help="cpu (default), cuda or cuda:N")
+
+
+def count(text: str) -> int:
+    if not re.fullmatch(r"[1-9]\d*(e\d)?", text):
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, such as 64 or 2e6; got {text!r}")
+    return int(float(text))
+
+
+def new_file(text: str) -> Path:
+    """Checked at once, so that minutes of measuring are not lost to a mistyped name."""
+    path = Path(text)
+    if path.is_dir() or not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"expected the name of a file in a folder that exists; got {text!r}")
+    return path
+
+
+def elements(args: argparse.Namespace, device: str) -> int:
+    return args.elements or LARGE_ELEMENTS[kind(device)]
+
+
+def peers(args: argparse.Namespace, device: str) -> list[str]:
+    return [name for name in PEERS[kind(device)] if args.peers is None or name in args.peers]
+
+
+def _device(text: str) -> str:
+    if text == "cpu":
+        return text
+    match = re.fullmatch(r"cuda(?::(\d+))?", text)
+    if not match:
+        raise argparse.ArgumentTypeError(f"expected cpu, cuda or cuda:N; got {text!r}")
+    index, present = int(match[1] or 0), gpu_count()
+    if not present:
+        raise argparse.ArgumentTypeError(f"no GPU was found. To use one, {INSTALL_ADVICE}")
+    if index >= present:
+        raise argparse.ArgumentTypeError(f"the last GPU here is cuda:{present - 1}; got {text!r}")
+    return f"cuda:{index}"
