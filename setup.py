@@ -9,7 +9,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 GENERATED = Path("build/generated")
-PLAIN = ["features", "job", "lapack", "ndarrays", "pool"]
+PLAIN = ["allocator", "features", "job", "lapack", "pool", "route"]
 
 # Sources that are built once for each instruction set and variant, as <source>_<variant>_<instruction set>.
 DTYPES = {

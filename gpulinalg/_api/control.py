@@ -10,7 +10,8 @@ from gpulinalg._api.binding import bind
 from gpulinalg._cpu import isa, threads
 from gpulinalg._gpu.probe import describe_gpus
 from gpulinalg._operation import Explanation
-from gpulinalg._run import describe, forget_plans
+from gpulinalg._planning import describe
+from gpulinalg._run import forget_plans
 from gpulinalg._version import __version__
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpulinalg._cpu.ndarrays import Allocator
+from gpulinalg._cpu.allocator import Allocator
 
 allocator = Allocator
 
