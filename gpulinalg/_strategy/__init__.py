@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from types import ModuleType
 
 from gpulinalg._devices import backend
 from gpulinalg._operation import Dispatch, Explanation, Kernel
@@ -20,18 +21,26 @@ def plan(problem: Problem, arrays: Sequence[Spec]) -> Dispatch:
 
 def choose(task: Task, strategy: str) -> tuple[Method, str]:
     """The method, and the reason for it. Raises `StrategyError` where a named strategy cannot serve the task."""
-    table = cpu if task.device == "cpu" else gpu
-    if strategy == "auto":
-        if (tuned := stored.lookup(task)) and tuned in table.candidates(task):
-            return tuned, "`python -m gpulinalg tune` measured it to be the fastest on this machine"
-        return table.fastest(task)
-    return table.named(task, strategy), "that strategy was asked for"
+    if strategy != "auto":
+        return _table(task).named(task, strategy), "that strategy was asked for"
+    if (tuned := stored.lookup(task)) and tuned in candidates(task):
+        return tuned, "`python -m gpulinalg tune` measured it to be the fastest on this machine"
+    return built_in(task)
+
+
+def built_in(task: Task) -> tuple[Method, str]:
+    """What "auto" runs on a machine that has not been tuned."""
+    return _table(task).fastest(task)
 
 
 def candidates(task: Task) -> list[Method]:
     """Every method that can serve the task."""
-    return (cpu if task.device == "cpu" else gpu).candidates(task)
+    return _table(task).candidates(task)
 
 
 def build(task: Task, method: Method) -> Kernel:
     return backend(task.device, "linalg").build(task, method)
+
+
+def _table(task: Task) -> ModuleType:
+    return cpu if task.device == "cpu" else gpu

@@ -59,7 +59,7 @@ def main(args: argparse.Namespace) -> int:
     if args.plot:
         from gpulinalg._tools import plot
 
-        plot.draw(results, args.plot)
+        plot.draw(results, args.plot, fixed_batches=bool(args.batches))
     wrong = [f"{name} on {result.case}" for result in results for name in result.wrong if name in STRATEGIES]
     if wrong:
         print(f"gpulinalg gave a wrong result: {'; '.join(wrong)}")
@@ -94,6 +94,9 @@ def _compare(args: argparse.Namespace) -> list[Result]:
     print(report.results_table(results, list(itertools.chain(*names.values()))))
     if compared := [result.ratio for result in results if not math.isnan(result.ratio)]:
         print(f"Slower than a peer in {sum(ratio < 1 for ratio in compared)} of {len(compared)} cases.")
+    if "auto" in strategies and len(strategies) > 1:
+        behind = [str(result.case) for result in results if result.auto_is_behind]
+        print(f'"auto" is more than 10% behind another strategy in: {"; ".join(behind) or "no case"}.')
     return results
 
 

@@ -123,7 +123,9 @@ class Operands:
 
     def __init__(self, case: Case) -> None:
         self.case, self._rng = case, np.random.default_rng(0)
-        self.matrix = self.pivots = self.sides = None
+        self.matrix: Array = None
+        self.pivots: Array = None
+        self.sides: Array = None
         name, n = case.operation, case.n
         if name in RANGES:
             return

@@ -13,7 +13,7 @@ import numpy as np
 import gpulinalg as gl
 from gpulinalg._problem import STRATEGIES
 from gpulinalg._tools.cases import LARGE_ELEMENTS, Case, Operands
-from gpulinalg._tools.peers import kind, library
+from gpulinalg._tools.peers import kind, library, ours
 from gpulinalg._tools.reference import Reference
 from gpulinalg._tools.timing import Runner, race
 
@@ -43,6 +43,13 @@ class Result:
         """The fastest peer's time over ours."""
         return self.seconds[self.best_peer] / self.ours if self.best_peer else math.nan
 
+    @property
+    def auto_is_behind(self) -> bool:
+        """A difference from the strategy that "auto" ran is only noise."""
+        ran = self.kernel.partition(":")[0]
+        own = min(self.ours, self.seconds.get(ran, math.inf))
+        return own > 1.1 * min(self._times(ours=True).values())
+
     def _times(self, ours: bool) -> dict[str, float]:
         return {name: time for name, time in self.seconds.items() if (name in STRATEGIES) == ours}
 
@@ -54,24 +61,36 @@ class Trial:
         self.case, self.operands = case, Operands(case)
         self.reference = Reference(self.operands)
 
-    def enter(self, name: str) -> tuple[Runner, bool] | None:
-        """A warm runner and whether its result is right; None if that library or strategy cannot run the case."""
+    def enter(self, name: str, whole: bool = False) -> tuple[Runner, bool] | None:
+        """A warm runner and whether its result is right; None if that library or strategy cannot run the case.
+
+        A Python loop over a large batch gets a part of it, or with `whole` is left out.
+        """
         case, source = self.case, library(name, self.case.device)
         if source is None:
             return None
         trial = self
         if case.operation in source.loops and case.batch > _LONGEST_PYTHON_LOOP and case.layout != "broadcast":
+            if whole:
+                return None
             trial = Trial(dataclasses.replace(case, batch=_LONGEST_PYTHON_LOOP))
-        function = source.function(trial.case)
-        if function is None:
-            return None
-        call = functools.partial(function, *trial.operands.arguments(source.adopt, source.first_pivot))
+        runner = prepare(name, trial.operands)
         try:
-            right = trial.reference.accepts(call(), source)
+            right = runner is not None and trial.reference.accepts(runner.call(), source)
         except gl.StrategyError:
             return None
-        team = "auto" if name == "auto" else "strategies" if name in STRATEGIES else "peers"
-        return Runner(call, source.waits, team, case.batch / trial.case.batch), right
+        return runner and (runner._replace(scale=case.batch / trial.case.batch), right)
+
+
+def prepare(name: str, operands: Operands) -> Runner | None:
+    source = library(name, operands.case.device)
+    function = source and source.function(operands.case)
+    if source is None or function is None:
+        return None
+    team = "auto" if name == "auto" else "strategies" if name in STRATEGIES else "peers"
+    return Runner(
+        functools.partial(function, *operands.arguments(source.adopt, source.first_pivot)), source.waits, team
+    )
 
 
 def using(device: str) -> AbstractContextManager[Any]:
@@ -108,7 +127,7 @@ def limit(case: Case) -> float:
 def copy_bandwidth(device: str) -> float:
     """Bytes read plus bytes written in a second, copying a large batch into a new array."""
     with using(device), ThreadPoolExecutor(gl.get_num_threads()) as pool:
-        source = library("auto", device).adopt(np.ones(LARGE_ELEMENTS[kind(device)]))  # type: ignore[union-attr]
+        source = ours(device).adopt(np.ones(LARGE_ELEMENTS[kind(device)]))
 
         def threaded_copy() -> None:
             parts = (np.array_split(array, gl.get_num_threads()) for array in (np.empty_like(source), source))

@@ -11,6 +11,7 @@ import numpy as np
 
 import gpulinalg as gl
 from gpulinalg._operation import Array
+from gpulinalg._problem import STRATEGIES
 from gpulinalg._tools.cases import LINALG, RANGES, SOLVES, Case
 
 Function = Callable[..., Any]
@@ -34,13 +35,15 @@ def kind(device: str) -> str:
 @functools.cache
 def library(name: str, device: str) -> Library | None:
     """A peer or one of our strategies; None if it is not installed or cannot use the device."""
+    if name in STRATEGIES:
+        return ours(device, name)
     if name in ("torch", "jax"):
         return (_torch if name == "torch" else _jax)(device) if importlib.util.find_spec(name) else None
     if device == "cpu":
         if name == "scipy":
             looping = ("lu_factor", "lu_solve", "solve_triangular", "lu")
             return Library(_scipy, np.array, first_pivot=0, loops=looping, waits=True)
-        return Library(partial(_numpy_like, np) if name == "numpy" else partial(_ours, name), np.array, waits=True)
+        return Library(partial(_numpy_like, np), np.array, waits=True)
 
     import cupy
 
@@ -49,9 +52,15 @@ def library(name: str, device: str) -> Library | None:
 
         loops = LINALG if name == "cusolver" else ()
         return Library(partial(vendor.function, name == "cublas"), cupy.array, cupy.asnumpy, loops=loops)
-    if name == "cupy":
-        return Library(_cupy, cupy.array, cupy.asnumpy, first_pivot=0, loops=("lu_factor", "lu_solve"))
-    return Library(partial(_ours, name), cupy.array, cupy.asnumpy)
+    return Library(_cupy, cupy.array, cupy.asnumpy, first_pivot=0, loops=("lu_factor", "lu_solve"))
+
+
+def ours(device: str, strategy: str = "auto") -> Library:
+    if device == "cpu":
+        return Library(partial(_gpulinalg, strategy), np.array, waits=True)
+    import cupy
+
+    return Library(partial(_gpulinalg, strategy), cupy.array, cupy.asnumpy)
 
 
 def our_call(case: Case, strategy: str = "auto") -> tuple[Function, dict[str, Any]]:
@@ -71,7 +80,7 @@ def our_call(case: Case, strategy: str = "auto") -> tuple[Function, dict[str, An
     return getattr(gl, name), options
 
 
-def _ours(strategy: str, case: Case) -> Function | None:
+def _gpulinalg(strategy: str, case: Case) -> Function | None:
     if strategy != "auto" and case.operation not in LINALG:
         return None
     function, options = our_call(case, strategy)

@@ -14,6 +14,8 @@ Item = TypeVar("Item")
 
 
 def duration(seconds: float) -> str:
+    if math.isnan(seconds):
+        return "-"
     for unit, size in (("ns", 1e-9), ("us", 1e-6), ("ms", 1e-3)):
         if seconds < 999.5 * size:
             return f"{seconds / size:.3g} {unit}"
@@ -56,10 +58,10 @@ def environment(devices: Sequence[str]) -> str:
     return f"{'; '.join(map(machine, devices))}. gpulinalg {gl.__version__}, {', '.join(versions)}."
 
 
-def progress(items: Sequence[Item]) -> Iterator[Item]:
+def progress(items: Sequence[Item], label: str = "") -> Iterator[Item]:
     """Count on stderr: on one line in a terminal, and else a line for each item."""
     erase, end = ("\r\x1b[K", "") if sys.stderr.isatty() else ("", "\n")
     for index, item in enumerate(items, 1):
-        print(f"{erase}[{index}/{len(items)}] {item}", end=end, file=sys.stderr, flush=True)
+        print(f"{erase}[{index}/{len(items)}] {label}{item}", end=end, file=sys.stderr, flush=True)
         yield item
     print(erase, end="", file=sys.stderr, flush=True)

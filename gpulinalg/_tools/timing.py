@@ -9,7 +9,7 @@ _SHORTEST_READING = 2e-4  # seconds; shorter calls are repeated inside one readi
 _TURN = 0.015
 _NAP, _LONGEST_PAUSE = 0.01, 0.4
 _FAR_BEHIND = 2.5
-_BEYOND_A_HICCUP = 0.1  # a shorter call may be slow once because a sleeping thread was late
+_BEYOND_A_HICCUP = 0.04  # a shorter call may be slow once because a sleeping thread was late
 
 
 class Runner(NamedTuple):

@@ -1,0 +1,51 @@
+"""One table for each case, with a row for each strategy and installed peer."""
+
+import pytest
+
+from gpulinalg._gpu.probe import gpu_count
+from gpulinalg._tools.cases import CONTRACTIONS, LARGE_ELEMENTS, LINALG, RANGES, Case, large_batch
+from gpulinalg._tools.measure import Trial
+from gpulinalg._tools.peers import PEERS, kind
+from gpulinalg._tools.timing import settle
+
+DEVICES = ["cpu", "cuda:0"] if gpu_count() else ["cpu"]
+MAIN_JOB = ("solve", "lu_factor")
+
+
+def cases(device):
+    elements = LARGE_ELEMENTS[kind(device)] // (4 if device == "cpu" else 1)
+    for name in LINALG:
+        for n in (4, 16, 64, 256) if name in MAIN_JOB else (8, 64):
+            yield Case(name, n, large_batch(n, elements), device=device)
+    for name in CONTRACTIONS:
+        yield from (Case(name, n, nrhs=n, device=device) for n in (8, 512))
+    for name in RANGES:
+        yield from (Case(name, n, device=device) for n in (50, 10_000_000))
+
+
+def entrants(case):
+    strategies = ["looped", "batched", "fused"] if case.operation in LINALG else []
+    return [*strategies, "auto", *PEERS[kind(case.device)]]
+
+
+@pytest.fixture(scope="module")
+def trial(request):
+    return Trial(request.param)
+
+
+@pytest.mark.parametrize(
+    ("trial", "name"),
+    [(case, name) for device in DEVICES for case in cases(device) for name in entrants(case)],
+    indirect=["trial"],
+    ids=lambda value: str(value).replace(" ", "-"),
+)
+@pytest.mark.benchmark(max_time=0.1, min_rounds=3)
+def test_speed(benchmark, trial, name):
+    entry = trial.enter(name, whole=True)
+    if entry is None:
+        pytest.skip(f"{name} is not installed, has no such function, or would loop over a large batch in Python")
+    runner, right = entry
+    assert right
+    benchmark.group, benchmark.name = str(trial.case), name
+    settle()
+    benchmark(runner.call if runner.waits else runner.seconds)  # on a GPU, a reading waits for the work

@@ -1,0 +1,172 @@
+"""The demonstration and `bench`: that they compute the right things, never how fast."""
+
+import json
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import gpulinalg as gl
+from gpulinalg.__main__ import main
+from gpulinalg._tools import cases, demo, goals, measure, overheads, report, timing
+from gpulinalg._tools.cases import Case
+from gpulinalg._tools.peers import PEERS, kind
+
+DEVICES = ["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)]
+QUICK = ["--rounds", "1", "--peers", "numpy", "--elements", "64"]
+
+
+@pytest.fixture(autouse=True)
+def _no_pauses_or_large_products(monkeypatch):
+    monkeypatch.setattr(timing, "settle", lambda: None)
+    for module in (measure, goals):
+        monkeypatch.setattr(module, "gemm_rate", lambda device, dtype: 1e9)
+        monkeypatch.setattr(module, "copy_bandwidth", lambda device: 1e9)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("operation", cases.OPERATIONS)
+def test_every_library_computes_the_same_thing(operation, device):
+    rng = random.Random(operation)
+    for layout in (layout for layout, operations in cases.LAYOUTS.items() if operation in operations):
+        case = cases.draw(rng, operation, rng.choice(cases.DTYPES), layout, device, elements=200)
+        trial = measure.Trial(case)
+        entries = {name: trial.enter(name) for name in ("auto", *PEERS[kind(device)])}
+        assert entries["auto"]
+        assert [name for name, entry in entries.items() if entry and not entry[1]] == [], str(case)
+
+
+@pytest.mark.parametrize("left", [True, False])
+@pytest.mark.parametrize("adjoint", [True, False])
+@pytest.mark.parametrize("operation", ["lu_solve", "solve_triangular"])
+def test_the_reference_honours_options(operation, adjoint, left):
+    case = Case(operation, 5, 3, "complex128", 2, "broadcast", {"left": left, "adjoint": adjoint})
+    assert measure.Trial(case).enter("auto")[1]
+
+
+@pytest.mark.parametrize("members", ["singular", "NaN"])
+def test_damaged_members_are_damaged(members):
+    case = Case("det", 4, 20, members=members)
+    healthy = np.flatnonzero(np.abs(gl.det(cases.Operands(case).matrix)) > 0)
+    assert healthy.tolist() == case.checked_members.tolist()
+
+
+def test_a_long_python_loop_runs_on_part_of_the_batch():
+    runner, right = measure.Trial(Case("lu_factor", 2, 5000)).enter("scipy")
+    assert (right, runner.scale, len(runner.call()[0])) == (True, 5, 1000)
+
+
+def test_a_race_alternates_and_drops_only_who_is_far_behind_its_team():
+    turns = []
+
+    class Steady(timing.Runner):
+        def turn(self):
+            turns.append(self.call)
+            return self.scale
+
+    times = {"ours": 0.001, "near": 1, "next": 2, "far": 9}
+    runners = {name: Steady(name, True, "auto" if name == "ours" else "peers", time) for name, time in times.items()}
+    assert timing.race(runners, rounds=2) == times
+    assert turns == ["ours", "near", "next", "far", "ours", "near", "next"]
+
+
+def test_least_work():
+    assert Case("solve", 6, 10, "complex64", 2).least_work() == (10 * (36 + 24) * 8, 10 * (144 + 144) * 4)
+    assert Case("solve", 6, 10, layout="broadcast").least_work() == ((36 + 120) * 8, 144 + 720)
+
+
+@pytest.mark.parametrize(
+    ("points", "text"),
+    [
+        ([(2, 0), (8, 0)], "4.0x"),
+        ([(3.7, 0)], "3.7x"),
+        ([(3.5, 0.7)], "3.5x MISSED"),
+        ([(1, 0.8), (4, 0)], "2.0x *"),
+        ([(np.nan, 0)], "no peer"),
+    ],
+)
+def test_verdict_on_a_goal_of_four(points, text):
+    assert goals.verdict(points, 4) == text
+
+
+def test_durations():
+    assert [report.duration(time) for time in (5e-8, 9.996e-4, 0.0123, 2)] == ["50 ns", "1 ms", "12.3 ms", "2 s"]
+
+
+def test_bench_writes_what_it_measured(tmp_path, capsys):
+    file = tmp_path / "results.json"
+    assert main(["bench", "--sizes", "3", "--batches", "1", "5", "--json", str(file), *QUICK]) == 0
+    results = json.loads(file.read_text())["results"]
+    assert [result["case"]["batch"] for result in results] == [1, 5]
+    for result in results:
+        assert list(result["seconds"]) == ["looped", "batched", "fused", "auto", "numpy"]
+        assert result["ratio"] == result["seconds"]["numpy"] / result["seconds"]["auto"]
+    assert "solve float64 n=3 batch=5 nrhs=1" in capsys.readouterr().out
+
+
+def test_bench_draws_a_plot(tmp_path):
+    pytest.importorskip("matplotlib")
+    main(["bench", "--sizes", "2", "40", "--strategies", "auto", "--plot", str(tmp_path / "plot.svg"), *QUICK])
+    assert "GEMM rate" in (tmp_path / "plot.svg").read_text()
+
+
+def test_a_sample_repeats_with_its_seed_and_lists_the_worst_first(tmp_path):
+    def sample(seed):
+        main(["bench", "--sample", "4", "--seed", seed, "--operations", "det", "--json", str(tmp_path / "s"), *QUICK])
+        results = json.loads((tmp_path / "s").read_text())["results"]
+        assert [result["ratio"] for result in results] == sorted(result["ratio"] for result in results)
+        return {str(result["case"]) for result in results}
+
+    assert sample("1") == sample("1") != sample("2")
+
+
+def test_goals_can_be_filtered(capsys):
+    assert main(["bench", "--goals", "--operations", "solve", "--dtypes", "float64", "--sizes", "4", "8", *QUICK]) == 0
+    printed = capsys.readouterr().out
+    assert all(part in printed for part in ("solve, n 1-8", "12x", "One small call", "NaN"))
+    assert "float32" not in printed
+
+
+def test_a_wrong_result_fails_bench_and_the_demonstration(monkeypatch, capsys):
+    monkeypatch.setattr(demo, "_SIZES", (4,))
+    monkeypatch.setattr(demo, "_SLOWEST_CALL", 1e-9)
+    monkeypatch.setattr(demo, "gpu_count", lambda: 0)
+    bench = ["bench", "--sizes", "3", "--strategies", "fused", *QUICK]
+    assert (main([]), main(bench)) == (0, 0)
+    assert "WRONG" not in capsys.readouterr().out
+    pack = gl._operation.Operation.pack
+    monkeypatch.setattr(gl._operation.Operation, "pack", lambda self, results: pack(self, results) * (1 + 1e-9))
+    assert (main([]), main(bench)) == (1, 1)
+    assert capsys.readouterr().out.count("WRONG") == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--sizes 0", "from 1 up"),
+        ("--devices gpu", "cpu, cuda or cuda:N"),
+        ("--devices cuda:99", "GPU"),
+        ("--json no/such/folder.json", "folder that exists"),
+        ("--plot plot.txt", ".png"),
+        ("--sample 3 --sizes 4", "--sizes does not go with --sample"),
+        ("--operations det --layouts tall", "is for lu_factor"),
+    ],
+)
+def test_bench_refuses_bad_options(options, message, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["bench", *options.split()])
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_working_memory_counts_neither_operands_nor_results():
+    case = Case("inv", 8, 40_000)  # 20 MB each
+    assert overheads.working_memory(case) < 4e6 * min(4, gl.get_num_threads()) + 4 * case.batch
+
+
+def test_a_first_solve_loads_no_tools(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    code = "import sys, gpulinalg; gpulinalg.solve([[1.0]], [1.0]); print('gpulinalg._tools' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
