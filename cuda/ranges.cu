@@ -28,8 +28,8 @@ __device__ Number number(double real, double imag = 0) {
 template <class T> __device__ Number integer(T value) { return {double(value), 0, Bits(value), true}; }
 
 struct Operand {
-    Number value;            // unless it lies on the GPU
-    alignas(8) char kind;    // NumPy's
+    Number value;          // unless it lies on the GPU
+    alignas(8) char kind;  // NumPy's
     alignas(8) int itemsize;
 
     __device__ Number read(char* data) const {
@@ -124,13 +124,14 @@ __device__ __noinline__ double power(double base, double exponent) {
 }
 
 struct Powers {
-    double base, log_base, width, denominator, first, last;
+    double base, log_base, width, denominator, start, stop, first, last;
     bool in_cells;
 
     Powers() = default;
     __device__ Powers(double base, Line& exponents, bool for_integers)
         : base(base), log_base(log(base)), width(1), denominator(1), in_cells(false) {
-        const double start = exponents.start, stop = exponents.stop, divisions = exponents.divisions;
+        const double divisions = exponents.divisions;
+        start = exponents.start, stop = exponents.stop;
         first = power(base, start), last = power(base, stop);
         if (exponents.finite && isfinite(log_base) && base != 1) {
             width = ldexp(1.0, -8 - ilogb(log_base));
@@ -155,7 +156,16 @@ struct Powers {
         double point = anchor + anchor * series;
         // Only near the top of a cell, or where the anchor is coarse or infinite, can a point pass the next cell's.
         if (!(x < 0.999 * width * log_base && 0x1p-960 < point)) point = fmin(point, power(base, edge + width));
+        if (denominator > 1 && floor(numerator / denominator) * denominator != numerator)
+            point += point * (lost(numerator, index) * (log_base / denominator));
         return fmax(fmin(point, fmax(first, last)), fmin(first, last));
+    }
+
+    // What rounding took from a numerator.
+    __device__ double lost(double numerator, double behind) const {
+        const Pair x = Pair{start, 0} * Pair{denominator - behind, 0}, y = Pair{stop, 0} * Pair{behind, 0};
+        const double sum = x.high + y.high, y_part = sum - x.high;
+        return (sum - numerator) + ((x.high - (sum - y_part)) + (y.high - y_part)) + (x.low + y.low);
     }
 };
 
@@ -231,7 +241,10 @@ struct Range {
         }
     }
 
-    static __device__ bool fits(Number point) { return fabs(point.real - double(T(point.bits))) < 0x1p62 && Bits(T(point.bits)) == point.bits; }
+    static __device__ bool fits(Number point) {
+        const T narrow = T(point.bits);
+        return Bits(narrow) == point.bits && fabs(point.real - double(narrow)) < 0x1p62;
+    }
 
     // Sizes are monotonic, and signs at most alternate, so these four are the extremes.
     __device__ void report_misfit(Index count, double* misfit) const {

@@ -12,7 +12,7 @@ from gpulinalg._sizes import Shape
 from gpulinalg._spec import Spec
 
 _A, _B, _OUT = range(3)
-BLAS_INT_MAX = 2**31 - 1
+_INT_MAX = 2**31 - 1
 
 
 class Axis(NamedTuple):
@@ -51,9 +51,13 @@ class Nest(NamedTuple):
     def products(self) -> int:
         return math.prod(axis.size for axis in self.batch + self.sums)
 
+    @property
+    def fits_an_int(self) -> bool:
+        return max(self.rows.size, self.columns.size, self.depth.size) <= _INT_MAX
+
     def split_batch(self) -> tuple[Axis, tuple[Axis, ...]]:
         """The longest batch axis that one strided call of cuBLAS can cover, and the others."""
-        fit = [axis for axis in self.batch if min(axis) >= 0 and axis.size <= BLAS_INT_MAX]
+        fit = [axis for axis in self.batch if min(axis) >= 0 and axis.size <= _INT_MAX]
         longest = max(fit, default=UNIT)
         return longest, tuple(axis for axis in self.batch if axis is not longest)
 
@@ -71,8 +75,8 @@ def _matrix(rows: int, down: int, columns: int, across: int) -> Matrix | None:
         (False, rows, down, columns, across),
         (True, columns, across, rows, down),
     ):
-        leading = jump if count > 1 else min(length, BLAS_INT_MAX)
-        if (length == 1 or step == 1) and (count == 1 or length <= leading <= BLAS_INT_MAX):
+        leading = jump if count > 1 else min(length, _INT_MAX)
+        if (length == 1 or step == 1) and (count == 1 or length <= leading <= _INT_MAX):
             return Matrix(transposed, leading)
     return None
 

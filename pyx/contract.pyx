@@ -46,7 +46,7 @@ cdef struct Nest:
     Axis rows, columns, depth
     Axis[MAX_AXES] batch, sums
     int batch_axes, sum_axes
-    Py_ssize_t itemsize, tile_rows, tile_columns, row_tiles, column_tiles, tiles, tiles_per_item, terms
+    Py_ssize_t itemsize, tile_rows, tile_columns, tile_depth, row_tiles, column_tiles, tiles, tiles_per_item, terms
     char[3] transposed  # for BLAS, as is `leading`: left, right, out
     int[3] leading
     char kind  # of the dtype
@@ -63,7 +63,7 @@ cdef class Products:
     """A kernel that takes a, b and the result, all of the program's dtype."""
 
     cdef Nest nest
-    cdef bint swapped
+    cdef bint swapped, deep_stack
     cdef int threads
     cdef object if_unaligned
 
@@ -71,6 +71,7 @@ cdef class Products:
         cdef Nest* nest = &self.nest
         loops, dtype = program.nest, program.layout.dtype
         self.swapped, self.threads, self.if_unaligned = loops.swapped, schedule.threads, if_unaligned
+        self.deep_stack = (schedule.blas_threads or 1) > 1 and min(schedule.rows, schedule.columns) > 1  # threaded gemm
         nest.rows, nest.columns, nest.depth = as_axis(loops.rows), as_axis(loops.columns), as_axis(loops.depth)
         nest.itemsize, nest.tile_rows, nest.tile_columns = dtype.itemsize, schedule.rows, schedule.columns
         nest.row_tiles = (nest.rows.size - 1) // nest.tile_rows + 1
@@ -78,7 +79,7 @@ cdef class Products:
         nest.batch_axes, nest.sum_axes = len(loops.batch), len(loops.sums)
         nest.tiles = nest.row_tiles * nest.column_tiles * store_axes(nest.batch, loops.batch)
         nest.terms = store_axes(nest.sums, loops.sums)
-        nest.tiles_per_item = schedule.tiles_per_item
+        nest.tile_depth, nest.tiles_per_item = schedule.depth, schedule.tiles_per_item
         if program.library:
             for index, matrix in enumerate(loops.matrices()):
                 nest.transposed[index], nest.leading[index] = ord("T" if matrix.transposed else "N"), matrix.leading
@@ -90,7 +91,8 @@ cdef class Products:
         cdef Call call = Call(&self.nest, cnp.PyArray_BYTES(a), cnp.PyArray_BYTES(b), cnp.PyArray_BYTES(out))
         if self.swapped:
             call.left, call.right = call.right, call.left
-        run(fill_tiles, &call, (self.nest.tiles - 1) // self.nest.tiles_per_item + 1, self.threads)
+        cdef Py_ssize_t items = (self.nest.tiles - 1) // self.nest.tiles_per_item + 1
+        run(fill_tiles, &call, items, self.threads, NULL, self.deep_stack)
 
 
 cdef Axis as_axis(axis):

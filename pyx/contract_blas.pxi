@@ -1,7 +1,6 @@
 # One product through dot, gemv, syrk or gemm.
 
 cimport scipy.linalg.cython_blas as blas
-from libc.limits cimport INT_MAX
 
 cdef enum:
     MIRROR_BLOCK = 16
@@ -19,8 +18,8 @@ cdef void with_blas(const Nest* nest, const Product* product, inexact* out) noex
     cdef inexact* left
     cdef inexact* right
     cdef Py_ssize_t done = 0
-    while done < depth.size:  # BLAS counts in 32 bits
-        k = min(depth.size - done, INT_MAX // 2)
+    while done < depth.size:
+        k = min(depth.size - done, nest.tile_depth)
         left, right = <inexact*>product.left + done * depth.left, <inexact*>product.right + done * depth.right
         if m == n == 1:
             total = dot(k, left, depth.left or 1, right, depth.right or 1)

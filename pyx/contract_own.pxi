@@ -1,6 +1,9 @@
 # One product in plain loops, which the compiler vectorises.
 
+from libc.string cimport memchr
+
 cdef enum:
+    TRUTHS_AT_ONCE = 64
     STRIP = 1024  # rows of a column that stay in L1 while it is added up
 
 cdef extern from "<complex.h>" nogil:
@@ -50,6 +53,9 @@ cdef void add_columns(const Nest* nest, const Product* product, element* out) no
                 else:
                     for row in range(height):
                         target[row] = times(source[row], factor)
+                if element is truth:
+                    if term % 4 == 3 and not memchr(target, 0, height):  # no further term can change anything
+                        break
 
 
 cdef void add_elements(const Nest* nest, const Product* product, element* out) noexcept nogil:
@@ -63,7 +69,9 @@ cdef void add_elements(const Nest* nest, const Product* product, element* out) n
         right = <element*>product.right + column * columns.right
         for row in range(product.rows):
             left, target = <element*>product.left + row * rows.left, out + row * rows.out + column * columns.out
-            if depth.size == 1:
+            if element is truth:
+                total = (product.adds and target[0]) or any_product(depth.size, left, depth.left, right, depth.right)
+            elif depth.size == 1:
                 total = times(left[0], right[0])
             elif depth.left == depth.right == 1:
                 total = sum_of_products(depth.size, left, 1, right, 1)
@@ -80,10 +88,7 @@ cdef inline element sum_of_products(
     cdef double real_total = 0  # one float32 total would stop growing at 2 ** 24 terms
     cdef double complex complex_total = 0
     for term in range(terms):
-        if element is truth:
-            if times(x[term * x_step], y[term * y_step]):
-                return True
-        elif element is float:
+        if element is float:
             real_total = real_total + times(x[term * x_step], y[term * y_step])
         elif element is cython.floatcomplex:
             complex_total = complex_total + times(x[term * x_step], y[term * y_step])
@@ -95,3 +100,17 @@ cdef inline element sum_of_products(
         return CMPLXF(<float>complex_total.real, <float>complex_total.imag)
     else:
         return total
+
+
+cdef inline truth any_product(
+    Py_ssize_t terms, truth* x, Py_ssize_t x_step, truth* y, Py_ssize_t y_step
+) noexcept nogil:
+    cdef Py_ssize_t term, done = 0
+    cdef truth found = False
+    while done + TRUTHS_AT_ONCE <= terms and x_step == y_step == 1 and not found:
+        for term in range(TRUTHS_AT_ONCE):
+            found |= times(x[done + term], y[done + term])
+        done += TRUTHS_AT_ONCE
+    while done < terms and not found:
+        found, done = times(x[done * x_step], y[done * y_step]), done + 1
+    return found

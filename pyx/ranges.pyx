@@ -226,13 +226,15 @@ cdef void write_reals(const Range* points, int64_t first, int count, char* targe
 
 cdef void write_complex(const Range* points, int64_t first, int count, char* target) noexcept nogil:
     cdef double[BLOCK] reals, imags, exponents
+    cdef double base, log_size
     cdef int index
     fill_reals(points, first, count, reals)
     fill_line(&points.imag, first, count, imags)
     if points.of_powers and (points.base.real < 0 or points.start.imag != 0 or points.stop.imag != 0):
+        base, log_size = points.base.real, points.powers.log_base
         fill_line(&points.real, first, count, exponents)
         for index in range(count):
-            rotate(points.base.real, points.powers.log_base, exponents[index], imags[index], reals + index, imags + index)
+            rotate(base, log_size, exponents[index], imags[index], reals + index, imags + index)
     if points.itemsize == 8:
         for index in range(count):
             (<float*>target)[2 * index], (<float*>target)[2 * index + 1] = <float>reals[index], <float>imags[index]

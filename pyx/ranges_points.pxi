@@ -1,6 +1,6 @@
 # The points of a range, a block at a time, in loops that the compiler vectorises. cuda/ranges.cu is their twin.
 
-from libc.math cimport M_PI, copysign, cos, exp, fabs, floor, fmod, ilogb, isfinite, ldexp, log, pow, sin
+from libc.math cimport M_PI, copysign, cos, exp, fabs, floor, fma, fmod, ilogb, isfinite, ldexp, log, pow, sin
 from libc.stdint cimport int64_t, uint64_t
 
 cdef enum:
@@ -24,9 +24,9 @@ cdef struct Stairs:
     int64_t remainder, divisions
 
 cdef struct Powers:
-    # Exponents are grouped in cells, whose width is a power of two. A point is the exact `pow` at the low edge of its
+    # Exponents are grouped in cells, whose width is a power of two. A point is `pow` at the low edge of its
     # cell, times a short series. So whole exponents need no series, and the points cannot step backwards.
-    double base, log_base, width, denominator, first, last
+    double base, log_base, width, denominator, start, stop, first, last
     bint in_cells
 
 
@@ -87,7 +87,7 @@ cdef Stairs make_stairs(Number start, Number stop, int64_t divisions) noexcept n
     cdef uint64_t estimate = rounded_down((stop.real - start.real) / divisions).bits
     cdef int64_t left = <int64_t>(stop.bits - start.bits - estimate * <uint64_t>divisions)
     cdef int64_t carry = left // divisions - (left % divisions < 0)
-    return Stairs(start.bits, estimate + <uint64_t>carry, left % divisions + divisions * (left % divisions < 0), divisions)
+    return Stairs(start.bits, estimate + <uint64_t>carry, left - carry * divisions, divisions)
 
 
 cdef inline uint64_t stair(const Stairs* stairs, int64_t index, int64_t* left) noexcept nogil:
@@ -102,7 +102,7 @@ cdef inline uint64_t stair(const Stairs* stairs, int64_t index, int64_t* left) n
 cdef Powers make_powers(double base, Line* exponents, bint for_integers) noexcept nogil:
     """For integers, the exponents become numerators, so that no rounding hides a whole one or blurs a large one."""
     cdef double start = exponents.start, stop = exponents.stop, divisions = exponents.divisions
-    cdef Powers powers = Powers(base, log(base), 1, 1, pow(base, start), pow(base, stop), False)
+    cdef Powers powers = Powers(base, log(base), 1, 1, start, stop, pow(base, start), pow(base, stop), False)
     if exponents.finite and isfinite(powers.log_base) and base != 1:
         powers.width = ldexp(1, -8 - ilogb(powers.log_base))  # powers grow by at most 1/128 within a cell
         powers.width = copysign(min(powers.width, max(1.0, ldexp(powers.width, -30))), powers.log_base)
@@ -115,12 +115,16 @@ cdef Powers make_powers(double base, Line* exponents, bint for_integers) noexcep
     return powers
 
 
-cdef void fill_powers(const Powers* powers, const Line* exponents, int64_t first, int count, double* points) noexcept nogil:
+cdef void fill_powers(
+    const Powers* powers, const Line* exponents, int64_t first, int count, double* points
+) noexcept nogil:
     cdef int index, done = 0
     fill_line(exponents, first, count, points)
     if powers.in_cells:
         while done < count:
             done += raise_within_cell(powers, count - done, points + done)
+        if powers.denominator > 1:
+            refine_powers(powers, exponents, first, count, points)
     else:
         for index in range(count):
             points[index] = pow(powers.base, points[index] / powers.denominator)
@@ -155,6 +159,25 @@ cdef int raise_within_cell(const Powers* powers, int count, double* points) noex
         power = power if power < most else most  # also where an infinite anchor gave NaN
         points[index] = power if power > least else least
     return count
+
+
+cdef void refine_powers(
+    const Powers* powers, const Line* numerators, int64_t first, int count, double* points
+) noexcept nogil:
+    """Make up for the rounding of numerators, which a large power magnifies. One that came out whole stays so."""
+    cdef double start = powers.start, stop = powers.stop, divisions = powers.denominator, offset = first
+    cdef double origin = numerators.origin, step = numerators.step, rate = powers.log_base / divisions
+    cdef double most = max(powers.first, powers.last), ahead, behind, numerator, x, y, y_part, lost
+    cdef int index
+    for index in range(count):
+        behind, ahead = offset + index, divisions - (offset + index)
+        numerator, x, y = behind * step + origin, start * ahead, stop * behind
+        y_part = (x + y) - x
+        lost = (x + y - numerator) + ((x - (x + y - y_part)) + (y - y_part))
+        lost += fma(start, ahead, -x) + fma(stop, behind, -y)
+        lost = 0 if floor(numerator / divisions) * divisions == numerator else lost
+        x = points[index] + points[index] * (lost * rate)
+        points[index] = x if x < most else most
 
 
 cdef uint64_t whole_power(uint64_t base, uint64_t exponent) noexcept nogil:

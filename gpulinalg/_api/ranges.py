@@ -80,7 +80,8 @@ def logspace(
 ) -> Array:
     """Powers of `base` whose exponents are evenly spaced from `start` to `stop`.
 
-    Powers of a positive base are monotonic. Integers are rounded down, and whole powers of a whole base are exact.
+    Floats are ``base ** linspace(start, stop, ...)``, and are monotonic for a positive base. Integers are rounded
+    down, and whole powers of a whole base are exact.
 
     Parameters
     ----------

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpulinalg._cpu import isa
+from gpulinalg._cpu import blas_threads, isa
 from gpulinalg._cpu.arrays import allocator
 from gpulinalg._nest import Layout
 from gpulinalg._operation import Kernel
@@ -15,12 +15,22 @@ from gpulinalg._strategy.contract import Program, Schedule
 
 def build(program: Program, schedule: Schedule, if_unaligned: Kernel | None) -> Kernel:
     multiply = isa.load("contract_any").Products(program, schedule, if_unaligned)
+    if schedule.blas_threads:
+        multiply = _with_blas_threads(schedule.blas_threads, multiply)
     return _through_copies(program.layout, multiply) if any(program.layout.copies) else multiply
+
+
+def _with_blas_threads(limit: int, multiply: Kernel) -> Kernel:
+    def kernel(*arrays: np.ndarray) -> None:
+        with blas_threads.at_most(limit):
+            multiply(*arrays)
+
+    return kernel
 
 
 def _through_copies(layout: Layout, multiply: Kernel) -> Kernel:
     copy_a, copy_b = (copy and _copier(copy, axes) for copy, axes in zip(layout.copies, layout.summed, strict=False))
-    allocate_result = layout.copies[2] and allocator(layout.copies[2:])
+    allocate_result = allocator([spec]) if (spec := layout.copies[2]) else None
 
     @np.errstate(all="ignore")  # a sum or a cast that overflows is as silent as a product that does
     def kernel(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:

@@ -11,17 +11,21 @@ from typing import NamedTuple
 
 from gpulinalg._cpu import threads
 from gpulinalg._devices import backend
-from gpulinalg._nest import BLAS_INT_MAX, UNIT, Axis, Layout, Nest, Reduction
+from gpulinalg._nest import UNIT, Axis, Layout, Nest, Reduction
 from gpulinalg._operation import Dispatch, Explanation, Kernel
 from gpulinalg._rules.contract import Contraction
 from gpulinalg._spec import Spec
+from gpulinalg._strategy.cpu import MAX_LIBRARY_THREADS
 
 _CACHE_LINE = 64
 _CPU_COPY, _CPU_COPY_PER_BYTE, _CPU_READ_PER_BYTE = 1500, 0.15, 0.03
 _BLAS_CALL, _BLAS_PER_BYTE_PRODUCT = 60, 0.004
 _OWN_CALL, _OWN_VECTOR_PRODUCT, _OWN_SCALAR_PRODUCT = 10, 0.15, 0.8
 _WORTH_A_THREAD, _LONGEST_TILE = 20_000, 20_000_000  # Ctrl-C is answered between tiles
-_BLAS_MAY_START_THREADS = 2048  # products; OpenBLAS never does below this
+# The most real and complex products that OpenBLAS 0.3.30 was seen to keep on one thread, in dot, gemv and gemm.
+_SERIAL_BLAS = (10_000, 10_000), (448_900, 3969), (262_144, 32_768)
+_DOT_WORTH_THREADS = 100_000
+_LONGEST_FOR_BLAS = 1 << 30  # it counts in 32 bits, so longer axes go in pieces
 _SHORT_SUM = 16  # terms that lose little when they are added one after another
 
 # From an H100's data sheet, not from timings.
@@ -41,6 +45,7 @@ class Schedule(NamedTuple):
 
     rows: int  # of one tile
     columns: int
+    depth: int  # of one call of BLAS
     tiles_per_item: int  # that a thread takes at a time
     threads: int
     blas_threads: int | None  # None leaves the setting alone
@@ -73,27 +78,26 @@ def _build(reduction: Reduction, program: Program, arrays: Sequence[Spec]) -> Ke
 
 def _fastest(reduction: Reduction, must_copy: Sequence[bool], device: str) -> Program:
     on_cpu = device == "cpu"
-    copy, per_byte = (_CPU_COPY, _CPU_COPY_PER_BYTE) if on_cpu else (_GPU_LAUNCH, 2 * _GPU_PER_BYTE)
-    best: tuple[float, Program] | None = None
+    per_copy, per_byte = (_CPU_COPY, _CPU_COPY_PER_BYTE) if on_cpu else (_GPU_LAUNCH, 2 * _GPU_PER_BYTE)
+    least = math.inf
     for copied in sorted(itertools.product(*([True] if must else [False, True] for must in must_copy)), key=sum):
+        if per_copy * sum(copied) >= least:
+            break
         layout = reduction.layout(copied)
-        copying = sum(copy + per_byte * spec.nbytes for spec in layout.copies if spec)
-        if best and copying >= best[0]:
-            continue
-        for program in _programs(layout):
+        copying = sum(per_copy + per_byte * spec.nbytes for spec in layout.copies if spec)
+        for program in _programs(layout, on_cpu) if copying < least else ():
+            if program.library and program.nest.products == 1 and copied == tuple(must_copy):
+                return program  # one call with the fewest copies, which nothing beats by much
             time = copying + (_cpu_time if on_cpu else _gpu_time)(program)
-            if best is None or time < best[0]:
-                best = time, program
-        if best and best[1].library and best[1].nest.products == 1 and not any(best[1].layout.copies):
-            break  # one call, in place
-    assert best is not None
-    return best[1]
+            if time < least:
+                least, best = time, program
+    return best
 
 
-def _programs(layout: Layout) -> Iterator[Program]:
+def _programs(layout: Layout, on_cpu: bool) -> Iterator[Program]:
     for nest in layout.nests():
         # BLAS would lose the sign of a zero in a plain product, by adding it to +0.
-        if layout.dtype.kind in "fc" and layout.paired and nest.matrices():
+        if layout.dtype.kind in "fc" and layout.paired and nest.matrices() and (on_cpu or nest.fits_an_int):
             yield Program(layout, nest, library=True)
         yield Program(layout, nest, library=False)
 
@@ -112,7 +116,7 @@ def _cpu_time(program: Program) -> float:
 
 def _by_columns(program: Program) -> bool:
     rows, depth = program.nest.rows, program.nest.depth
-    exact = program.layout.dtype.kind in "iu"
+    exact = program.layout.dtype.kind in "biu"
     return rows.left == rows.out == 1 and depth.size > 0 and (exact or depth.size <= _SHORT_SUM)
 
 
@@ -121,8 +125,6 @@ def _gpu_time(program: Program) -> float:
     if not program.library:
         # Of two single launches cuBLAS wins, being tuned for each card.
         return 1.5 * _GPU_LAUNCH + nest.products * _products(nest) * _GPU_OWN_PRODUCT
-    if max(nest.rows.size, nest.columns.size, nest.depth.size) > BLAS_INT_MAX:
-        return math.inf
     rows, columns = (max(axis.size, _CUBLAS_TILE) if axis.size > 1 else 1 for axis in (nest.rows, nest.columns))
     work = rows * columns * nest.depth.size * _CUBLAS_PER_BYTE_PRODUCT * itemsize
     calls = nest.products // nest.split_batch()[0].size
@@ -146,11 +148,16 @@ def _traffic(nest: Nest, itemsize: int) -> int:
 
 def _schedule(program: Program) -> Schedule:
     nest, time = program.nest, _cpu_time(program)
-    rows, columns = min(nest.rows.size, BLAS_INT_MAX), min(nest.columns.size, BLAS_INT_MAX)
-    guarded = program.library and _products(nest) >= _BLAS_MAY_START_THREADS
-    if program.library and nest.products == 1:  # BLAS's own threads share what they pack, which ours could not
-        return Schedule(rows, columns, 1, 1, threads.limit() if guarded else None, by_columns=False)
+    rows, columns, depth = (min(axis.size, _LONGEST_FOR_BLAS) for axis in (nest.rows, nest.columns, nest.depth))
+    alone = nest.products == 1
+    if rows == columns == 1 and not (alone and depth >= _DOT_WORTH_THREADS):
+        depth = min(depth, _SERIAL_BLAS[0][0])  # in pieces, which spares setting the number of BLAS's threads
+    threaded = rows * columns * depth > _SERIAL_BLAS[(rows > 1) + (columns > 1)][program.layout.dtype.kind == "c"]
+    if program.library and alone:  # BLAS's own threads share what they pack, which ours could not
+        return Schedule(rows, columns, depth, 1, 1, threads.limit() if threaded else None, by_columns=False)
+
     workers = max(1, min(threads.limit(), int(time // _WORTH_A_THREAD)))
+    workers = min(workers, MAX_LIBRARY_THREADS) if program.library else workers
     tiles = math.prod(axis.size for axis in nest.batch)
     while max(rows, columns) >= 32 and (time / tiles > _LONGEST_TILE or (tiles % workers and tiles < 4 * workers)):
         # Our own kernel streams along columns, which should stay long.
@@ -159,10 +166,9 @@ def _schedule(program: Program) -> Schedule:
         else:
             columns = -(-columns // 16) * 8
         tiles *= 2
-    together = max(
-        1, int(_WORTH_A_THREAD * tiles / time), min(tiles // (16 * workers), int(_LONGEST_TILE * tiles / time))
-    )
-    return Schedule(rows, columns, together, workers, 1 if guarded else None, _by_columns(program))
+    turn = min(max(time / (16 * workers), _WORTH_A_THREAD), _LONGEST_TILE)
+    blas_threads = 1 if program.library and threaded else None
+    return Schedule(rows, columns, depth, math.ceil(tiles * turn / time), workers, blas_threads, _by_columns(program))
 
 
 def divide_sums(elements: list[Axis], terms: list[Axis], block: int) -> tuple[int, int]:

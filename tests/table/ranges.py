@@ -16,7 +16,7 @@ INTEGERS = tuple(np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4
 DTYPES = (*INTEGERS, *map(np.dtype, ["float16", "float32", "float64", "complex64", "complex128"]))
 
 _KINDS = ("number", "host", "device")
-_COUNTS = (0, 1, 2, 5, 23)
+_COUNTS = (0, 1, 2, 23)
 _BASES = (10.0, 2, 0.5, 1, -3)
 _DIGITS = decimal.Context(prec=50, traps=[])
 
@@ -46,14 +46,14 @@ def fits(points, dtype):
 
 
 def _samples(dtype, scope, ends, bases, keep):
-    """The full product. A GPU takes every seventh call, which still meets every value of every argument."""
+    """The full product. A GPU takes it in steps that share no factor with the number of any argument's values."""
     counts = _COUNTS if scope.thorough else (5,)
     calls = [call for call in itertools.product(ends, counts, (True, False), bases) if keep(*call)]
     product = list(itertools.product(calls, itertools.product(_KINDS, repeat=2)))
     if not scope.thorough:
         product = [(calls[0], ("device", "device")), (calls[-1], ("number", "device"))]
     elif scope.device != "cpu":
-        product = product[:: 7 * len(bases) + 2 * (len(bases) > 1)]
+        product = product[:: 7 if len(bases) == 1 else 23]
     else:  # where "host" and "device" are one
         product = [(call, kinds) for call, kinds in product if "host" not in kinds]
     for (pair, num, endpoint, base), kinds in product:
@@ -78,7 +78,9 @@ def linspace_samples(dtype, scope):
 
 def logspace_samples(dtype, scope):
     ends = [(0, 2), (4, 0), (1, 1), (-2, 2.0), (0.25, 1.75)]
-    ends += [(0, 18), (17, 39), (19, 63)] * (dtype != np.float16) + [(1 - 2j, 3), (-1, 0.5j)] * (dtype.kind == "c")
+    ends += [(0, 18), (17, 39), (19, 63), (0.1, 18.3)] * (dtype != np.float16) + [(1 - 2j, 3), (-1, 0.5j)] * (
+        dtype.kind == "c"
+    )
 
     def keep(pair, num, endpoint, base):
         if dtype.kind in "iu":

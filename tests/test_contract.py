@@ -1,0 +1,239 @@
+"""What `tensordot` and `inner` promise beyond their rows in the operation table."""
+
+import math
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import sympy
+import threadpoolctl
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import gpulinalg as gl
+from gpulinalg.meta import Spec
+from tests.support import layouts
+from tests.support.backends import WITHOUT_STRATEGY, each_dtype, on
+from tests.support.layouts import blank, same_bits
+from tests.support.processes import python, run_alone
+from tests.table.contract import assert_contraction, values
+
+everywhere = on(among=WITHOUT_STRATEGY)
+on_gpu = on("cuda", among=WITHOUT_STRATEGY)
+
+# Each makes NumPy copy its first operand.
+COPIED_BY_NUMPY = [
+    ((20, 64, 64), (64, 8), (1, 0)),
+    ((20, 64, 64), (64,), (1, 0)),
+    ((4, 200, 200), (4, 6, 200), ([0, 2], [0, 2])),
+]
+
+
+@everywhere
+def test_integers_keep_their_low_bits_and_wrap(backend):
+    assert backend.run(gl.inner, np.array([2**53, 1]), np.array([1, 1])).item() == 2**53 + 1
+    assert backend.run(gl.inner, np.uint16([65535]), np.uint16([65535])).item() == 1
+
+
+@everywhere
+@settings(max_examples=120, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+@given(data=st.data())
+def test_any_axes_layouts_and_dtypes(backend, data):
+    sizes = st.sampled_from([2, 3, 5, 17, 1] * 4 + [0])
+    free_a, free_b, paired = (data.draw(st.lists(sizes, max_size=most)) for most in (2, 1, 3))
+    codes = st.sampled_from("dq" if backend.on_gpu else "dddfFDe?bHq")
+    choices = st.sampled_from(layouts.STRIDED + (() if backend.on_gpu else layouts.MISALIGNED))
+    hosted, operands, axes = [], [], []
+    for seed, free in enumerate([free_a, free_b]):
+        shape = [data.draw(st.sampled_from([size] * 5 + [1])) for size in paired] + free
+        order = data.draw(st.permutations(range(len(shape))))
+        shape = [shape[axis] for axis in order]
+        stored = values([data.draw(st.sampled_from([size] * 7 + [1])) for size in shape], data.draw(codes), seed)
+        hosted.append(np.broadcast_to(stored, shape))
+        operands.append(np.broadcast_to(backend.arranged(data.draw(choices), stored), shape))
+        axes.append([order.index(axis) - data.draw(st.sampled_from([0, len(shape)])) for axis in range(len(paired))])
+    spec = gl.meta.tensordot(*operands, axes)
+    out = backend.arranged(data.draw(choices), blank(spec.shape, spec.dtype)) if data.draw(st.booleans()) else None
+    assert_contraction(backend.get(gl.tensordot(*operands, axes, out=out)), *hosted, axes)
+
+
+@on("cpu", among=WITHOUT_STRATEGY[-2:])
+@pytest.mark.parametrize("dtype", ["?", "i2", "f4", "c16"])
+@pytest.mark.parametrize(
+    ("a", "b", "axes"),
+    [
+        ((30, 97, 20), (30, 65, 20), ([0, 2], [0, 2])),
+        ((5, 70, 97), (70, 65), (1, 0)),
+        ((4001,), (130,), 0),
+        ((25_001,), (25_001,), 1),
+        ((129, 200), (200, 97), 1),
+    ],
+)
+def test_work_divided_among_threads_and_into_pieces(backend, a, b, axes, dtype, use_threads):
+    use_threads(3)
+    a, b = values(a, dtype, 0), values(b, dtype, 1)
+    assert_contraction(gl.tensordot(a, b, axes), a, b, axes)
+
+
+@each_dtype
+def test_an_operand_with_itself_is_symmetric_and_its_plan_serves_others(dtype):
+    a, b = values((37, 50), dtype, 0), values((37, 50), dtype, 1)
+    for axis in 0, 1:
+        square = gl.tensordot(a, a, (axis, axis))
+        assert same_bits(square, square.T)
+        assert_contraction(square, a, a, (axis, axis))
+        assert_contraction(gl.tensordot(a, b, (axis, axis)), a, b, (axis, axis))
+
+
+@everywhere
+def test_one_true_term_is_found_wherever_it_lies(backend):
+    terms = np.eye(150, dtype=bool)
+    for axes in (1, 1), (1, 0), (0, 0):
+        assert same_bits(backend.run(gl.tensordot, terms, terms, axes), terms)
+
+
+@everywhere
+def test_an_axis_of_size_one_has_the_other_operand_summed_first(backend):
+    assert backend.run(gl.tensordot, np.array([math.inf]), np.array([2.0, -1]), 1) == math.inf
+    assert backend.run(gl.tensordot, np.int8([100, 100]), np.array([1.0]), 1) == 200
+
+
+@everywhere
+def test_a_scalar_multiplies_as_numpy_multiply_does(backend):
+    array = np.array([math.nan, math.inf, -1, 1])
+    for product in backend.run(gl.inner, 0.0, array), backend.run(gl.inner, array, np.array(0.0)):
+        assert np.isnan(product[:2]).all()
+        assert same_bits(product[2:], np.array([-0.0, 0.0]))
+    assert backend.run(gl.inner, 2.0, np.ones(2, "f4")).dtype == np.inner(2.0, np.ones(2, "f4")).dtype
+
+
+@everywhere
+def test_float32_subnormals_are_not_flushed(backend):
+    tiny, ones = np.full((2, 3), 2.0**-140, "f4"), np.ones((2, 3), "f4")
+    assert (backend.run(gl.inner, tiny, ones) == 3 * 2.0**-140).all()
+    assert (backend.run(gl.inner, tiny, ones.astype("f8")) == 3 * 2.0**-140).all()
+    assert (backend.run(gl.inner, np.float32(2), tiny) == 2.0**-139).all()
+    assert (backend.run(gl.inner, tiny[0, 0], ones) == 2.0**-140).all()
+    assert (backend.run(gl.tensordot, tiny, ones[:1], 1) == 3 * 2.0**-140).all()
+
+
+def test_a_long_float32_sum_outside_blas_keeps_growing():
+    ones = np.broadcast_to(np.float32(1), 2**24 + 2**20)
+    assert gl.inner(ones, ones) == ones.size
+
+
+@everywhere
+@pytest.mark.parametrize(("a", "b"), [((70_000,), (70_000,)), ((3000, 40), (3000,))])
+def test_long_integer_sums_with_few_results(backend, a, b):
+    a, b = values(a, "i8", 0), values(b, "i8", 1)
+    assert_contraction(backend.run(gl.tensordot, a, b, (0, 0)), a, b, (0, 0))
+
+
+@pytest.mark.slow
+@everywhere
+def test_more_terms_than_32_bits_count(backend):
+    a = np.zeros(2**31 + 5, "f4")
+    a[[0, 2**30, -1]] = 1, 2, 3
+    a = backend.put(a)
+    assert gl.inner(a, a) == 14
+
+
+def extra_bytes(*args):
+    gl.tensordot(*args)
+    tracemalloc.start()
+    try:
+        size = gl.tensordot(*args).nbytes
+        return tracemalloc.get_traced_memory()[1] - size
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("a", "b", "axes"), COPIED_BY_NUMPY)
+def test_blas_reads_in_place_what_numpy_copies(a, b, axes):
+    a, b = np.ones(a), np.ones(b)
+    assert gl.explain(gl.tensordot, a, b, axes).kernel == "BLAS"
+    assert extra_bytes(a, b, axes) < a.nbytes / 50
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_broadcast_operand_is_not_expanded(dtype):
+    a = np.broadcast_to(np.ones((20, 20), dtype), (1000, 20, 20))
+    assert extra_bytes(a, np.ones(20), 1) < a.nbytes / 50
+    assert extra_bytes(a, np.ones(1000), (0, 0)) < a.nbytes / 50
+
+
+@on_gpu
+@pytest.mark.parametrize(("a", "b", "axes"), [*COPIED_BY_NUMPY[:2], ((30, 40), (50, 30), (0, 1))])
+def test_cublas_reads_in_place_and_nothing_waits(backend, a, b, axes):
+    cudasim = pytest.importorskip("cudasim")
+    hosted = values(a, "f4", 0), values(b, "f4", 1)
+    a, b = map(backend.put, hosted)
+    with cudasim.trace() as trace:
+        result = gl.tensordot(a, b, axes)
+    assert [event.name for event in trace.events] == ["cublasSgemmStridedBatched"]
+    assert_contraction(result.get(), *hosted, axes)
+
+
+@on_gpu
+def test_our_kernel_is_one_launch_and_a_host_scalar_costs_no_wait(backend):
+    cudasim = pytest.importorskip("cudasim")
+    a = backend.put(values((3, 4, 5), "i8", 0))
+    for call, launches in [((a, a, (1, 1)), 1), ((2, a, 0), 2)]:  # CuPy uploads a scalar with a kernel
+        with cudasim.trace() as trace:
+            gl.tensordot(*call)
+        assert len(trace.launches) == len(trace.events) == launches
+
+
+@pytest.mark.gpu
+def test_cupy_tf32_changes_nothing():
+    code = """if True:
+        import cupy, numpy, gpulinalg as gl
+        a = cupy.asarray(numpy.full((256, 256), 1 + 2**-12, "f4"))
+        assert (gl.inner(a, cupy.asarray(numpy.eye(256, dtype="f4"))).get() == 1 + 2**-12).all()
+    """
+    finished = python(code, CUPY_TF32="1")
+    assert finished.returncode == 0, finished.stderr
+
+
+@on_gpu
+def test_a_graph_refuses_cublas_and_working_copies(backend):
+    cupy = pytest.importorskip("cupy")
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        floats, integers = backend.put(np.eye(4)), backend.put(np.eye(4, dtype="i8"))
+        for other, match in (floats, "cuBLAS"), (integers, "working copy"):
+            out = gl.inner(floats, other)
+            stream.begin_capture()
+            with pytest.raises(gl.StrategyError, match=match):
+                gl.inner(floats, other, out=out)
+            stream.end_capture()
+
+
+def test_sizes_stay_symbolic_and_must_be_provably_equal():
+    m, k, n = sympy.symbols("m k n")
+    assert gl.meta.tensordot(Spec((m, 2 * k, 1), "f4"), Spec((k + k, m, n), "i8")) == Spec((m, n), "f8")
+    with pytest.raises(gl.ShapeError, match="inner: a has shape"):
+        gl.meta.inner(Spec((m, k), "f4"), Spec((n,), "f4"))
+
+
+def test_every_spelling_of_axes_is_served_and_a_float_finds_no_plan():
+    a = values((3, 3), "f8", 0)
+    expected = gl.tensordot(a, a, 1)
+    for axes in np.int64(1), np.array(1), [1, 0], (-1, [0]), np.array([[1], [0]]), (range(1, 2), (np.int8(0),)):
+        assert same_bits(gl.tensordot(a, a, axes), expected)
+    with pytest.raises(TypeError, match="axes must be"):
+        gl.tensordot(a, a, 1.0)
+
+
+def products_on_a_small_stack():
+    threading.stack_size(128 * 1024)
+    a, before = np.ones((700, 700)), threadpoolctl.threadpool_info()
+    with ThreadPoolExecutor(1) as pool:
+        for other in a, a.copy(), a[0], a + 0j:
+            assert (pool.submit(gl.inner, a, other).result() == 700).all()
+    assert all(library in threadpoolctl.threadpool_info() for library in before)
+
+
+def test_threaded_blas_is_safe_on_a_small_stack_and_keeps_its_settings():
+    run_alone(products_on_a_small_stack, OMP_NUM_THREADS="3", OPENBLAS_NUM_THREADS="4")
