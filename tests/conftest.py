@@ -1,6 +1,8 @@
 import functools
 
 import pytest
+import scipy.linalg  # noqa: F401  (loads the BLAS that is limited below)
+import threadpoolctl
 
 import gpulinalg as gl
 from gpulinalg import _run
@@ -23,6 +25,13 @@ def pytest_runtest_setup(item):
         pytest.skip("needs --slow")
     if item.get_closest_marker("gpu") and not _gpu_count():
         pytest.skip("CuPy finds no GPU")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_blas_thread():
+    """On a busy machine, BLAS's spinning threads slow small calls a hundredfold. `test_load` turns them on."""
+    with threadpoolctl.threadpool_limits(1, "blas"):
+        yield
 
 
 @pytest.fixture

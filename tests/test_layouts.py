@@ -36,10 +36,6 @@ def layouts_for(backend, count):
         yield [choices[(turn + at * (turn % 2) * 2) % len(choices)] for at in range(count)]
 
 
-def arranged(backend, layout, array):
-    return backend.put(layout(array)) if backend.on_gpu else layout(array)
-
-
 @each_case()
 def test_any_strides_in_and_out(row, dtype, backend):
     for sample, clean, assert_same in clean_results(row, dtype, backend):
@@ -47,9 +43,9 @@ def test_any_strides_in_and_out(row, dtype, backend):
             with naming(sample, *chosen):
                 args = list(sample.args)
                 for at in sample.arrays:
-                    args[at] = arranged(backend, chosen[at], args[at])
+                    args[at] = backend.arranged(chosen[at], args[at])
                 targets = [
-                    arranged(backend, layout, blank(part.shape, part.dtype))
+                    backend.arranged(layout, blank(part.shape, part.dtype))
                     for layout, part in zip(chosen[len(args) :], parts(clean), strict=True)
                 ]
                 result = row.function(*args, **sample.options, **backend.options, out=as_out(targets))

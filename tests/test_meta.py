@@ -3,6 +3,7 @@
 import inspect
 import itertools
 
+import numpy as np
 import pytest
 import sympy
 
@@ -53,3 +54,60 @@ def test_out_is_checked_and_returned(row):
     ]:
         with pytest.raises(error, match=f"{row.name}: out"):
             rule(*sample.args, **sample.options, out=as_out([misfit, *others]))
+
+
+def test_factors_and_their_solutions_are_column_major_and_all_else_is_in_c_order():
+    A, B, pivots = Spec((5, 3, 3), "f8"), Spec((5, 3, 2), "f8"), Spec((5, 3), "i4")
+    assert gl.meta.lu_factor(B).LU.strides == gl.meta.lu_factor_ex(B).LU.strides == (48, 8, 24)
+    assert gl.meta.lu_solve(A, pivots, B).strides == gl.meta.solve_triangular(A, B, upper=True).strides == (48, 8, 24)
+    assert gl.meta.lu_solve(A, pivots, Spec((5, 3), "f8"), vector=True).strides == (24, 8)
+    assert gl.meta.solve(A, B).strides == gl.meta.solve_ex(A, B).result.strides == (48, 16, 8)
+    for spec in [gl.meta.inv(A), *gl.meta.inv_ex(A), *gl.meta.lu(B), *gl.meta.lu_unpack(A, pivots)]:
+        assert spec == Spec(spec.shape, spec.dtype)
+
+
+def test_sizes_stay_symbolic():
+    b, m, n = sympy.symbols("b m n", integer=True, positive=True)
+    LU, pivots, info = gl.meta.lu_factor_ex(Spec((b, m, n), "f4"))
+    assert Spec((b, m, n), "f4", strides=(4 * m * n, 4, 4 * m)) == LU
+    assert (pivots, info) == (Spec((b, sympy.Min(m, n)), "i4"), Spec((b,), "i4"))
+    assert gl.meta.lu_unpack(LU, pivots).L.shape == (b, m, sympy.Min(m, n))
+    assert gl.meta.solve(Spec((b, 1, n, n), "f4"), Spec((m, n, 2), "c8")) == Spec((b, m, n, 2), "c8")
+
+
+def test_symbolic_sizes_must_be_provably_equal():
+    m, n = sympy.symbols("m n", integer=True, positive=True)
+    assert gl.meta.det(Spec(((n + 1) ** 2, n**2 + 2 * n + 1), "f8")) == Spec((), "f8")
+    for A, B in [((m, n), (m,)), ((n, n), (m,)), ((n, n), (3,)), ((m, 3, 3), (n, 3, 1)), ((m, 3, 3), (2, 3, 1))]:
+        with naming(A, B), pytest.raises(gl.ShapeError, match="solve: "):
+            gl.meta.solve(Spec(A, "f8"), Spec(B, "f8"))
+
+
+def test_torch_sizes_stay_symbolic():
+    torch = pytest.importorskip("torch")
+    from torch._dynamo.source import ConstantSource
+    from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
+
+    shapes = ShapeEnv()
+    b, m, n = (
+        shapes.create_symintnode(shapes.create_symbol(hint, ConstantSource(name), DimDynamic.DYNAMIC), hint=hint)
+        for name, hint in zip("bmn", (7, 5, 3), strict=True)
+    )
+    LU, pivots, _ = gl.meta.lu_factor_ex(Spec((b, m, n), "f4"))
+    X = gl.meta.solve_triangular(Spec((b, m, m), "f4"), LU, upper=True)
+    sizes = (*X.shape, *pivots.shape, X.strides[0])
+    assert all(isinstance(size, torch.SymInt) and size.node.expr.free_symbols for size in sizes)
+    assert [size.node.hint for size in sizes] == [7, 5, 3, 7, 3, 60]
+
+
+def test_a_batch_too_large_to_allocate_can_be_planned_for_a_gpu_that_is_not_there():
+    X, info = gl.meta.solve_ex(Spec((10**12, 8, 8), "f4", "cuda:3"), Spec((8,), "f8", "cuda:3"))
+    assert (X, X.nbytes, info.device) == (Spec((10**12, 8), "f8", "cuda:3"), 64 * 10**12, "cuda:3")
+    with pytest.raises(gl.DeviceError, match=r"cuda:3.*cuda:1"):
+        gl.meta.solve(Spec((8, 8), "f4", "cuda:3"), Spec((8,), "f8", "cuda:1"))
+
+
+def test_a_matrix_past_the_32_bit_limit_is_refused_at_once():
+    for lu_factor in (gl.lu_factor, gl.meta.lu_factor):
+        with pytest.raises(gl.ShapeError, match=r"2\*\*31"):
+            lu_factor(np.broadcast_to(1.0, (2**31, 2**10)))

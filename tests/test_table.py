@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpulinalg as gl
-from tests.support.cases import each_case, naming, parts, served
+from tests.support.cases import check_once, each_case, naming, parts, served
 from tests.support.layouts import same_bits
 from tests.table import ROWS
 
@@ -23,7 +23,7 @@ def test_result_is_right_and_as_meta_says_and_inputs_are_unchanged(row, dtype, b
         with naming(sample):
             args, options = sample.placed(backend), sample.options | backend.options
             result = row.function(*args, **options)
-            row.check(sample, backend.get(result), backend)
+            check_once(row, sample, backend.get(result), backend)
             for at in sample.arrays:
                 assert same_bits(backend.get(args[at]), sample.args[at]), f"operand {at} was changed"
 

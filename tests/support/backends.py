@@ -1,5 +1,6 @@
 """The places where a call can run, and how arrays get there and back."""
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,6 +84,10 @@ class Backend:
             buffer = storage(value).copy()
         return self.view(buffer, value.shape, value.dtype, -span(value)[0], value.strides if value.size else None)
 
+    def arranged(self, layout, array):
+        """A copy on this device, in one of the `layouts`."""
+        return self.put(layout(array)) if self.on_gpu else layout(array)
+
     def get(self, value):
         """An array, or a tuple of them, on the host and with the same strides. It takes no kernel."""
         if isinstance(value, tuple):
@@ -101,12 +106,15 @@ class Backend:
 
 
 INSTRUCTION_SETS = isa.supported()[: isa.supported().index(isa.active()) + 1]
+if os.environ.get("GPULINALG_BUILD_ISA"):  # no other was built
+    INSTRUCTION_SETS = INSTRUCTION_SETS[-1:]
 
 BACKENDS = (
     *(Backend("cpu", strategy) for strategy in ("auto", "looped", "batched")),
     *(Backend("cpu", "fused", name) for name in INSTRUCTION_SETS),
     *(Backend("cuda", strategy) for strategy in ("auto", "looped", "batched", "fused")),
 )
+OWN_RULES = tuple(backend for backend in BACKENDS if backend.pivots_like_lapack)  # not left to cuBLAS or cuSOLVER
 WITHOUT_STRATEGY = (*(Backend("cpu", None, name) for name in INSTRUCTION_SETS), Backend("cuda"))
 
 each_dtype = pytest.mark.parametrize("dtype", FLOATS, ids=str)

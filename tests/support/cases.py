@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import weakref
 
 import pytest
 
@@ -9,12 +10,12 @@ from tests.table import ROWS
 from tests.table.row import Scope
 
 
-def each_case(keep=lambda backend: True):
+def each_case(keep=lambda backend: True, dtypes=slice(None)):
     """A mark that runs a test for each `row`, `dtype` and `backend`."""
     cases = [
         pytest.param(row, dtype, backend, id=f"{row.name}-{dtype}-{backend}", marks=backend.marks)
         for row in ROWS
-        for dtype in row.dtypes
+        for dtype in row.dtypes[dtypes]
         for backend in filter(keep, row.backends)
     ]
     return pytest.mark.parametrize(("row", "dtype", "backend"), cases, indirect=["backend"])
@@ -33,6 +34,22 @@ def samples_of(row, dtype, scope):
 def served(row, dtype, backend, *, thorough):
     samples = samples_of(row, dtype, Scope(backend.device, thorough))
     return [sample for sample in samples if backend.serves(row.function, *sample.args, **sample.options)]
+
+
+def check_once(row, sample, result, backend):
+    """`row.check`, unless these very bits have passed it, as they often have under another strategy."""
+    key = (
+        backend.device,
+        backend.pivots_like_lapack,
+        *((part.shape, part.dtype, part.tobytes()) for part in parts(result)),
+    )
+    passed = _passed.setdefault(sample, set())
+    if key not in passed:
+        row.check(sample, result, backend)
+        passed.add(key)
+
+
+_passed = weakref.WeakKeyDictionary()
 
 
 def parts(result):

@@ -20,7 +20,8 @@ def of(function, device):
 
     def refusal(error, match, needs_values=False, **changes):
         arguments = {**good, **({"upper": True} if "upper" in parameters else {}), **changes}
-        return Refusal(Sample(*map(arguments.pop, good), **arguments), error, match, needs_values)
+        operands = [arguments.pop(name) for name in good]
+        return Refusal(Sample(*operands, **arguments), error, match, needs_values)
 
     yield refusal(gl.ShapeError, rf"{matrix} .*\(3,\)", **{matrix: np.ones(3)})
     yield refusal(gl.ShapeError, rf"{matrix} .*\(\)", **{matrix: 2.0})

@@ -1,0 +1,214 @@
+"""What `test_load` runs in processes of their own. It imports little, so that they start fast."""
+
+import contextlib
+import ctypes
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+import threading
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import gpulinalg as gl
+
+STRATEGIES = ("fused", "batched", "looped")
+MEGABYTE = 2**20
+
+
+def windows(count, n, dtype=float):
+    """A batch of distinct matrices that takes next to no memory, as each overlaps the next."""
+    values = np.random.default_rng(0).standard_normal(count + n * n).astype(dtype)
+    return np.lib.stride_tricks.sliding_window_view(values, n * n)[:count].reshape(count, n, n)
+
+
+def assert_works(strategy):
+    """Uses gpulinalg's threads, and BLAS's too."""
+    for count, n in [(3000, 4), (1, 300)]:
+        A = np.tile(2 * np.eye(n)[::-1], (count, 1, 1))
+        assert (gl.solve(A, np.arange(n), strategy=strategy) == np.arange(n)[::-1] / 2).all()
+
+
+def assert_all_work():
+    for strategy in STRATEGIES:
+        assert_works(strategy)
+
+
+class EndlessCall:
+    """A call that would take longer than any test may."""
+
+    def __init__(self, strategy):
+        self.strategy, self.A = strategy, windows(10**6, 300)
+        self.out = np.zeros(len(self.A)), np.zeros(len(self.A))
+
+    def __call__(self):
+        gl.slogdet(self.A, strategy=self.strategy, out=self.out)
+
+    def wait_until_begun(self):
+        """Returns only if the call releases the GIL."""
+        while not self.out[0].any():
+            time.sleep(0.001)
+
+    def start_in_background(self):
+        threading.Thread(target=self, daemon=True).start()
+        self.wait_until_begun()
+
+
+def first_calls_from_many_threads():
+    gl.set_num_threads(3)
+    together = threading.Barrier(9)
+
+    def call(strategy):
+        together.wait()
+        assert_works(strategy)
+
+    with ThreadPoolExecutor(9) as pool:
+        list(pool.map(call, STRATEGIES * 3))
+
+
+def _start_child(method):
+    warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
+    child = multiprocessing.get_context(method).Process(target=assert_all_work, daemon=True)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+
+def child_after_the_threads_were_used(method):
+    assert_all_work()
+    _start_child(method)
+    assert_all_work()
+
+
+def fork_while_another_thread_is_inside_a_call(strategy):
+    EndlessCall(strategy).start_in_background()
+    _start_child("fork")
+    assert_works(strategy)
+
+
+def ctrl_c():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for strategy in STRATEGIES:
+        for threads in (1, 3):
+            gl.set_num_threads(threads)
+            call = EndlessCall(strategy)
+            threading.Thread(target=_press_ctrl_c, args=(call,)).start()
+            with contextlib.suppress(KeyboardInterrupt):
+                call()
+            written = call.out[0].copy()
+            assert not written.all()
+            assert_works(strategy)
+            assert (call.out[0] == written).all(), "a thread went on writing after the call had ended"
+
+
+def _press_ctrl_c(call):
+    call.wait_until_begun()
+    os.kill(os.getpid(), signal.SIGINT)
+
+
+def exit_during_calls():
+    for strategy in STRATEGIES:
+        EndlessCall(strategy).start_in_background()
+
+
+def small_stack():
+    threading.stack_size(128 * 1024)
+    with ThreadPoolExecutor(1) as pool:
+        for strategy in STRATEGIES:
+            for count, n, dtype in [(37, 8, complex), (37, 32, complex), (2, 100, complex), (1, 700, float)]:
+                A = np.tile(np.eye(n, dtype=dtype), (count, 1, 1))
+                assert (pool.submit(gl.inv, A, strategy=strategy).result() == A).all()
+                assert (pool.submit(gl.det, A, strategy=strategy).result() == 1).all()
+                assert np.allclose(pool.submit(gl.rcond, A, strategy=strategy).result(), 1)
+
+
+def _memory(field):
+    (line,) = (line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(f"{field}:"))
+    return int(line.split()[1]) * 1024
+
+
+def memory_cap():
+    assert_all_work()
+    results_too_large, work_too_large = windows(10**6, 16), np.broadcast_to(1.0, (2, 8000, 8000))
+    resource.setrlimit(resource.RLIMIT_AS, (_memory("VmSize") + 100 * MEGABYTE, resource.RLIM_INFINITY))
+    for strategy in STRATEGIES:
+        for function, A in [(gl.inv, results_too_large), (gl.det, work_too_large), (gl.rcond, work_too_large)]:
+            try:
+                function(A, strategy=strategy)
+            except MemoryError:
+                assert_works(strategy)
+            else:
+                raise AssertionError(f"{function.__name__} under {strategy} did not run out of memory")
+
+
+def more_threads_than_the_memory_cap_allows():
+    assert_all_work()
+    A = np.tile(2 * np.eye(200), (100, 1, 1))
+    resource.setrlimit(resource.RLIMIT_AS, (_memory("VmSize") + 24 * MEGABYTE, resource.RLIM_INFINITY))
+    gl.set_num_threads(32)
+    for strategy in STRATEGIES:
+        with contextlib.suppress(MemoryError):
+            assert (gl.det(A, strategy=strategy) == 2.0**200).all()
+
+
+def memory_does_not_grow_with_the_batch():
+    """Any of these operands would take 200 MB as a copy."""
+    A = windows(10**5, 16)
+    shared = np.broadcast_to(np.eye(160, dtype=np.int8), (1000, 160, 160))
+    assert_all_work()
+    before = _memory("VmRSS")
+    for strategy in STRATEGIES:
+        gl.det(A, strategy=strategy)
+        gl.solve_triangular(A, np.ones(16), upper=True, strategy=strategy)
+        gl.solve(shared, np.ones((1000, 160)), vector=True, strategy=strategy)
+        assert _memory("VmHWM") - before < 50 * MEGABYTE, strategy
+
+
+def a_million_calls():
+    A, b, singular = np.eye(2), np.ones(2), np.ones((2, 2))
+    references = sys.getrefcount(A)
+
+    def calls(rounds):
+        for strategy in STRATEGIES:
+            for _ in range(rounds):
+                gl.solve(A, b, strategy=strategy)
+                gl.lu_factor_ex(A, strategy=strategy)
+                gl.det(A, strategy=strategy)
+            for count in range(400):
+                gl.rcond(A.tolist(), strategy=strategy)
+                gl.inv(np.empty((count, 0, 0)), strategy=strategy)  # a new plan each time
+                with contextlib.suppress(gl.SingularMatrixError):
+                    gl.inv(singular, strategy=strategy)
+
+    calls(1)
+    calls(1)  # the cache of plans has now been full
+    before = _memory("VmRSS")
+    calls(110_000)
+    grown = _memory("VmRSS") - before
+    assert grown < 110_000 * 16, f"grew by {grown} bytes, enough for the smallest block in every call of one kind"
+    assert sys.getrefcount(A) == references
+
+
+def floating_point_modes():
+    """Another library has turned on flush-to-zero and rounding up."""
+    libm, default, now = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()
+    mxcsr, modes, flush_and_round_up = 7, 0xFFC0, 0x8040 | 0x4000
+    A = np.random.default_rng(0).standard_normal((3000, 5, 5))
+    A[::7] *= 2.0**-1030
+    libm.fegetenv(default)
+    for strategy in STRATEGIES:
+        expected = gl.lu_factor(A, strategy=strategy).LU
+        libm.fegetenv(now)
+        assert now[mxcsr] & modes == default[mxcsr] & modes
+        now[mxcsr] |= flush_and_round_up
+        libm.fesetenv(now)
+        LU = gl.lu_factor(A, strategy=strategy).LU
+        libm.fegetenv(now)
+        libm.fesetenv(default)
+        assert now[mxcsr] & modes == default[mxcsr] & modes | flush_and_round_up
+        assert (expected == LU).all()

@@ -1,0 +1,135 @@
+"""The CPU back end in a hostile process: threads, forks, signals, exits and little memory."""
+
+import itertools
+import platform
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import threadpoolctl
+
+import gpulinalg as gl
+from tests.support import scenarios
+from tests.support.backends import each_dtype, on
+from tests.support.calls import every_result
+from tests.support.layouts import same_bits
+from tests.support.matrices import gaussian, general, unimodular
+from tests.support.processes import linux_only, run_alone, unsanitized
+from tests.support.residuals import assert_solves
+
+SEVERAL_THREADS = {"OMP_NUM_THREADS": "4", "OPENBLAS_NUM_THREADS": "4"}
+
+
+def test_64_threads_call_at_once_while_another_changes_the_thread_count(use_threads):
+    shapes = [(500, 3), (40, 17), (3, 70), (1, 150)]
+    matrices = [unimodular(count, n, float) for count, n in shapes]
+    inverses = [np.round(np.linalg.inv(A)) for A in matrices]
+    together, done = threading.Barrier(64), threading.Event()
+    blas = threadpoolctl.threadpool_info()
+
+    def call(thread):
+        together.wait()
+        for turn in range(thread, thread + 6):
+            inverse = gl.inv(matrices[turn % 4], strategy=scenarios.STRATEGIES[turn % 3])
+            assert np.array_equal(inverse, inverses[turn % 4])
+
+    def change():
+        for count in itertools.takewhile(lambda _: not done.is_set(), itertools.cycle((1, 2, 5, 3))):
+            use_threads(count)
+            time.sleep(0.002)
+
+    with ThreadPoolExecutor(65) as pool:
+        changing = pool.submit(change)
+        try:
+            list(pool.map(call, range(64)))
+        finally:
+            done.set()
+        changing.result()
+    assert all(library in threadpoolctl.threadpool_info() for library in blas)
+
+
+def test_threads_that_share_a_plan_share_no_work_space():
+    batches = [general((50, 20, 20), float, seed) for seed in range(8)]
+    for strategy in scenarios.STRATEGIES:
+        expected = [gl.inv(A, strategy=strategy) for A in batches]
+        with ThreadPoolExecutor(8) as pool:
+            inverses = [pool.submit(gl.inv, A, strategy=strategy) for A in batches * 10]
+        assert same_bits(tuple(inverse.result() for inverse in inverses), tuple(expected * 10))
+
+
+@pytest.mark.parametrize("strategy", scenarios.STRATEGIES)
+@pytest.mark.parametrize("blas_threads", [1, 3])
+def test_blas_settings_are_left_as_they_were(strategy, blas_threads, use_threads):
+    use_threads(2)
+    with threadpoolctl.threadpool_limits(blas_threads, "blas"):
+        before = threadpoolctl.threadpool_info()
+        scenarios.assert_works(strategy)
+        with pytest.raises(gl.SingularMatrixError):
+            gl.inv(np.zeros((500, 20, 20)), strategy=strategy)
+        assert threadpoolctl.threadpool_info() == before
+
+
+@on("cpu", "looped")
+@each_dtype
+def test_threaded_blas_is_as_accurate(backend, dtype):
+    A, B = general((2, 300, 300), dtype), gaussian((300, 17), dtype)
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        X = backend.run(gl.solve, A, B)
+    assert_solves(A, B, X)
+
+
+@on("cpu")
+@pytest.mark.filterwarnings("error")
+def test_values_trip_none_of_numpys_floating_point_errors(backend):
+    A = np.array([0, np.nan, np.inf, 1e-310, 1e300])[:, None, None] * np.ones((3, 3))
+    with np.errstate(all="raise"):
+        assert np.isnan(every_result(backend, A, gaussian((5, 3, 1), float))["solve_ex[0]"]).all()
+
+
+def test_first_calls_come_from_many_threads():
+    run_alone(scenarios.first_calls_from_many_threads)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_child_process_after_the_threads_were_used(method):
+    run_alone(scenarios.child_after_the_threads_were_used, method, **SEVERAL_THREADS)
+
+
+@pytest.mark.parametrize("strategy", scenarios.STRATEGIES)
+def test_fork_while_another_thread_is_inside_a_call(strategy):
+    run_alone(scenarios.fork_while_another_thread_is_inside_a_call, strategy, **SEVERAL_THREADS)
+
+
+def test_ctrl_c_ends_a_long_call_and_the_next_one_works():
+    run_alone(scenarios.ctrl_c)
+
+
+def test_interpreter_exits_during_calls():
+    run_alone(scenarios.exit_during_calls, **SEVERAL_THREADS)
+
+
+def test_thread_with_a_small_stack():
+    run_alone(scenarios.small_stack, **SEVERAL_THREADS)
+
+
+@linux_only
+@unsanitized
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        scenarios.memory_cap,
+        scenarios.more_threads_than_the_memory_cap_allows,
+        scenarios.memory_does_not_grow_with_the_batch,
+        scenarios.a_million_calls,
+    ],
+)
+def test_memory(scenario):
+    run_alone(scenario, OMP_NUM_THREADS="2")
+
+
+@linux_only
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="sets x86's control register")
+def test_floating_point_modes_are_neither_obeyed_nor_changed():
+    run_alone(scenarios.floating_point_modes, **SEVERAL_THREADS)
