@@ -93,5 +93,6 @@ setup(
     package_data={"gpulinalg": ["py.typed"], "gpulinalg._cpu": ["*.pyi"], "gpulinalg._gpu.cuda": ["*.cu", "*.cuh"]},
     include_package_data=False,
     ext_modules=[*map(translate, PLAIN), *(build for name in VECTORISED for build in builds(name))],
-    options={"build_ext": {"parallel": min(os.cpu_count() or 1, 8)}},
+    # Also in place: in the checkout, Python finds the source tree before the installed package.
+    options={"build_ext": {"inplace": True, "parallel": min(os.cpu_count() or 1, 8)}},
 )
