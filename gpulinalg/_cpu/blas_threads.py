@@ -5,6 +5,7 @@ last one out restores the setting.
 """
 
 import ctypes
+import mmap
 import os
 import threading
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from typing import Any
 from scipy.linalg import cython_lapack
 
 from gpulinalg._strategy.cpu import MAX_LIBRARY_THREADS
+
+_BYTES_PER_CALLER = 48 << 20  # OpenBLAS's 32 MB, and the thread's stack and working set
 
 
 def _find(name: str) -> Any:
@@ -44,8 +47,18 @@ class _Calls:
 _calls = _Calls()
 
 
+def _require_buffers(callers: int) -> None:
+    """Each caller maps a buffer, and under a memory cap OpenBLAS retries that for ever."""
+    try:
+        mmap.mmap(-1, callers * _BYTES_PER_CALLER, mmap.MAP_PRIVATE).close()
+    except OSError:
+        raise MemoryError(f"no room for the buffers that BLAS needs on {callers} threads") from None
+
+
 @contextmanager
-def at_most(limit: int) -> Iterator[None]:
+def at_most(limit: int, callers: int = 1) -> Iterator[None]:
+    """Hold BLAS to `limit` threads of its own, while `callers` threads of ours call it."""
+    _require_buffers(callers)
     calls, token = _calls, object()
     with calls.seats:
         try:

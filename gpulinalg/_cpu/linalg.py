@@ -1,6 +1,6 @@
 """Builds the kernel of a linear-algebra task."""
 
-from gpulinalg._cpu import isa, threads
+from gpulinalg._cpu import isa
 from gpulinalg._cpu.job import Job
 from gpulinalg._operation import Array, Kernel
 from gpulinalg._problem import Product, Source
@@ -19,11 +19,11 @@ def build(task: Task, method: Method) -> Kernel:
 
     from gpulinalg._cpu import blas_threads, lapack  # importing SciPy takes longer than all the rest
 
-    limit = 1 if schedule.threads > 1 else threads.limit()
+    limit = cpu.blas_threads(task, schedule)
     job = Job(*common, lapack.LIBRARIES[task.dtype.name], task.m * task.n >= _THREADED_GETRF_ELEMENTS)
 
     def kernel(*arrays: Array) -> bool:
-        with blas_threads.at_most(limit):
+        with blas_threads.at_most(limit, schedule.threads):
             return job(*arrays)
 
     return kernel

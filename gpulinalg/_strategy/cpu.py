@@ -101,6 +101,13 @@ def schedule(task: Task, method: Method) -> Schedule:
     )
 
 
+def blas_threads(task: Task, schedule: Schedule) -> int:
+    """OpenBLAS would wake its threads for any matrix with two right-hand sides."""
+    factors_ns, column_ns = _member_ns(task, LOOPED)
+    worthwhile = schedule.threads == 1 and factors_ns + task.nrhs * column_ns > _NS_PER_CREW_THREAD / 2
+    return threads.limit() if worthwhile else 1
+
+
 def _chunk(total: int, ns_each: float, count: int, multiple: int, per_thread: int) -> int:
     size = min(total / (count * per_thread if count > 1 else 1), _MAX_CHUNK_NS / ns_each)
     return max(1, -int(-size // multiple)) * multiple
