@@ -1,12 +1,30 @@
-// Division by a pivot. Each pivot divides many numbers, so the costly part is done once, and the rest has no branch.
+// Division by a pivot. Each pivot divides many numbers, so the costly part is done once, and nothing branches.
 #pragma once
 #include "scalar.cuh"
+
+// Good to an ulp where `x` and the result are normal, which spares the slow path of a true division.
+__device__ inline float rough_reciprocal(float x) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+__device__ inline double rough_reciprocal(double x) {
+    double seed;  // 20 bits, which one step of third order makes 60
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(seed) : "d"(x));
+    const double error = fma(-x, seed, 1.0);
+    return seed == 0 ? seed : fma(fma(error, error, error), seed, seed);
+}
+
+// a / b. One correction by the remainder makes it exact wherever it can be, as 49 / 49 is.
+template <class R> __device__ R quotient(R a, R b, R reciprocal) {
+    const R rough = a * reciprocal, refined = fma(fma(-rough, b, a), reciprocal, rough);
+    return is_nan(refined) ? rough : refined;  // infinities have no remainder
+}
 
 // The factor that takes a number to the real axis without a square, which could overflow (Smith's method).
 template <class R> __device__ R turn_to_real(R) { return 1; }
 template <class R> __device__ Complex<R> turn_to_real(Complex<R> z) {
     const bool wide = fabs(z.re) >= fabs(z.im);
-    const R ratio = (wide ? z.im : z.re) / (wide ? z.re : z.im);
+    const R larger = wide ? z.re : z.im, ratio = quotient(wide ? z.im : z.re, larger, rough_reciprocal(larger));
     return {wide ? R(1) : ratio, wide ? -ratio : R(-1)};
 }
 
@@ -23,18 +41,15 @@ struct alignas(16) Divisor {
     __device__ explicit Divisor(T pivot) {
         constexpr R TINY = sizeof(R) == 4 ? 0x1p-100 : 0x1p-960, LIFT = sizeof(R) == 4 ? 0x1p50 : 0x1p120;
         if (is_zero(pivot)) pivot = T(1);
-        const R size = larger_part(pivot);
-        turn = turn_to_real(pivot) * (size < TINY ? LIFT : size >= 16 ? R(0x1p-4) : R(1));
-        real = real_part(pivot * turn);
-        reciprocal = 1 / real;
+        const R size = larger_part(pivot), scale = size < TINY ? LIFT : size >= 16 ? R(0x1p-4) : R(1);
+        const T scaled = pivot * scale, direction = turn_to_real(scaled);
+        turn = direction * scale;
+        real = real_part(scaled * direction);
+        reciprocal = rough_reciprocal(real);
     }
 
-    // One correction by the remainder makes a real quotient exact wherever it can be, as 49 / 49 is.
     __device__ T divide(T a) const {
-        return partwise(a * turn, [&](R part) {
-            const R rough = part * reciprocal, refined = fma(fma(-rough, real, part), reciprocal, rough);
-            return is_nan(refined) ? rough : refined;  // infinities have no remainder
-        });
+        return partwise(a * turn, [&](R part) { return quotient(part, real, reciprocal); });
     }
 };
 

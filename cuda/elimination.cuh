@@ -77,7 +77,7 @@ __device__ void factor_panel(Team<LANES> team, Tile<T> panel, int rows, int step
     for (int t = 0; t < PANEL; ++t) {
         if (t >= steps) break;
         Strip<T> pivot_row;
-        const bool candidate = has_row && (pivot ? position >= t : position == t);
+        const bool candidate = unsigned(position - t) < (pivot ? rows - t : 1);
         const int chosen = share_pivot_row(team, busy_warps, t, candidate, position, row, pivot_row);
         if (team.rank() == 0) swaps[first + t] = first + chosen;
         position = position == t ? chosen : position == chosen ? t : position;

@@ -19,7 +19,7 @@ struct Loop {
 
     // Where iteration `index` lies in one of the arrays. A loop of one axis costs one product.
     __device__ Index offset(int array, Index index) const {
-        if (rank == 1) return index * axes[0].strides[array];
+        if (AXES == 1 || rank == 1) return index * axes[0].strides[array];
         Index sum = 0;
 #pragma unroll 1
         for (int axis = 0; axis < rank; ++axis) {

@@ -6,15 +6,17 @@
 struct Tiling {
     alignas(8) int team_bytes, sides_at, divisors_at, swaps_at, positions_at, mailbox_at;
     alignas(8) int pitch, sides_pitch;
-    alignas(8) int chunk;  // the right-hand sides that are in shared memory at once
-    Index parts, chunks;   // the teams that share a member's right-hand sides, and the chunks that each takes
-    Index down[SLOTS];     // whether neighbouring lanes copy down a column
+    alignas(8) int chunk;      // the right-hand sides that are in shared memory at once
+    alignas(8) unsigned down;  // a bit for each slot: whether neighbouring lanes copy down a column
+    alignas(8) bool whole;     // whether one chunk holds all right-hand sides
+    Index parts, chunks;       // if not: the teams that share a member's right-hand sides, and the chunks that each takes
 };
 
 template <class T, int LANES, int AXES>
 struct Job {
     using R = Real<T>;
-    const Call<AXES>& call;
+    const Geometry<AXES>& geometry;
+    const Options& call;
     const Tiling& tiling;
     Member<AXES> member;
     Team<LANES> team;
@@ -29,31 +31,63 @@ struct Job {
     __device__ int* positions() const { return &at<int>(shared, tiling.positions_at); }
     __device__ int steps() const { return min(call.m, call.n); }
 
-    template <class Visit> __device__ void each_of(Slot slot, int rows, int cols, Visit visit) const {
+    // Calls visit(element, i, j, tile_row(i)) for a block of an array, with neighbouring lanes going down a column or
+    // along a row. The inner loops only add: the compiler would leave 64-bit products in them.
+    template <bool EVEN, class Column, class Row, class Visit>
+    __device__ void each_element(Slot slot, int rows, int cols, Column column, Row tile_row, Visit visit) const {
         char* const start = member.start(slot);
-        team.each_element(
-            tiling.down[slot], rows, cols, [&](int j) { return start + j * call.cols[slot]; },
-            [&](char* column, int i, int j) { visit(column + i * call.rows[slot], i, j); }
-        );
+        if (tiling.down >> slot & 1) {
+            const Index step = team.warps() * geometry.cols[slot];
+#pragma unroll 1
+            for (int i = team.lane(); i < rows; i += team.WIDTH) {
+                char* const row = start + i * geometry.rows[slot];
+                char* element = row + column(team.warp());
+                T* const in_tile = tile_row(i);
+#pragma unroll(EVEN ? 4 : 1)
+                for (int j = team.warp(); j < cols; j += team.warps()) {
+                    visit(element, i, j, in_tile + j);
+                    element = EVEN ? element + step : row + column(j + team.warps());
+                }
+            }
+        } else {
+            const Index step = team.warps() * geometry.rows[slot];
+#pragma unroll 1
+            for (int j = team.lane(); j < cols; j += team.WIDTH) {
+                char* element = start + column(j) + team.warp() * geometry.rows[slot];
+#pragma unroll 4
+                for (int i = team.warp(); i < rows; i += team.warps(), element += step)
+                    visit(element, i, j, tile_row(i) + j);
+            }
+        }
     }
 
-    template <class Visit> __device__ void each_side(Slot slot, Index first, int cols, Visit visit) const {
-        char* const start = member.start(slot);
-        team.each_element(
-            tiling.down[slot], call.n, cols, [&](int j) { return start + call.columns.offset(slot == RESULT, first + j); },
-            [&](char* column, int i, int j) { visit(column + i * call.rows[slot], i, j); }
-        );
+    template <class Visit> __device__ void each_of(Slot slot, int rows, int cols, Visit visit) const {
+        const Tile<T> tile = a();
+        const auto column = [&](int j) { return j * geometry.cols[slot]; };
+        each_element<true>(slot, rows, cols, column, [=](int i) { return &tile(i, 0); }, visit);
+    }
+
+    template <class Visit> __device__ void each_side(Slot slot, bool moves, Index first, int cols, Visit visit) const {
+        const Tile<T> tile = x();
+        const auto column = [&](int j) { return geometry.columns.offset(slot == RESULT, first + j); };
+        const auto tile_row = [&](int i) { return &tile(moves ? positions()[i] : i, 0); };
+        each_element<AXES == 1>(slot, call.n, cols, column, tile_row, visit);
     }
 
     // Returns whether a given pivot is out of range. The swaps of such a member are dropped.
     __device__ bool load() const {
-        each_of(MATRIX, call.m, call.n, [&](char* element, int i, int j) {
-            if (call.read.holds(i, j)) fetch(&a()(i, j), element);
-        });
+        const Band read = call.read;
+        if (read.lowest < 0 && read.highest > 0) {
+            each_of(MATRIX, call.m, call.n, [](char* element, int, int, T* in_tile) { fetch(in_tile, element); });
+        } else {
+            each_of(MATRIX, call.m, call.n, [=](char* element, int i, int j, T* in_tile) {
+                if (read.holds(i, j)) fetch(in_tile, element);
+            });
+        }
         bool bad = false;
         if (call.source == Source::FACTORS) {
             const int i = team.rank();
-            const int given = i < steps() ? at<int>(member.start(PIVOTS), i * call.rows[PIVOTS]) : 0;
+            const int given = i < steps() ? at<int>(member.start(PIVOTS), i * geometry.rows[PIVOTS]) : 0;
             bad = team.first(steps(), [&](int) { return !call.valid_pivot(i, given); });
             if (i < steps()) swaps()[i] = bad ? i : given - 1;
         }
@@ -114,10 +148,11 @@ struct Job {
 #pragma unroll 1
         for (Index chunk = 0; chunk < tiling.chunks; ++chunk) {
             const Index first = (chunk * tiling.parts + part) * tiling.chunk;
-            const int cols = live ? max(Index(0), min(Index(tiling.chunk), call.columns.count - first)) : 0;
+            const Index left = tiling.whole ? tiling.chunk : geometry.columns.count - first;
+            const int cols = max(Index(0), min(Index(tiling.chunk), left));
             if (call.product == Product::SOLUTION) {
-                each_side(SIDES, first, cols, [&](char* element, int i, int j) {
-                    fetch(&x()(call.transpose ? i : positions()[i], j), element);
+                each_side(SIDES, !call.transpose, first, cols, [](char* element, int, int, T* in_tile) {
+                    fetch(in_tile, element);
                 });
                 await_fetches();
             } else if (team.rank() < cols) {
@@ -130,9 +165,9 @@ struct Job {
             if (call.backward) sweep<false>(team, a(), call.n, call.backward_divides, divisors(), x(), cols);
             if (call.product == Product::RCOND) {
                 inverse_norm = larger_or_nan(inverse_norm, norm(x(), cols));
-            } else {
-                each_side(RESULT, first, cols, [&](char* element, int i, int j) {
-                    at<T>(element) = failed ? not_a_number<T>() : x()(call.transpose ? positions()[i] : i, j);
+            } else if (live) {
+                each_side(RESULT, call.transpose, first, cols, [=](char* element, int, int, T* in_tile) {
+                    at<T>(element) = either(failed, not_a_number<T>(), *in_tile);
                 });
             }
             team.sync();
@@ -141,20 +176,20 @@ struct Job {
     }
 
     __device__ void write_factors() const {
-        each_of(RESULT, call.m, call.n, [&](char* element, int i, int j) { at<T>(element) = a()(i, j); });
+        each_of(RESULT, call.m, call.n, [](char* element, int, int, T* in_tile) { at<T>(element) = *in_tile; });
         const int i = team.rank();
-        if (i < steps()) at<int>(member.start(PIVOTS), i * call.rows[PIVOTS]) = swaps()[i] + 1;
+        if (i < steps()) at<int>(member.start(PIVOTS), i * geometry.rows[PIVOTS]) = swaps()[i] + 1;
     }
 
     __device__ void write_unpacked(bool bad) const {
         const auto write = [&](Slot slot, int rows, int cols, auto value) {
-            each_of(slot, rows, cols, [&](char* element, int i, int j) {
+            each_of(slot, rows, cols, [&](char* element, int i, int j, T*) {
                 at<T>(element) = bad ? not_a_number<T>() : value(i, j);
             });
         };
         const int m = call.m, row = team.rank();
         if (!call.p_indices) write(RESULT, m, m, [&](int i, int j) { return T(positions()[i] == j); });
-        else if (row < m) at<int>(member.start(RESULT), row * call.rows[RESULT]) = positions()[row];
+        else if (row < m) at<int>(member.start(RESULT), row * geometry.rows[RESULT]) = positions()[row];
         write(SECOND, m, steps(), [&](int i, int j) { return i > j ? a()(i, j) : T(i == j); });
         write(THIRD, steps(), call.n, [&](int i, int j) { return i <= j ? a()(i, j) : T(0); });
     }
@@ -188,17 +223,23 @@ struct Job {
     }
 };
 
-template <class T, int LANES, int AXES>
-__global__ void __launch_bounds__(MAX_THREADS, sizeof(T) == 4 ? 4 : sizeof(T) == 8 ? 3 : 2) per_team(
-    const __grid_constant__ Call<AXES> call, const __grid_constant__ Tiling tiling, CALL_ARRAYS
+template <class T, int LANES, int AXES, class KnownOptions, class KnownTiling>
+__global__ void __launch_bounds__(MAX_THREADS, 2) per_team(
+    const __grid_constant__ Geometry<AXES> geometry, const __grid_constant__ Options given_options,
+    const Tiling given_tiling, CALL_ARRAYS
 ) {
     extern __shared__ __align__(16) char block_shared[];
     constexpr bool IS_BLOCK = Team<LANES>::IS_BLOCK;
-    const Index items = call.members.count * tiling.parts;
+    const Options& call = KnownOptions::in(given_options);
+    Tiling tiling = KnownTiling::in(given_tiling);
+    if (tiling.whole) tiling.parts = tiling.chunks = 1;
+    const Index items = geometry.members.count * tiling.parts;
     const Index own = IS_BLOCK ? blockIdx.x : thread_in_grid() / LANES;
     if (!IS_BLOCK && own - threadIdx.x % WARP / LANES >= items) return;
     const Index item = min(own, items - 1), index = tiling.parts == 1 ? item : item / tiling.parts;
     char* const shared = block_shared + (IS_BLOCK ? 0 : threadIdx.x / LANES * tiling.team_bytes);
     const Team<LANES> team{shared + tiling.mailbox_at};
-    Job<T, LANES, AXES>{call, tiling, MEMBER_OF(call, index), team, shared, item - index * tiling.parts, own < items}.run();
+    const Member<AXES> member = MEMBER_OF(geometry, call, index);
+    const bool live = LANES >= WARP || own < items;
+    Job<T, LANES, AXES>{geometry, call, tiling, member, team, shared, item - index * tiling.parts, live}.run();
 }

@@ -36,17 +36,20 @@ struct Warp {
         if (stage.dense) {
             const int size = stage.rows * stage.cols;
             E* const tile = &at<E>(shared, stage.at);
-            E* const run = &at<E>(member.arrays[slot]) + (member.index - lane) * size;
-#pragma unroll 4
-            for (int e = lane; e < members * size; e += WARP)
-                copy(tile + e + __umulhi(e, stage.padding), reinterpret_cast<char*>(run + e));
+            char* const run = member.arrays[slot] + ((member.index - lane) * size + lane) * sizeof(E);
+#pragma unroll 8  // with more, the loads of a store take all registers
+            for (int turn = 0; turn < size; ++turn) {
+                const int e = turn * WARP + lane;
+                if (e < members * size) copy(tile + e + __umulhi(e, stage.padding), run + turn * (WARP * sizeof(E)));
+            }
         } else if (lane < members) {
             char* const start = member.start(slot);
 #pragma unroll 1
-            for (int j = 0; j < stage.cols; ++j)
+            for (int j = 0; j < stage.cols; ++j) {
+                char* element = start + j * member.geometry.cols[slot];
 #pragma unroll 1
-                for (int i = 0; i < stage.rows; ++i)
-                    copy(&own<E>(slot, i, j), start + i * member.call.rows[slot] + j * member.call.cols[slot]);
+                for (int i = 0; i < stage.rows; ++i, element += member.geometry.rows[slot]) copy(&own<E>(slot, i, j), element);
+            }
         }
     }
 
@@ -118,7 +121,7 @@ __device__ __forceinline__ void sweep(const T (&a)[N][N], bool divides, const Di
 // The swaps come before the sweeps, or after them for a transpose. conj(A) x = b is A conj(x) = conj(b).
 template <class T, int N, int AXES>
 __device__ __forceinline__ void solve(const Warp<AXES>& warp, T (&a)[N][N], Rows order, bool failed) {
-    const Call<AXES>& call = warp.member.call;
+    const Options& call = warp.member.call;
     const auto op = [&](T value) { return call.conjugate ? conjugate(value) : value; };
     const Rows before = call.transpose ? Rows() : order, after = call.transpose ? order : Rows();
     Divisor<T> divisors[N];
@@ -145,15 +148,18 @@ __device__ __forceinline__ void solve(const Warp<AXES>& warp, T (&a)[N][N], Rows
     }
 }
 
-template <class T, int N, int AXES>
-__global__ void __launch_bounds__(MAX_THREADS) per_thread(
-    const __grid_constant__ Call<AXES> call, const __grid_constant__ Staging staging, CALL_ARRAYS
+template <class T, int N, int AXES, class KnownOptions, class KnownStaging>
+__global__ void __launch_bounds__(MAX_THREADS, 1) per_thread(
+    const __grid_constant__ Geometry<AXES> geometry, const __grid_constant__ Options given_options,
+    const __grid_constant__ Staging given_staging, CALL_ARRAYS
 ) {
     extern __shared__ __align__(16) char block_shared[];
-    const Member<AXES> member = MEMBER_OF(call, thread_in_grid());
+    const Options& call = KnownOptions::in(given_options);
+    const Staging& staging = KnownStaging::in(given_staging);
+    const Member<AXES> member = MEMBER_OF(geometry, call, thread_in_grid());
     const int lane = threadIdx.x % WARP;
-    if (member.index - lane >= call.members.count) return;
-    const int members = min(call.members.count - (member.index - lane), Index(WARP));
+    if (member.index - lane >= geometry.members.count) return;
+    const int members = min(geometry.members.count - (member.index - lane), Index(WARP));
     const Warp<AXES> warp{member, staging, block_shared + threadIdx.x / WARP * staging.warp_bytes, lane, members};
     const bool live = lane < members;  // spare lanes work on garbage, and write nothing
 

@@ -97,28 +97,30 @@ __global__ void find_norms(Index count, Index n, Index norm, T* matrices, Findin
 // A warp takes a member, whose MATRIX is the factors and whose SIDES stride is its number in the workspace.
 // It leaves valid swaps in the workspace, whatever the user or the library gave, and writes the small results.
 template <class T, int AXES>
-__global__ void inspect(const __grid_constant__ Call<AXES> call, CALL_ARRAYS, int* swaps, Findings* findings) {
+__global__ void inspect(
+    const __grid_constant__ Geometry<AXES> geometry, const Options call, CALL_ARRAYS, int* swaps, Findings* findings
+) {
     using R = Real<T>;
     const Team<WARP> team{};
-    const Member<AXES> member = MEMBER_OF(call, thread_in_grid() / WARP);
-    if (member.index >= call.members.count) return;
+    const Member<AXES> member = MEMBER_OF(geometry, call, thread_in_grid() / WARP);
+    if (member.index >= geometry.members.count) return;
     const int steps = min(call.m, call.n);
-    const Index number = call.members.offset(SIDES, member.index);
+    const Index number = geometry.members.offset(SIDES, member.index);
     Findings& found = findings[number];
     char* const factors = member.start(MATRIX);
-    const auto diagonal = [&](int i) { return at<T>(factors, i * (call.rows[MATRIX] + call.cols[MATRIX])); };
+    const auto diagonal = [&](int i) { return at<T>(factors, i * (geometry.rows[MATRIX] + geometry.cols[MATRIX])); };
     swaps += number * steps;
 
     bool bad = false;
     if (call.source != Source::TRIANGLE) {
         char* const own = member.start(PIVOTS);
         const bool given = call.source == Source::FACTORS;
-        const auto proposed = [&](int i) { return given ? at<int>(own, i * call.rows[PIVOTS]) : call.pivot ? swaps[i] : 0; };
+        const auto proposed = [&](int i) { return given ? at<int>(own, i * geometry.rows[PIVOTS]) : call.pivot ? swaps[i] : 0; };
         bad = given && team.first(steps, [&](int i) { return !call.valid_pivot(i, proposed(i)); });
         for (unsigned i = team.lane(); i < steps; i += WARP) {
             const int row = proposed(i), valid = !bad && call.valid_pivot(i, row) ? row : i + 1;
             swaps[i] = valid;
-            if (call.product == Product::FACTORS) at<int>(own, i * call.rows[PIVOTS]) = valid;
+            if (call.product == Product::FACTORS) at<int>(own, i * geometry.rows[PIVOTS]) = valid;
         }
     }
     // A library saw something else in place of a NaN, so a zero pivot of its factors says nothing.

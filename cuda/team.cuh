@@ -87,24 +87,6 @@ struct Team {
         return __ffs(leaders >> (threadIdx.x % WARP - lane())) - 1;
     }
 
-    // Calls visit(column(j), i, j) for each element, with neighbouring lanes going down a column or along a row.
-    template <class Column, class Visit>
-    __device__ void each_element(bool down, int rows, int cols, Column column, Visit visit) const {
-        if (down) {
-#pragma unroll 1
-            for (int i = lane(); i < rows; i += WIDTH)
-#pragma unroll 4
-                for (int j = warp(); j < cols; j += warps()) visit(column(j), i, j);
-        } else {
-#pragma unroll 1
-            for (int j = lane(); j < cols; j += WIDTH) {
-                char* const start = column(j);
-#pragma unroll 4
-                for (int i = warp(); i < rows; i += warps()) visit(start, i, j);
-            }
-        }
-    }
-
     // The first index below `count` that passes the test, counting from 1, or 0.
     template <class F> __device__ int first(int count, F test) const {
         unsigned found = 0;

@@ -1,47 +1,83 @@
-"""Serves arrays that start in the middle of an element's natural place, such as ``reals[1:].view(complex)``.
+"""Serves arrays whose elements lie at no multiple of their size, such as ``reals[1:].view(complex)``.
 
-A GPU faults on such an access, which ends the process's use of it. So these arrays are moved byte by byte.
+A GPU faults on such an access, which ends the process's use of it. So these arrays are moved byte by byte, to copies
+with the same strides, or with a multiple of them where the strides are at fault.
 """
 
-from collections.abc import Callable
+import dataclasses
+import math
+import operator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import cupy
 import numpy as np
 
 from gpulinalg._gpu.launch import refuse_capture
-from gpulinalg._operation import Array
+from gpulinalg._operation import Array, Kernel
+from gpulinalg._problem import Product, Slot
+from gpulinalg._task import Axis, Task
 
 
-def aligned(array: Array) -> Array:
-    """The array itself, or else a copy with the same strides."""
-    if not array.size or array.data.ptr % array.itemsize == 0:
+def stretch(itemsize: int, strides: Iterable[int]) -> int:
+    """The least factor that makes the strides multiples of the item size."""
+    return itemsize // math.gcd(itemsize, *strides)
+
+
+def aligned(array: Array, factor: int) -> Array:
+    """The array itself if it is aligned, or else a copy whose strides are `factor` times its own."""
+    if not array.size or (factor == 1 and array.data.ptr % array.itemsize == 0):
         return array
-    refuse_capture("allocate an aligned copy of an array", "Pass arrays whose address is a multiple of their item size")
-    reaches = [(extent - 1) * stride for extent, stride in zip(array.shape, array.strides, strict=True)]
+    refuse_capture("allocate an aligned copy of an array", "Pass arrays that are aligned to their item size")
+    strides = tuple(factor * stride for stride in array.strides)
+    reaches = [(extent - 1) * stride for extent, stride in zip(array.shape, strides, strict=True)]
     start = cupy.cuda.alloc(sum(map(abs, reaches)) + array.itemsize) + sum(-reach for reach in reaches if reach < 0)
-    copy = cupy.ndarray(array.shape, array.dtype, start, array.strides)
+    copy = cupy.ndarray(array.shape, array.dtype, start, strides)
     _bytes(copy)[...] = _bytes(array)
     return copy
 
 
-def aligning(kernel: Callable[..., Any], operands: int) -> Callable[..., Any]:
+def aligned_task(task: Task) -> tuple[Task, list[int]]:
+    """The task that the copies pose, and the factor for each of its arrays."""
+    steps = [task.rows, task.cols, *(axis.strides for axis in task.members + task.columns + task.repeats)]
+    factors = [stretch(_itemsize(task, slot), (step[slot] for step in steps)) for slot in Slot]
+
+    def stretched(strides: Sequence[int]) -> tuple[int, ...]:
+        return tuple(map(operator.mul, strides, factors))
+
+    loops: dict[str, Any] = {
+        name: tuple(Axis(extent, stretched(strides)) for extent, strides in getattr(task, name))
+        for name in ("members", "columns", "repeats")
+    }
+    task = dataclasses.replace(task, rows=stretched(task.rows), cols=stretched(task.cols), **loops)
+    return task, [factors[slot] for slot in task.slots]
+
+
+def aligning(kernel: Kernel, factors: list[int], operands: int) -> Kernel:
     """Run `kernel` on aligned arrays. Those after the first `operands` are results, and are copied back."""
 
-    def run(*arrays: Array) -> Any:
-        for array in arrays:
-            if array.data.ptr % array.itemsize:
-                break
-        else:
-            return kernel(*arrays)
-        copies = list(map(aligned, arrays))
-        outcome = kernel(*copies)
+    def run_on_copies(*arrays: Array) -> bool | None:
+        copies = list(map(aligned, arrays, factors))
+        failed = kernel(*copies)
         for array, copy in zip(arrays[operands:], copies[operands:], strict=True):
             if copy is not array:
                 _bytes(array)[...] = _bytes(copy)
-        return outcome
+        return failed
 
-    return run
+    def run(*arrays: Array) -> bool | None:
+        for array in arrays:
+            if array.data.ptr % array.itemsize:
+                return run_on_copies(*arrays)
+        return kernel(*arrays)
+
+    return run if max(factors) == 1 else run_on_copies
+
+
+def _itemsize(task: Task, slot: Slot) -> int:
+    if slot in (Slot.PIVOTS, Slot.INFO) or (slot is Slot.RESULT and task.p_indices):
+        return np.dtype(np.int32).itemsize
+    is_real = (slot, task.product) in ((Slot.RESULT, Product.RCOND), (Slot.SECOND, Product.SLOGDET))
+    return (np.finfo(task.dtype).dtype if is_real else task.dtype).itemsize
 
 
 def _bytes(array: Array) -> Array:

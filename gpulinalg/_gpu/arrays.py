@@ -6,7 +6,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gpulinalg._gpu.alignment import aligned
+from gpulinalg._gpu.alignment import aligned, stretch
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import blocks, capacity, device_index, loop, on_device, record, refuse_capture
 from gpulinalg._operation import Array
@@ -34,7 +34,7 @@ def convert(array: Array, dtype: np.dtype[Any]) -> Array:
         refuse_capture(
             "allocate a temporary copy of an operand", f"Pass operands of dtype {dtype} that do not overlap out"
         )
-        array = aligned(array)
+        array = aligned(array, stretch(array.itemsize, array.strides))
         would_flush = array.dtype != dtype and array.dtype.kind in "fc" and dtype.kind in "fc"
         would_wrap = dtype == np.int32 and not np.can_cast(array.dtype, dtype)
         if not array.size or not (would_flush or would_wrap):

@@ -1,4 +1,4 @@
-"""Packs a `Task` as the ``Call`` of cuda/call.cuh."""
+"""Packs a `Task` as the ``Geometry`` and ``Options`` of cuda/call.cuh."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -47,15 +47,19 @@ def by_slot(task: Task) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
     return operator.itemgetter(*(task.slots.index(slot) + 1 if slot in task.slots else -1 for slot in Slot), 0)
 
 
-def pack(task: Task) -> np.ndarray:
-    room, triangle = axes_needed(task), task.source is Source.TRIANGLE
-    divides = not task.unitriangular
+def geometry(task: Task, room: int) -> np.ndarray:
     return record(
         members=loop(task.members, room),
         columns=loop(columns_of(task), room),
         repeats=loop([(extent, (strides[Slot.INFO],)) for extent, strides in task.repeats], room),
         rows=task.rows,
         cols=[column_stride(task, slot) for slot in Slot],
+    )
+
+
+def options(task: Task) -> np.ndarray:
+    triangle, divides = task.source is Source.TRIANGLE, not task.unitriangular
+    return record(
         read=band_read(task),
         m=task.m,
         n=task.n,

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
 import tempfile
 import threading
 from pathlib import Path
@@ -50,10 +51,15 @@ class Compiled(NamedTuple):
     log: str
 
 
-def instance(template: str, *arguments: np.dtype[Any] | int) -> str:
+def instance(template: str, *arguments: np.dtype[Any] | int | str) -> str:
     """The C++ name of a kernel template's instance, such as ``convert<float, double, 4>``."""
-    spelt = (_C_TYPES[item.char] if isinstance(item, np.dtype) else str(int(item)) for item in arguments)
-    return f"{template}<{', '.join(spelt)}>"
+    return f"{template}<{', '.join(map(_spelling, arguments))}>"
+
+
+def _spelling(argument: np.dtype[Any] | int | str) -> str:
+    if isinstance(argument, np.dtype):
+        return _C_TYPES[argument.char]
+    return argument if isinstance(argument, str) else str(int(argument))
 
 
 def load(device: int, file: str, name: str) -> Any:
@@ -74,10 +80,12 @@ def load(device: int, file: str, name: str) -> Any:
 
 def compile_kernel(file: str, name: str, architecture: str, *options: str) -> Compiled:
     """Run NVRTC, which needs no GPU. `architecture` is a compute capability, such as ``"90"``."""
-    program = nvrtc.createProgram((SOURCES / file).read_text(), file, (), ())
+    texts = _sources(file)
+    headers = {header.encode(): text.encode() for header, text in texts.items() if header != file}
+    program = nvrtc.createProgram(texts[file], file, list(headers.values()), list(headers))
     try:
         nvrtc.addNameExpression(program, name)
-        nvrtc.compileProgram(program, (*_OPTIONS, f"-I{SOURCES}", f"-arch=sm_{architecture}", *options))
+        nvrtc.compileProgram(program, (*_OPTIONS, f"-arch=sm_{architecture}", *options))
         return Compiled(nvrtc.getLoweredName(program, name), nvrtc.getCUBIN(program), nvrtc.getProgramLog(program))
     except nvrtc.NVRTCError as error:
         error.add_note(f"while compiling {name} for sm_{architecture}:\n{nvrtc.getProgramLog(program)}")
@@ -88,7 +96,7 @@ def compile_kernel(file: str, name: str, architecture: str, *options: str) -> Co
 
 def _cached(file: str, name: str, architecture: str) -> Compiled:
     """An entry is a checksum, the symbol, a newline and the cubin. A damaged or unwritable one only costs time."""
-    key = repr((_source_text(file), name, architecture, _OPTIONS, nvrtc.getVersion()))
+    key = repr((_sources(file), name, architecture, _OPTIONS, nvrtc.getVersion()))
     folder = Path(os.environ.get("CUPY_CACHE_DIR") or os.path.expanduser("~/.cupy/kernel_cache")) / "gpulinalg"
     path = folder / hashlib.sha256(key.encode()).hexdigest()
     with contextlib.suppress(OSError):
@@ -108,8 +116,9 @@ def _cached(file: str, name: str, architecture: str) -> Compiled:
 
 
 @functools.cache
-def _source_text(file: str) -> str:
-    """A file, and all that it includes."""
-    text = (SOURCES / file).read_text()
-    included = (line.split('"')[1] for line in text.splitlines() if line.startswith('#include "'))
-    return text + "".join(map(_source_text, included))
+def _sources(file: str) -> dict[str, str]:
+    """The text of a file and of all that it includes, read once, so that what is hashed is what is compiled."""
+    texts = {file: (SOURCES / file).read_text()}
+    for header in re.findall(r'^#include "(.+)"', texts[file], re.MULTILINE):
+        texts |= _sources(header)
+    return texts

@@ -1,30 +1,31 @@
 """Launches the own kernels. A call is one launch, with all but the arrays' addresses packed in advance."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from cupy.cuda import driver
 
-from gpulinalg._gpu.call import Launcher, axes_needed, by_slot, pack
+from gpulinalg._gpu.call import Launcher, axes_needed, by_slot, geometry, options
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import device_index, record
-from gpulinalg._gpu.probe import card
-from gpulinalg._problem import Slot
-from gpulinalg._strategy.gpu import PER_LANES, PER_THREAD
-from gpulinalg._strategy.gpu_tiling import MAX_THREADS, Shape, column_stride, team_lanes, team_tiling, thread_tiling
+from gpulinalg._strategy.gpu import PER_LANES, PER_THREAD, card_of, pays_to_specialise
+from gpulinalg._strategy.gpu_tiling import MAX_THREADS, Card, Shape, team_lanes, team_tiling, thread_tiling
 from gpulinalg._strategy.method import Method
 from gpulinalg._task import Task
 
-_NARROW = 4  # lanes do not run along an axis this short while the other is longer
+
+class Launch(NamedTuple):
+    file: str
+    kernel: str
+    shape: Shape
+    constants: tuple[np.ndarray, ...]
 
 
 def launcher(task: Task, method: Method) -> Launcher:
-    template, size, shape, layout = _per_thread(task) if method == PER_THREAD else _per_team(task, method)
-    kernel = load(device_index(task.device), f"{template}.cu", instance(template, task.dtype, size, axes_needed(task)))
-    driver.funcSetAttribute(
-        kernel.ptr, driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, card(task.device).shared_bytes
-    )
-    constants, ordered = (pack(task), layout), by_slot(task)
+    card = card_of(task)
+    file, name, shape, constants = prepare(task, method, card)
+    kernel, ordered = load(device_index(task.device), file, name), by_slot(task)
+    driver.funcSetAttribute(kernel.ptr, driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, card.shared_bytes)
     grid, block, shared_bytes = (shape.blocks,), (shape.threads,), shape.shared_bytes
 
     def launch(*pointers: Any) -> None:
@@ -33,21 +34,21 @@ def launcher(task: Task, method: Method) -> Launcher:
     return launch
 
 
-def _per_thread(task: Task) -> tuple[str, int, Shape, np.ndarray]:
-    shape, warp_bytes, stages = thread_tiling(task)
-    return "per_thread", task.n, shape, record(warp_bytes=warp_bytes, of=[word for stage in stages for word in stage])
-
-
-def _per_team(task: Task, method: Method) -> tuple[str, int, Shape, np.ndarray]:
-    lanes = team_lanes(task) if method == PER_LANES else MAX_THREADS
-    shape, tiling = team_tiling(task, lanes, card(task.device))
-    widths = {Slot.SIDES: tiling.chunk, Slot.RESULT: tiling.chunk or task.n}
-    down = [_goes_down(task, slot, widths.get(slot, task.n)) for slot in Slot]
-    return "per_team", lanes, shape, record(tiling=tiling, down=down)
-
-
-def _goes_down(task: Task, slot: Slot, width: int) -> bool:
-    """Whether neighbouring lanes should copy down a column, rather than along a row."""
-    if min(task.m, width) <= _NARROW and task.m != width:
-        return width < task.m
-    return abs(task.rows[slot]) <= abs(column_stride(task, slot))
+def prepare(task: Task, method: Method, card: Card) -> Launch:
+    """It needs no GPU."""
+    if method == PER_THREAD:
+        template, size = "per_thread", task.n
+        shape, warp_bytes, stages = thread_tiling(task)
+        layout, share = [warp_bytes, *(word for stage in stages for word in stage)], []
+    else:
+        template, size = "per_team", team_lanes(task) if method == PER_LANES else MAX_THREADS
+        shape, tiling, parts, chunks = team_tiling(task, size, card)
+        layout, share = list(tiling), [parts, chunks]
+    flags, room = options(task), axes_needed(task)
+    known = ["Known<>", "Known<>"]
+    if pays_to_specialise(task):  # on nothing that changes with the batch, or each new one would compile
+        known = [instance("Known", *flags.view(np.int64)), instance("Known", *layout)]
+        if len(task.members) == len(task.columns) == len(task.repeats) == 1:
+            room = 1
+    constants = (geometry(task, room), flags, record(layout=layout, share=share))
+    return Launch(f"{template}.cu", instance(template, task.dtype, size, room, *known), shape, constants)

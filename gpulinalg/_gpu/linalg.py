@@ -5,8 +5,8 @@ import functools
 import cupy
 import numpy as np
 
-from gpulinalg._gpu import fused, vendor
-from gpulinalg._gpu.alignment import aligning
+from gpulinalg._devices import backend
+from gpulinalg._gpu.alignment import aligned_task, aligning
 from gpulinalg._gpu.launch import device_index, on_device, refuse_capture
 from gpulinalg._operation import Array, Kernel
 from gpulinalg._problem import Slot
@@ -18,8 +18,9 @@ def build(task: Task, method: Method) -> Kernel:
     if not task.batch:
         return lambda *_: False if task.checked else None
     device = device_index(task.device)
-    with cupy.cuda.Device(device):
-        launch = (fused if method.strategy == "fused" else vendor).launcher(task, method)
+    task, factors = aligned_task(task)
+    with cupy.cuda.Device(device):  # the own kernels do not wait for cuBLAS and cuSOLVER to load
+        launch = backend(task.device, "fused" if method.strategy == "fused" else "vendor").launcher(task, method)
 
     def launch_and_wait(*arrays: Array) -> bool:
         refuse_capture("wait for the GPU to check for errors", "Use the _ex form, or check_errors=False")
@@ -28,4 +29,4 @@ def build(task: Task, method: Method) -> Kernel:
         return bool(any_failed.get())
 
     kernel = launch_and_wait if task.checked else functools.partial(launch, None)
-    return on_device(device, aligning(kernel, operands=task.slots.index(Slot.RESULT)))
+    return on_device(device, aligning(kernel, factors, operands=task.slots.index(Slot.RESULT)))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
-from gpulinalg._gpu.call import Band, axes_needed, pack
+from gpulinalg._gpu.call import Band, axes_needed, geometry, options
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import Axes, blocks, device_index, loop, record
 from gpulinalg._operation import Array
@@ -101,7 +101,8 @@ class Staging:
 
     def inspect(self, task: Task) -> Step:
         """Takes the call's arrays, the swaps and the findings. `task` has the strides that the kernel describes."""
-        return _linear(self._load("inspect", task.dtype, self.room), task.batch * WARP, pack(task))
+        kernel = self._load("inspect", task.dtype, self.room)
+        return _linear(kernel, task.batch * WARP, geometry(task, self.room), options(task))
 
     def find_positions(self, members: Sequence[int], row_stride: int) -> Step:
         """Takes the swaps, and an int32 target with these strides."""

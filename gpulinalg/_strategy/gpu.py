@@ -5,7 +5,7 @@ import math
 from gpulinalg._devices import backend
 from gpulinalg._errors import StrategyError
 from gpulinalg._problem import Product, Source
-from gpulinalg._strategy.gpu_tiling import MAX_THREADS, WARP, solved_columns, team_tiling
+from gpulinalg._strategy.gpu_tiling import MAX_THREADS, WARP, Card, solved_columns, team_tiling
 from gpulinalg._strategy.method import Method
 from gpulinalg._task import Task, count
 
@@ -22,6 +22,8 @@ _AUTO_FUSED_SIZE = 32
 REGISTER_SIZES = {4: 8, 8: 8, 16: 6}
 # A thread stages all of its right-hand sides at once. More than this would leave too few warps resident.
 _THREAD_SIDES_BYTES = 512
+# From this many elements a kernel is compiled for the very call. Below, the launch takes longer than the work.
+_SPECIALISED_ELEMENTS = 2**19
 
 
 def fastest(task: Task) -> tuple[Method, str]:
@@ -46,13 +48,21 @@ def named(task: Task, strategy: str) -> Method:
         return methods[0]
     raise StrategyError(
         f'on a GPU, "fused" serves at most {MAX_THREADS} rows and columns that fit in a block\'s shared memory, '
-        f"{backend(task.device, 'probe').card(task.device).shared_bytes} bytes on {task.device}; "
+        f"{card_of(task).shared_bytes} bytes on {task.device}; "
         f'got a {task.m} x {task.n} matrix of {task.dtype}. Use "auto".'
     )
 
 
 def candidates(task: Task) -> list[Method]:
     return [*_fused(task), *(_batched(task) if _has_batched(task) else []), LOOPED]
+
+
+def pays_to_specialise(task: Task) -> bool:
+    return task.batch * task.m * (task.n + solved_columns(task)) >= _SPECIALISED_ELEMENTS
+
+
+def card_of(task: Task) -> Card:
+    return backend(task.device, "probe").card(task.device)
 
 
 def _fused(task: Task) -> list[Method]:
@@ -62,7 +72,7 @@ def _fused(task: Task) -> list[Method]:
         return [PER_THREAD, PER_LANES] if _fits_a_thread(task) else [PER_LANES]
     if size > MAX_THREADS:
         return []
-    card = backend(task.device, "probe").card(task.device)
+    card = card_of(task)
     return [PER_BLOCK] if team_tiling(task, MAX_THREADS, card)[0].shared_bytes <= card.shared_bytes else []
 
 

@@ -5,12 +5,15 @@ The strategy table asks whether a layout fits, and the back end launches with it
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gpulinalg._problem import Product, Slot, Source
 from gpulinalg._task import Task, count
 
 WARP = 32
 MAX_THREADS = 256  # of a block
 _PANEL = 8
+_NARROW = 4  # lanes do not run along an axis this short while the other is longer
 _VECTOR_BYTES = 16
 _BANK_BYTES = 128  # one pass over all banks
 _SMALL_BLOCK_BYTES = 24 << 10  # blocks of independent warps stay small, so that they fill a multiprocessor closely
@@ -44,7 +47,7 @@ class Stage(NamedTuple):
 
 
 class TeamTiling(NamedTuple):
-    """A team's shared memory, and its share of the right-hand sides. See per_team.cu."""
+    """A team's shared memory, and how it is filled. See per_team.cu."""
 
     team_bytes: int
     sides_at: int
@@ -55,8 +58,8 @@ class TeamTiling(NamedTuple):
     pitch: int
     sides_pitch: int
     chunk: int
-    parts: int = 1
-    chunks: int = 0
+    down: int
+    whole: bool
 
 
 def solved_columns(task: Task) -> int:
@@ -98,8 +101,11 @@ def team_lanes(task: Task) -> int:
     return max(_PANEL, 1 << (max(task.m, task.n, 1) - 1).bit_length())
 
 
-def team_tiling(task: Task, lanes: int, card: Card) -> tuple[Shape, TeamTiling]:
-    """More `lanes` than a warp has mean a block for each matrix. Where nothing fits, the shape exceeds the card."""
+def team_tiling(task: Task, lanes: int, card: Card) -> tuple[Shape, TeamTiling, int, int]:
+    """The launch, the layout, the teams that share a member, and the chunks of right-hand sides that each takes.
+
+    More `lanes` than a warp has mean a block for each matrix. Where nothing fits, the shape exceeds the card.
+    """
     is_block = lanes > WARP
     team = _round_up(max(task.m, task.n, 1), WARP) if is_block else lanes
     columns = solved_columns(task)
@@ -114,13 +120,12 @@ def team_tiling(task: Task, lanes: int, card: Card) -> tuple[Shape, TeamTiling]:
     parts = 1
     if task.product is Product.SOLUTION:
         parts = max(1, min(all_chunks, resident * card.processors // max(task.batch, 1)))
-    tiling = tiling._replace(parts=parts, chunks=_ceil(all_chunks, parts))
-    teams = task.batch * parts
+    teams, chunks = task.batch * parts, _ceil(all_chunks, parts)
     if not is_block:
-        return _independent_warps(teams * lanes, tiling.team_bytes * WARP // lanes), tiling
+        return _independent_warps(teams * lanes, tiling.team_bytes * WARP // lanes), tiling, parts, chunks
     resident = max(1, min(resident, _ceil(teams, card.processors)))
     threads = max(team, min(_BUSY_THREADS // resident // WARP * WARP, MAX_THREADS))
-    return Shape(teams, threads, tiling.team_bytes), tiling
+    return Shape(teams, threads, tiling.team_bytes), tiling, parts, chunks
 
 
 def _team_layout(task: Task, lanes: int, chunk: int) -> TeamTiling:
@@ -129,7 +134,7 @@ def _team_layout(task: Task, lanes: int, chunk: int) -> TeamTiling:
     solving = task.product in (Product.SOLUTION, Product.INVERSE, Product.RCOND)
     sides_at = rows * pitch * size
     divisors_at = sides_at + solving * rows * sides_pitch * size
-    swaps_at = divisors_at + solving * rows * _round_up(size + 2 * task.dtype.type().real.itemsize, _VECTOR_BYTES)
+    swaps_at = divisors_at + solving * rows * _round_up(size + 2 * np.finfo(task.dtype).dtype.itemsize, _VECTOR_BYTES)
     positions_at = swaps_at + 4 * rows
     mailbox_at = positions_at + 4 * rows
     if lanes > WARP:
@@ -137,7 +142,17 @@ def _team_layout(task: Task, lanes: int, chunk: int) -> TeamTiling:
         team_bytes = mailbox_at + offers * (_PANEL * size + _VECTOR_BYTES) + _BANK_BYTES
     else:  # the next team of the warp starts at the bank where this one's lanes end
         team_bytes = _round_up(mailbox_at + 1, _BANK_BYTES) + lanes * size % _BANK_BYTES
-    return TeamTiling(team_bytes, sides_at, divisors_at, swaps_at, positions_at, mailbox_at, pitch, sides_pitch, chunk)
+    offsets = team_bytes, sides_at, divisors_at, swaps_at, positions_at, mailbox_at
+    widths = {Slot.SIDES: chunk, Slot.RESULT: chunk or task.n}
+    down = sum(_goes_down(task, slot, widths.get(slot, task.n)) << slot for slot in Slot)
+    return TeamTiling(*offsets, pitch, sides_pitch, chunk, down, whole=chunk == solved_columns(task))
+
+
+def _goes_down(task: Task, slot: Slot, width: int) -> bool:
+    """Whether neighbouring lanes should copy down a column, rather than along a row."""
+    if min(task.m, width) <= _NARROW and task.m != width:
+        return width < task.m
+    return abs(task.rows[slot]) <= abs(column_stride(task, slot))
 
 
 def _stage(task: Task, slot: Slot, rows: int, cols: int, itemsize: int) -> Stage:
@@ -146,7 +161,10 @@ def _stage(task: Task, slot: Slot, rows: int, cols: int, itemsize: int) -> Stage
     dense = (
         (rows == 1 or row_stride == row_step * itemsize)
         and (cols == 1 or col_stride == col_step * itemsize)
-        and (count(task.members) == 1 or [axis.strides[slot] for axis in task.members] == [size * itemsize])
+        and all(
+            axis.extent == 1 or axis.strides[slot] == count(task.members[index + 1 :]) * size * itemsize
+            for index, axis in enumerate(task.members)
+        )
     )
     padding = 2**32 // size + 1 if size and size % 2 == 0 else 0
     return Stage(0, rows, cols, row_step, col_step, size | 1, padding, dense)

@@ -1,0 +1,1 @@
+"""What is particular to the GPU. The operation table covers the rest."""

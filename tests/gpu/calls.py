@@ -1,0 +1,58 @@
+"""A call of every kind at one size, judged by the operation table's checks."""
+
+import pytest
+
+import gpulinalg as gl
+from tests.support import residuals
+from tests.support.backends import Backend
+from tests.support.cases import naming
+from tests.support.matrices import gaussian, general, needing_no_pivots, triangular
+from tests.table import ROWS
+from tests.table.row import Sample
+
+AUTO, LOOPED, BATCHED, FUSED = (Backend("cuda", name) for name in ("auto", "looped", "batched", "fused"))
+each_strategy = pytest.mark.parametrize("backend", [LOOPED, BATCHED, FUSED], ids=str)
+
+_CHECKS = {row.function: row.check for row in ROWS}
+
+
+def main_calls(n, dtype, batch):
+    """One for each product, and for each source of factors."""
+    A, many = general((batch, n, n), dtype), n + 35
+    b, B = gaussian((batch, n, 1), dtype, 1), gaussian((batch, n, 3), dtype, 1)
+    return [
+        (gl.lu_factor_ex, Sample(A)),
+        (gl.solve_ex, Sample(A, b)),
+        (gl.solve, Sample(A[0], gaussian((2, n, many), dtype, 1))),
+        (gl.lu_solve, Sample(*residuals.lapack_factors(A), B, adjoint=True)),
+        (gl.solve_triangular, Sample(triangular(A.shape, dtype, upper=True), B, upper=True)),
+        (gl.inv_ex, Sample(A)),
+        (gl.slogdet, Sample(A)),
+    ]
+
+
+def other_calls(n, dtype, batch):
+    A, short = general((batch, n, n), dtype), n // 2 + 1
+    factors, rows = residuals.lapack_factors(A), gaussian((batch, 2, n), dtype, 1)
+    unit_lower = triangular(A.shape, dtype, upper=False, unitriangular=True)
+    return [
+        (gl.lu_factor, Sample(general((batch, n, short), dtype))),
+        (gl.lu_factor, Sample(general((batch, short, n), dtype))),
+        (gl.lu_factor, Sample(needing_no_pivots(A.shape, dtype), pivot=False)),
+        (gl.lu, Sample(A, p_indices=n % 2 == 1)),
+        (gl.lu_unpack, Sample(*factors, p_indices=n % 2 == 0)),
+        (gl.solve, Sample(A, rows, left=False)),
+        (gl.solve, Sample(A[:2], gaussian((2, n, n + 35), dtype, 1))),
+        (gl.lu_solve, Sample(*factors, rows, left=False, adjoint=True)),
+        (gl.solve_triangular, Sample(unit_lower, rows.mT, upper=False, unitriangular=True)),
+        (gl.lu_slogdet, Sample(*factors)),
+        (gl.det, Sample(A)),
+        (gl.rcond, Sample(A)),
+    ]
+
+
+def checked_result(backend, function, sample):
+    with naming(function, sample):
+        result = backend.run(function, *sample.args, **sample.options)
+        _CHECKS[function](sample, result, backend)
+    return result

@@ -1,0 +1,128 @@
+"""The fused kernels at each size where the kernel changes, on batches that leave a warp and a block partly empty."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import gpulinalg as gl
+from gpulinalg import _run
+from gpulinalg._strategy import gpu
+from tests.gpu.calls import FUSED, checked_result, main_calls, other_calls
+from tests.support.backends import FLOATS, each_dtype
+from tests.support.layouts import same_bits
+from tests.support.matrices import gaussian, general
+from tests.table.row import Sample
+
+pytestmark = pytest.mark.gpu
+cupy = pytest.importorskip("cupy")
+
+# Each size in registers is a kernel of its own, and so is each team: 8, 16 and 32 lanes, and a block.
+_EDGES = {
+    "float32": (1, 2, 8, 9, 16, 17, 32, 33, 65),
+    "float64": (8, 9, 32, 33),
+    "complex64": (8, 16, 17, 40),
+    "complex128": (6, 7, 32, 33),
+}
+_SPECIALISED = (("float32", 4), ("complex128", 3), ("complex64", 13), ("float64", 35))
+
+
+def _cases(quick, sizes):
+    everything = itertools.product(map(str, FLOATS), sizes)
+    return [*quick, *(pytest.param(*case, marks=pytest.mark.slow) for case in everything if case not in quick)]
+
+
+def _batch(n):
+    return 261 if n <= 3 else 37 if n <= 8 else 11 if n <= 32 else 2
+
+
+@pytest.fixture
+def specialising(monkeypatch):
+    """Small batches get the kernels of large ones."""
+    monkeypatch.setattr(gpu, "_SPECIALISED_ELEMENTS", 0)
+    _run.forget_plans()
+    yield
+    _run.forget_plans()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "n"), _cases([(dtype, n) for dtype in _EDGES for n in _EDGES[dtype]], (*range(1, 42), 63, 64, 65, 97))
+)
+def test_every_call_is_right_and_has_the_same_bits_in_either_order_of_threads(dtype, n, monkeypatch):
+    for function, sample in main_calls(n, dtype, _batch(n)) + other_calls(n, dtype, _batch(n)):
+        monkeypatch.delenv("CUDASIM_ORDER", raising=False)
+        forward = checked_result(FUSED, function, sample)
+        monkeypatch.setenv("CUDASIM_ORDER", "reverse")  # a real card simply runs it again
+        assert same_bits(forward, FUSED.run(function, *sample.args, **sample.options)), f"{function.__name__}({sample})"
+
+
+@pytest.mark.usefixtures("specialising")
+@pytest.mark.parametrize(("dtype", "n"), _SPECIALISED)
+def test_kernels_that_are_compiled_for_one_call(dtype, n):
+    for function, sample in main_calls(n, dtype, _batch(n)):
+        checked_result(FUSED, function, sample)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("specialising")
+@each_dtype
+@pytest.mark.parametrize("n", [1, 6, 8, 9, 24, 65])
+def test_kernels_that_are_compiled_for_one_call_with_every_option(dtype, n):
+    for function, sample in main_calls(n, dtype, _batch(n)) + other_calls(n, dtype, _batch(n)):
+        checked_result(FUSED, function, sample)
+
+
+@each_dtype
+def test_the_largest_size_that_shared_memory_holds_is_served_and_the_next_is_refused(dtype):
+    def serves(n):
+        return FUSED.serves(gl.inv, np.empty((n, n), dtype))
+
+    n = next(size for size in range(256, 32, -8) if serves(size))
+    checked_result(FUSED, gl.inv, Sample(general((n, n), dtype)))
+    with pytest.raises(gl.StrategyError, match=rf"inv: .*shared memory, \d+ bytes.*{n + 1} x {n + 1}"):
+        gl.inv(cupy.empty((n + 1, n + 1), dtype), strategy="fused")
+
+
+@pytest.mark.parametrize("n", [8, 9, 32, 33, 70])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_pivot_search_sees_the_last_bit_and_takes_the_first_of_equals(dtype, n):
+    """Each member has its largest entry in two rows, which lie in different warps of a block."""
+    first = np.arange(n - 1)
+    A = general((n - 1, n, n), dtype)
+    A[..., 0] = 1
+    A[first, first, 0], A[:, -1, 0] = np.nextafter(A.dtype.type(-1), -2), np.nextafter(A.dtype.type(1), 2)
+    assert_array_equal(FUSED.run(gl.lu_factor_ex, A).pivots[:, 0], first + 1)
+
+
+@pytest.mark.parametrize("n", [8, 17, 33])
+@pytest.mark.parametrize(("dtype", "exponent"), [("float32", -135), ("complex64", -135), ("float32", 120)])
+def test_single_precision_keeps_its_whole_range(dtype, exponent, n):
+    """CuPy's own kernels would read the small pivots as zero."""
+    order = np.random.default_rng(0).permutation(n)
+    A = (2 * np.eye(n) + np.eye(n, k=-1))[order] * (1 + 1j if dtype == "complex64" else 1)
+    x = np.arange(n) % 3 + 1
+    scaled_A, scaled_b = ((part * 2.0**exponent).astype(dtype) for part in (A, A @ x))
+    assert_array_equal(FUSED.run(gl.solve, scaled_A, scaled_b), x)
+
+
+@pytest.mark.parametrize("n", [8, 9, 17, 33])
+def test_a_failed_member_leaves_its_neighbours_bits_alone(n):
+    A, B = general((7, n, n), "float32"), gaussian((7, n, 2), "float32")
+    expected = FUSED.run(gl.solve, A, B)
+    A[1, :, n // 2], A[2, n - 1, 0], A[5, 0, 0] = 0, np.nan, np.inf
+    X, info = FUSED.run(gl.solve_ex, A, B)
+    assert_array_equal(info, [0, n // 2 + 1, 0, 0, 0, 0, 0])
+    assert np.isnan(X[1:3]).all()
+    assert same_bits(X[[0, 3, 4, 6]], expected[[0, 3, 4, 6]])
+
+
+@pytest.mark.parametrize("n", [3, 12, 33])
+def test_teams_that_share_a_matrix_report_every_copy_of_its_info_and_solve_in_place(n):
+    A, B = general((2, 1, n, n), "float64"), gaussian((2, 150, n, 1), "float64")
+    A[1, 0, :, 1] = 0
+    sides, info = cupy.asarray(B), cupy.empty((2, 150), np.int32)
+    gl.solve_ex(cupy.broadcast_to(cupy.asarray(A), (2, 150, n, n)), sides, strategy="fused", out=(sides, info))
+    assert_array_equal(info.get(), np.repeat([[0], [2]], 150, axis=1))
+    assert same_bits(sides.get()[0], FUSED.run(gl.solve, A[0], B[0]))
+    assert np.isnan(sides.get()[1]).all()

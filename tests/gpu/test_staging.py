@@ -1,0 +1,84 @@
+"""The libraries' limits, and arrays that lie awkwardly in memory."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import gpulinalg as gl
+from tests.gpu.calls import BATCHED, LOOPED, checked_result, each_strategy, main_calls, other_calls
+from tests.support import residuals
+from tests.support.cases import as_out, naming, parts
+from tests.support.layouts import MISALIGNED, fortran, same_bits
+from tests.support.matrices import gaussian, general
+from tests.table.row import Sample
+
+pytestmark = pytest.mark.gpu
+cupy = pytest.importorskip("cupy")
+
+each_library = pytest.mark.parametrize("backend", [LOOPED, BATCHED], ids=str)
+
+
+@each_library
+@pytest.mark.parametrize(("dtype", "n"), [("float64", 1), ("complex128", 9), ("float32", 67)])
+def test_every_call_with_getrs_and_with_own_row_swaps(backend, dtype, n):
+    for function, sample in main_calls(n, dtype, 3) + other_calls(n, dtype, 3):
+        if backend.serves(function, *sample.args, **sample.options):
+            checked_result(backend, function, sample)
+
+
+@each_library
+def test_work_is_split_at_the_libraries_limits(backend, monkeypatch):
+    """With these limits, a call takes 2 columns, and the pivots of 3 members."""
+    monkeypatch.setattr("gpulinalg._gpu.libraries.MAX_COLUMNS", 2)
+    monkeypatch.setattr("gpulinalg._gpu.libraries.INT_MAX", 27)
+    for function, sample in main_calls(9, "float64", 7):
+        checked_result(backend, function, sample)
+
+
+@each_strategy
+def test_more_batch_axes_than_the_usual_kernels_hold(backend):
+    A = fortran(general((2, 2, 2, 2, 2, 2, 3, 3), "float64"))
+    checked_result(backend, gl.solve_ex, Sample(A, gaussian((3, 2), "float64")))
+
+
+@each_strategy
+def test_one_matrix_with_many_pivots(backend):
+    LU, _ = residuals.lapack_factors(general((3, 3), "float64"))
+    pivots = np.int32([[1, 2, 3], [3, 3, 3], [2, 2, 3]])
+    checked_result(backend, gl.lu_solve, Sample(LU, pivots, gaussian((3, 2), "float64")))
+
+
+@each_library
+def test_a_broadcast_matrix_is_held_once(backend):
+    A = cupy.broadcast_to(cupy.asarray(2 * np.eye(12)), (500, 12, 12))
+    pool = cupy.cuda.MemoryPool()
+    with cupy.cuda.using_allocator(pool.malloc):
+        det = gl.det(A, **backend.options)
+    assert pool.total_bytes() < A.nbytes // 10
+    assert_array_equal(det.get(), np.full(500, 2.0**12))
+
+
+@each_strategy
+@pytest.mark.parametrize("lay_out", MISALIGNED)
+def test_misaligned_operands_and_results(backend, lay_out):
+    A, B = general((5, 3, 3), "complex128")[::-1], gaussian((5, 3, 2), "complex128")
+
+    def misaligned(array):
+        placed = lay_out(array)
+        buffer = cupy.asarray(np.append(np.uint8(0), np.frombuffer(placed.base, np.uint8)))
+        offset = placed.ctypes.data - placed.base.ctypes.data + 1
+        return backend.view(buffer, array.shape, array.dtype, offset, placed.strides)
+
+    narrow = A.real.astype("float32")
+    for function, args in [(gl.solve_ex, (A, B)), (gl.slogdet, (A,)), (gl.solve, (narrow, B.real.copy()))]:
+        with naming(function):
+            expected = parts(backend.run(function, *args))
+            targets = [misaligned(np.zeros_like(part)) for part in expected]
+            function(*map(misaligned, args), out=as_out(targets), **backend.options)
+            assert same_bits(backend.get(tuple(targets)), expected)
+
+
+def test_conversion_keeps_subnormals():
+    for narrow, wide in [("float16", "float32"), ("float32", "float64"), ("complex64", "complex128")]:
+        B = np.full((3, 2), np.finfo(narrow).smallest_subnormal, narrow)
+        assert_array_equal(gl.solve(cupy.asarray(np.eye(3, dtype=wide)), cupy.asarray(B)).get(), B.astype(wide))

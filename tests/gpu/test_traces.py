@@ -1,0 +1,103 @@
+"""Which launches, library calls, copies and waits a call makes. Only the simulator can tell."""
+
+import numpy as np
+import pytest
+
+import gpulinalg as gl
+from tests.gpu.calls import AUTO, BATCHED, FUSED, LOOPED, each_strategy, main_calls, other_calls
+from tests.support.cases import naming
+from tests.support.matrices import gaussian, general
+
+pytestmark = pytest.mark.gpu
+cupy = pytest.importorskip("cupy")
+cudasim = pytest.importorskip("cudasim")
+
+_RAISING = (gl.lu_factor, gl.solve, gl.inv, gl.lu_solve, gl.solve_triangular, gl.lu_unpack, gl.lu_slogdet)
+
+
+def traced(backend, function, *args, **options):
+    placed = list(map(backend.put, args))
+    with cudasim.trace() as trace:
+        function(*placed, **options, **backend.options)
+    return trace
+
+
+def library_calls(backend, function, *args, **options):
+    return [call.name for call in traced(backend, function, *args, **options).calls]
+
+
+def system(batch, n, nrhs=1):
+    return general((batch, n, n), "float64"), gaussian((batch, n, nrhs), "float64")
+
+
+@pytest.mark.parametrize("n", [3, 12, 33])
+def test_a_fused_call_is_one_launch_and_nothing_else(n):
+    for function, sample in main_calls(n, "float64", 3) + other_calls(n, "float64", 3):
+        with naming(function, sample):
+            trace = traced(FUSED, function, *sample.args, **sample.options)
+            assert (len(trace.launches), trace.calls) == (1, [])
+            assert function in _RAISING or len(trace.events) == 1
+
+
+@each_strategy
+def test_a_call_that_raises_waits_once_for_one_word_and_no_other_waits(backend):
+    for function, sample in main_calls(3, "float64", 5) + other_calls(3, "float64", 5):
+        if backend.serves(function, *sample.args, **sample.options):
+            with naming(function, sample):
+                trace = traced(backend, function, *sample.args, **sample.options)
+                assert len(trace.waits) == (function in _RAISING)
+                assert [copy.bytes for copy in trace.copies] == [4] * (function in _RAISING)
+                if function in _RAISING[3:]:
+                    assert not traced(backend, function, *sample.args, **sample.options, check_errors=False).waits
+
+
+def test_looped_makes_one_call_for_each_matrix():
+    A, B = system(5, 3)
+    assert library_calls(LOOPED, gl.solve_ex, A, B) == ["cusolverDnDgetrf"] * 5 + ["cusolverDnDgetrs"] * 5
+    assert library_calls(LOOPED, gl.solve_triangular, A, B, upper=True) == ["cublasDtrsm"] * 5
+
+
+@pytest.mark.parametrize("batch", [2, 300])
+def test_batched_makes_as_many_calls_for_any_batch(batch):
+    assert library_calls(BATCHED, gl.solve_ex, *system(batch, 3)) == ["cublasDgetrfBatched", "cublasDgetrsBatched"]
+    assert library_calls(BATCHED, gl.solve_ex, *system(batch, 9, 12))[1:] == ["cublasDtrsmBatched"] * 2
+    assert library_calls(BATCHED, gl.solve_triangular, *system(batch, 3), upper=True) == ["cublasDtrsmBatched"]
+
+
+@pytest.mark.parametrize("backend", [LOOPED, BATCHED], ids=str)
+def test_one_matrix_for_many_right_hand_sides_is_factored_once(backend):
+    A, B = system(6, 3)
+    factor, solve = traced(backend, gl.solve_ex, A[0], B).calls
+    assert (factor.sizes.get("batch", 1), solve.sizes["nrhs"]) == (1, 6)
+
+
+def test_one_matrix_for_many_right_hand_sides_spreads_over_the_card():
+    A, B = system(3000, 12)
+    (launch,) = traced(FUSED, gl.solve_ex, A[0], B).launches
+    assert launch.grid[0] * launch.block[0] >= len(B)
+
+
+@pytest.mark.parametrize(
+    ("shape", "strategy", "routine"),
+    [
+        ((32, 32), "fused", None),
+        ((33, 33), "looped", "cusolverDnDgetrf"),
+        ((9, 33, 33), "batched", "cublasDgetrfBatched"),
+        ((3, 230, 230), "looped", "cusolverDnDgetrf"),
+        ((9, 33, 20), "fused", None),
+        ((2, 300, 20), "looped", "cusolverDnDgetrf"),
+    ],
+    ids=str,
+)
+def test_auto_runs_what_it_explains(shape, strategy, routine):
+    A = general(shape, np.float64)
+    assert gl.explain(gl.lu_factor_ex, cupy.asarray(A)).strategy == strategy
+    assert set(library_calls(AUTO, gl.lu_factor_ex, A)) == {routine} - {None}
+
+
+@each_strategy
+def test_all_work_goes_to_the_current_stream(backend):
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        for function, sample in main_calls(9, "float64", 3):
+            events = traced(backend, function, *sample.args, **sample.options).events
+            assert {event.stream for event in events} == {stream.ptr}, function.__name__
