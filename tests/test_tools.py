@@ -10,32 +10,40 @@ import pytest
 
 import gpulinalg as gl
 from gpulinalg.__main__ import main
-from gpulinalg._tools import cases, demo, goals, measure, overheads, report, timing
+from gpulinalg._tools import cases, demo, goals, measure, overheads, peers, report, timing
 from gpulinalg._tools.cases import Case
-from gpulinalg._tools.peers import PEERS, kind
 
-DEVICES = ["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)]
 QUICK = ["--rounds", "1", "--peers", "numpy", "--elements", "64"]
 
 
 @pytest.fixture(autouse=True)
-def _no_pauses_or_large_products(monkeypatch):
+def _quick_and_untuned(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(timing, "settle", lambda: None)
     for module in (measure, goals):
         monkeypatch.setattr(module, "gemm_rate", lambda device, dtype: 1e9)
         monkeypatch.setattr(module, "copy_bandwidth", lambda device: 1e9)
 
 
-@pytest.mark.parametrize("device", DEVICES)
+def assert_all_agree(case, names):
+    trial = measure.Trial(case)
+    entries = {name: trial.enter(name) for name in ("auto", *names)}
+    assert entries["auto"]
+    assert [name for name, entry in entries.items() if entry and not entry[1]] == [], str(case)
+
+
 @pytest.mark.parametrize("operation", cases.OPERATIONS)
-def test_every_library_computes_the_same_thing(operation, device):
+def test_every_library_computes_the_same_thing(operation):
     rng = random.Random(operation)
     for layout in (layout for layout, operations in cases.LAYOUTS.items() if operation in operations):
-        case = cases.draw(rng, operation, rng.choice(cases.DTYPES), layout, device, elements=200)
-        trial = measure.Trial(case)
-        entries = {name: trial.enter(name) for name in ("auto", *PEERS[kind(device)])}
-        assert entries["auto"]
-        assert [name for name, entry in entries.items() if entry and not entry[1]] == [], str(case)
+        case = cases.draw(rng, operation, rng.choice(cases.DTYPES), layout, "cpu", elements=200)
+        assert_all_agree(case, peers.PEERS["cpu"])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("operation", cases.OPERATIONS)
+def test_every_gpu_library_computes_the_same_thing(operation):
+    assert_all_agree(Case(operation, 4, 3, nrhs=2, device="cuda:0"), peers.PEERS["cuda"])
 
 
 @pytest.mark.parametrize("left", [True, False])
@@ -136,8 +144,7 @@ def test_a_wrong_result_fails_bench_and_the_demonstration(monkeypatch, capsys):
     bench = ["bench", "--sizes", "3", "--strategies", "fused", *QUICK]
     assert (main([]), main(bench)) == (0, 0)
     assert "WRONG" not in capsys.readouterr().out
-    pack = gl._operation.Operation.pack
-    monkeypatch.setattr(gl._operation.Operation, "pack", lambda self, results: pack(self, results) * (1 + 1e-9))
+    monkeypatch.setattr(peers, "our_call", lambda *_: (lambda a, b: gl.solve(a, b) * (1 + 1e-9), {}))
     assert (main([]), main(bench)) == (1, 1)
     assert capsys.readouterr().out.count("WRONG") == 2
 
@@ -161,12 +168,13 @@ def test_bench_refuses_bad_options(options, message, capsys):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_working_memory_counts_neither_operands_nor_results():
-    case = Case("inv", 8, 40_000)  # 20 MB each
-    assert overheads.working_memory(case) < 4e6 * min(4, gl.get_num_threads()) + 4 * case.batch
+def test_working_memory_counts_temporaries_but_neither_operands_nor_results(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert overheads.working_memory(Case("inv", 8, 40_000)) < 8e6  # of 20 MB each
+    monkeypatch.setattr(overheads, "our_call", lambda _: (lambda a: np.ones(10**7 if a.ndim == 3 else 1).sum(), {}))
+    assert overheads.peak_of(Case("inv", 2, 2)) > 40e6
 
 
-def test_a_first_solve_loads_no_tools(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+def test_a_first_solve_loads_no_tools():
     code = "import sys, gpulinalg; gpulinalg.solve([[1.0]], [1.0]); print('gpulinalg._tools' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

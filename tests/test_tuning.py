@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gpulinalg as gl
-from gpulinalg import _run
+from gpulinalg import _run, _strategy
 from gpulinalg.__main__ import main
 from gpulinalg._strategy import cpu, gpu, stored
 from gpulinalg._tools import tune
@@ -139,11 +139,14 @@ def clock(monkeypatch):
 TUNE = ["tune", "--operations", "solve", "--dtypes", "float64"]
 
 
-def test_tune_takes_effect_at_once_and_reset_undoes_it(clock, capsys):
+def test_tune_takes_effect_at_once_and_reset_undoes_it(clock, capsys, monkeypatch):
     clock(lambda task: 0.5 if task.batch <= 4 else 2)
     assert solve(50).strategy == "fused"
     assert main(TUNE) == 0
-    assert not _run._plans
+    built, build = [], _strategy.build
+    monkeypatch.setattr(_strategy, "build", lambda task, method: built.append(method) or build(task, method))
+    solve(50)
+    assert built == [cpu.LOOPED]
     assert [solve(50).strategy, solve(50, batch=(100,)).strategy] == ["looped", "fused"]
     assert "48-64" in capsys.readouterr().out
     assert main(["tune", "--reset"]) == 0

@@ -42,7 +42,8 @@ def main(args: argparse.Namespace) -> int:
 def _show(device: str, seconds: float) -> float:
     """Print the device's table, and return its largest residual."""
     peer = "NumPy" if device == "cpu" else "CuPy"
-    names, rows, residuals = [*_STRATEGIES, "auto", peer.lower()], [], []
+    names, residuals = [*_STRATEGIES, "auto", peer.lower()], []
+    rows: list[list[str]] = []
     print(f"\n{device}: {machine(device)}\n", flush=True)
     deadline = time.monotonic() + seconds
     with using(device):

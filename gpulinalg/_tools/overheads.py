@@ -42,6 +42,7 @@ def report(args: argparse.Namespace) -> str:
     return (
         f"{table(['case', 'working memory', larger_batch, 'time per matrix', larger_batch, 'growth'], rows)}\n\n"
         f"Working memory is the peak beyond operands and results, for all {gl.get_num_threads()} threads (Linux only). "
+        "It includes 4 bytes of `info` for each matrix.\n"
         f"Importing gpulinalg, NumPy included, takes {duration(alone)}; NumPy and SciPy's LAPACK take {duration(base)}."
     )
 

@@ -46,7 +46,7 @@ class Reference:
             if wanted.dtype.kind == "i":
                 right = np.array_equal(got - source.first_pivot, wanted)
             elif case.operation == "rcond":  # an estimate may be too high
-                right = np.all((got > 0.9 * wanted) & (got < 10 * wanted))
+                right = bool(np.all((got > 0.9 * wanted) & (got < 10 * wanted)))
             else:
                 scale = np.sqrt(case.n) if case.operation in CONTRACTIONS else max(1, np.abs(wanted).max())
                 right = np.abs(got - wanted).max() <= _TOLERANCE * terms * np.finfo(case.dtype).eps * scale

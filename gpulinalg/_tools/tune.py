@@ -23,7 +23,8 @@ from gpulinalg._tools.timing import Runner, settle
 _OPERATIONS = ("solve", "lu_factor", "lu_solve", "solve_triangular", "inv", "det")
 _SIZES = {"cpu": (2, 4, 8, 16, 24, 32, 48, 96, 192, 384, 768), "cuda": (33, 48, 64, 96, 128, 192, 256, 512, 1024)}
 _CLEARLY = 1.2  # how much faster a method must be, every time
-_TURN = 0.002
+_HEAT_BATCH, _HOPELESS = 32, 2.5
+_TURN = 0.001
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -102,7 +103,12 @@ class Contest:
 def winner(corners: list[Case]) -> tuple[str | None, Method | None]:
     """The category, and the method to take instead of the built-in one: it must win at every corner."""
     first = Contest(corners[0])
-    times = {method: first.seconds(method) for method in first.methods}
+    methods = first.methods
+    if corners[0].batch > _HEAT_BATCH:  # spare the full batch those that would take seconds over it
+        heat = Contest(dataclasses.replace(corners[0], batch=_HEAT_BATCH))
+        times = {method: heat.seconds(method) for method in methods}
+        methods = [method for method in methods if times[method] <= _HOPELESS * times[first.built_in]]
+    times = {method: first.seconds(method) for method in methods}
     best = min(times, key=times.__getitem__)
     contests = itertools.chain([first], map(Contest, corners[1:]))
     wins = _CLEARLY * times[best] < times[first.built_in] and all(contest.prefers(best) for contest in contests)
@@ -133,8 +139,9 @@ def _tune(device: str, args: argparse.Namespace) -> stored.Choices:
 
 def _regions(case: Case) -> Iterator[list[Case]]:
     """For each category of the operation, cases at its corners."""
-    many = stored.many_matrices(case.n, case.device)
-    batches = (1, stored.FEW_MATRICES), (many, max(2 * many, cases.LARGE_ELEMENTS[kind(case.device)] // case.n**2 // 2))
-    sides = [(1, stored.FEW_SIDES), (stored.MANY_SIDES, 4 * stored.MANY_SIDES)]
-    for batch_range, side_range in itertools.product(batches, sides if case.operation in cases.SOLVES else [(1,)]):
-        yield [dataclasses.replace(case, batch=b, nrhs=k) for b, k in itertools.product(batch_range, side_range)]
+    many, elements = stored.many_matrices(case.n, case.device), cases.LARGE_ELEMENTS[kind(case.device)] // 2
+    few_sides, many_sides = (1, stored.FEW_SIDES), (stored.MANY_SIDES, 4 * stored.MANY_SIDES)
+    for sides in (few_sides, many_sides) if case.operation in cases.SOLVES else [(1,)]:
+        large = max(2 * many, elements // (case.n * max(case.n, *sides)))
+        for batches in ((1, stored.FEW_MATRICES), (many, large)):
+            yield [dataclasses.replace(case, batch=batch, nrhs=nrhs) for batch in batches for nrhs in sides]

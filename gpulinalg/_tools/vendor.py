@@ -30,7 +30,7 @@ class _Buffer:
         self.addresses, self.pointers = addresses.tolist(), cupy.asarray(addresses)
 
     def fill(self, source: Array) -> None:
-        cupy.copyto(self.array, source)
+        cupy.copyto(self.array.swapaxes(-1, -2), source.swapaxes(-1, -2))  # in C order, where CuPy copies fastest
 
 
 class _Direct:
