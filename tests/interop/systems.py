@@ -1,0 +1,51 @@
+"""Small well-conditioned operands for each linear-algebra function."""
+
+import numpy as np
+
+import gpulinalg as gl
+
+SOLVES = ("solve", "solve_ex", "lu_solve", "solve_triangular")
+LINALG = (
+    *SOLVES,
+    "lu_factor",
+    "lu_factor_ex",
+    "lu",
+    "lu_unpack",
+    "lu_slogdet",
+    "inv",
+    "inv_ex",
+    "det",
+    "slogdet",
+    "rcond",
+)
+
+
+def normal(shape, dtype=np.float64, seed=0):
+    real, imag = np.random.default_rng(seed).normal(size=(2, *shape))
+    return np.asarray(real + 1j * imag if np.dtype(dtype).kind == "c" else real, dtype)
+
+
+def matrices(batch, n, dtype=np.float64):
+    """Far from singular, as are their triangles, and in need of row swaps."""
+    A = normal((*batch, n, n), dtype, seed=1) / n + 2 * np.eye(n, dtype=dtype)
+    A[..., -1, 0] += 3
+    return A
+
+
+def call(name, batch=(5,), n=3, dtype=np.float64, sides=None):
+    """The operands and options of one call."""
+    A = matrices(batch, n, dtype)
+    operands = list(gl.lu_factor(A)) if name in ("lu_solve", "lu_unpack", "lu_slogdet") else [A]
+    if name in SOLVES:
+        operands.append(normal((*batch, n, 2) if sides is None else sides, dtype))
+    return operands, {"upper": False} if name == "solve_triangular" else {}
+
+
+def parts(results):
+    return results if isinstance(results, tuple) else (results,)
+
+
+def assert_same(results, expected):
+    for result, wanted in zip(parts(results), parts(expected), strict=True):
+        tolerance = 100 * np.finfo(wanted.dtype).eps if wanted.dtype.kind in "fc" else 0
+        np.testing.assert_allclose(np.asarray(result), np.asarray(wanted), tolerance, tolerance, strict=True)

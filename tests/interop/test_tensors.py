@@ -1,0 +1,102 @@
+"""PyTorch tensors in the plain functions."""
+
+import numpy as np
+import pytest
+
+import gpulinalg as gl
+from gpulinalg._foreign import library_of
+from tests.interop.systems import LINALG, assert_same, call, matrices, normal, parts
+
+torch = pytest.importorskip("torch")
+
+
+@pytest.mark.parametrize("batch", [(), (0,), (5,)])
+@pytest.mark.parametrize("name", LINALG)
+def test_tensors_in_tensors_out(name, batch):
+    operands, options = call(name, batch)
+    tensors = [torch.from_numpy(operand) for operand in operands]
+    results, expected = getattr(gl, name)(*tensors, **options), getattr(gl, name)(*operands, **options)
+    assert all(type(result) is torch.Tensor for result in parts(results))
+    assert_same(results, expected)
+    specs = getattr(gl.meta, name)(*operands, **options)
+    assert getattr(gl.meta, name)(*(tensor.to("meta") for tensor in tensors), **options) == specs
+    assert gl.explain(getattr(gl, name), *tensors, **options) == gl.explain(getattr(gl, name), *operands, **options)
+
+
+def test_contractions_and_ranges():
+    a = torch.arange(6).reshape(2, 3)
+    torch.testing.assert_close(gl.tensordot(a, a.T, 1), a @ a.T)
+    torch.testing.assert_close(gl.inner(a, [1, 1, 1]), a.sum(1))
+    torch.testing.assert_close(gl.linspace(torch.tensor(0.0), 1, 5), torch.linspace(0, 1, 5))
+    torch.testing.assert_close(gl.logspace(0, torch.tensor(2.0), 3), torch.logspace(0, 2, 3))
+
+
+def test_a_strided_tensor_is_read_in_place():
+    tensor = torch.ones(6, 4, 4)[1::2].mT
+    borrowed = library_of(tensor).borrow("A", tensor)
+    assert (borrowed.ctypes.data, borrowed.strides) == (tensor.data_ptr(), (128, 4, 16))
+
+
+def test_lazy_conjugates_and_negations():
+    A = matrices((), 3, np.complex128)
+    conjugated = torch.from_numpy(A).expand(4, 3, 3).conj()
+    assert conjugated.is_conj()
+    assert conjugated.imag.is_neg()
+    assert_same(gl.det(conjugated), np.full(4, np.linalg.det(A.conj())))
+    assert_same(gl.det(conjugated.imag), np.full(4, np.linalg.det(-A.imag)))
+    assert library_of(conjugated).borrow("A", conjugated).strides[0] == 0
+    with pytest.raises(ValueError, match="inv: out is a lazily conjugated"):
+        gl.inv(A, out=torch.from_numpy(A.copy()).conj())
+
+
+def test_out_is_returned_and_autograd_notices_the_write():
+    A, out = matrices((), 3), torch.ones(3, 3, dtype=torch.float64)
+    product = (torch.ones(3, 3, requires_grad=True) * out).sum()
+    assert gl.inv(A, out=out) is out
+    assert_same(out, np.linalg.inv(A))
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        product.backward()
+
+
+def test_no_gradient_is_dropped():
+    A = torch.eye(2, requires_grad=True)
+    attempts = [
+        lambda: gl.det(A),
+        lambda: gl.det([A, A]),
+        lambda: gl.inv(A.detach(), out=A),
+        lambda: torch.func.jvp(gl.det, (A.detach(),), (A.detach(),)),
+        lambda: torch.vmap(gl.det)(A.detach()[None]),
+        lambda: gl.det(torch.eye(2, device="meta")),
+    ]
+    for attempt in attempts:
+        with pytest.raises(TypeError, match=r"Use gpulinalg\.torch"):
+            attempt()
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(TypeError, match="requires gradients"):
+        gl.det(torch.autograd.forward_ad.make_dual(torch.eye(2), torch.eye(2)))
+
+
+@pytest.mark.parametrize("function", [gl.det, gl.meta.det])
+def test_dtypes_and_layouts(function):
+    assert str(function(torch.eye(2, dtype=torch.float16)).dtype).endswith("float32")
+    with pytest.raises(gl.DTypeError, match=r"det: A has dtype torch\.bfloat16"):
+        function(torch.eye(2, dtype=torch.bfloat16))
+    with pytest.raises(gl.DTypeError, match="det: A is a sparse"):
+        function(torch.eye(2).to_sparse())
+
+
+def test_factors_pass_to_and_from_torch():
+    A, B = torch.from_numpy(matrices((5,), 4)), torch.from_numpy(normal((5, 4, 2)))
+    torch.testing.assert_close(A @ torch.linalg.lu_solve(*gl.lu_factor(A), B), B)
+    torch.testing.assert_close(A @ gl.lu_solve(*torch.linalg.lu_factor(A), B), B)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no GPU")
+def test_a_side_stream_is_respected():
+    A = torch.from_numpy(matrices((100_000,), 4)).cuda()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(100_000_000)
+        doubled, out = 2 * A, torch.empty_like(A)
+        gl.inv_ex(doubled, out=(out, torch.empty(100_000, dtype=torch.int32, device="cuda")))
+        torch.testing.assert_close(out, torch.linalg.inv(doubled))
+        torch.testing.assert_close(gl.inv_ex(doubled).inverse, out)
