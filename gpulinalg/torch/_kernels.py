@@ -1,0 +1,51 @@
+"""The operators that only the gradients need, each with its shape rule. They run below autograd."""
+
+import torch
+from torch import Tensor
+
+import gpulinalg as gl
+from gpulinalg import meta
+from gpulinalg._failures import singular_error
+from gpulinalg._spec import Spec
+from gpulinalg.torch._operator import blank
+
+
+def solve_keeping_factors(
+    A: Tensor, B: Tensor, *, caller: str, left: bool, pivot: bool, vector: bool, check_errors: bool, strategy: str
+) -> tuple[Tensor, ...]:
+    """The results of `solve_ex`, then ``LU`` and the pivots."""
+    X = blank(meta.solve(A, B, left=left, vector=vector), A)
+    LU, pivots, info = gl.lu_factor_ex(A.to(X.dtype), pivot=pivot, strategy=strategy)
+    gl.lu_solve(LU, pivots, B, left=left, vector=vector, check_errors=False, strategy=strategy, out=X)
+    if check_errors and info.any():
+        raise singular_error(caller, "A", info.numpy(force=True))
+    return X, info, LU, pivots
+
+
+def solve_keeping_factors_rule(A: Tensor, B: Tensor, *, caller: str, **options: bool | str) -> tuple[Spec, ...]:
+    X, info = meta.solve_ex(A, B, **options)
+    return X, info, *meta.lu_factor(Spec(A.shape, X.dtype, X.device))
+
+
+def cofactors(A: Tensor, *, strategy: str = "auto") -> Tensor:
+    """The derivative of ``det(A)`` by each element, which exists for singular matrices too."""
+    # The determinant and the inverse must share their factors: only then do the errors of a tiny pivot cancel.
+    LU, pivots, _ = gl.lu_factor_ex(A, strategy=strategy)
+    sign, logabsdet = gl.lu_slogdet(LU, pivots, check_errors=False)
+    det = sign * logabsdet.exp()
+    identity = torch.eye(A.shape[-1], dtype=LU.dtype, device=A.device)
+    result = gl.lu_solve(LU, pivots, identity, check_errors=False, strategy=strategy).mT
+    result *= det[..., None, None]
+    lost = (det.abs() < torch.finfo(det.dtype).tiny) | ~result.sum((-2, -1)).isfinite()
+    if lost.any():
+        lost &= A.isfinite().flatten(-2).all(-1)
+        result[lost] = _cofactors_by_svd(A[lost])
+    return result
+
+
+def _cofactors_by_svd(A: Tensor) -> Tensor:
+    """Those of the diagonal factor are the products of all singular values but one, which need no division."""
+    U, values, Vh = torch.linalg.svd(A)
+    omitted = torch.eye(A.shape[-1], dtype=torch.bool, device=A.device)
+    products = gl.det(U)[:, None] * gl.det(Vh)[:, None] * values.log()[:, None].masked_fill(omitted, 0).sum(-1).exp()
+    return (U.conj() * products[:, None]) @ Vh.conj()

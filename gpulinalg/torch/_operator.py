@@ -1,0 +1,154 @@
+"""Makes a ``torch.library`` operator of a function, its shape rule and its gradient."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from gpulinalg._foreign import cupy_for
+from gpulinalg._spec import Spec
+
+
+class Gradient(NamedTuple):
+    saves: Callable[[Sequence[Tensor], Sequence[Tensor]], Sequence[Tensor]]  # picks from the operands and results
+    backward: Callable[..., tuple[Tensor | None, ...]]  # gets the context, then a gradient for each result
+
+
+class Operator:
+    """The positional parameters of `kernel` are the tensors, and its keyword-only ones the options."""
+
+    def __init__(
+        self, kernel: Callable[..., Any], rule: Callable[..., Any], results: int, gradient: Gradient | None = None
+    ) -> None:
+        self.name, self._kernel, self._rule, self._gradient = kernel.__name__, kernel, rule, gradient
+        parameters = [parameter for name, parameter in inspect.signature(kernel).parameters.items() if name != "out"]
+        self.signature = inspect.Signature(parameters)
+        self.operands = [parameter.name for parameter in parameters if parameter.kind is not parameter.KEYWORD_ONLY]
+        declared = [
+            *(f"Tensor {name}" for name in self.operands),
+            "*",
+            *map(_declare, parameters[len(self.operands) :]),
+        ]
+        returns = "Tensor" if results == 1 else f"({', '.join(['Tensor'] * results)})"
+        definition = torch.library.custom_op(
+            f"gpulinalg::{self.name}", self._run, mutates_args=(), schema=f"({', '.join(declared)}) -> {returns}"
+        )
+        definition.register_fake(self._fake)
+        definition.register_vmap(self._vmap)
+        definition.register_autograd(self._backward, setup_context=self._setup)
+        self.op = getattr(torch.ops.gpulinalg, self.name).default
+        self._function = self._as_function()
+
+    def __call__(self, *operands: Tensor, **options: Any) -> Any:
+        if torch.compiler.is_compiling():
+            return self.op(*operands, **options)
+        return self._function.apply(options, *operands)
+
+    def _run(self, *operands: Tensor, **options: Any) -> Any:
+        with _on_torch_stream(self.name, operands[0]):
+            results = self._kernel(*(operand.detach() for operand in operands), **options)
+        return tuple(results) if isinstance(results, tuple) else results
+
+    def _fake(self, *operands: Tensor, **options: Any) -> Any:
+        specs = self._rule(*operands, **options)
+        if isinstance(specs, Spec):
+            return blank(specs, operands[0])
+        return tuple(blank(spec, operands[0]) for spec in specs)
+
+    def _vmap(self, info: Any, dims: Sequence[int | None], *operands: Tensor, **options: Any) -> Any:
+        """The mapped axis becomes the first batch axis. An operand without it broadcasts, and is factored once."""
+        operands = tuple(x if dim is None else x.movedim(dim, 0) for x, dim in zip(operands, dims, strict=False))
+        mapped = dict(zip(self.operands, (dim is not None for dim in dims), strict=False))
+        shapes = {name: x.shape[mapped[name] :] for name, x in zip(self.operands, operands, strict=True)}
+        members = [
+            torch.empty(shape, dtype=x.dtype, device="meta") for shape, x in zip(shapes.values(), operands, strict=True)
+        ]
+        wanted = _parts(self._rule(*members, **options))
+        if len(shapes.get("B", ())) == 1:
+            options["vector"] = True
+        vectors = ("pivots", "B") if options.get("vector") else ("pivots",)
+        ranks = {name: len(shape) - (1 if name in vectors else 2) for name, shape in shapes.items()}
+        aligned = [
+            x[(slice(None), *[None] * (max(ranks.values()) - ranks[name]))] if mapped[name] else x
+            for name, x in zip(self.operands, operands, strict=True)
+        ]
+        results = _parts(self.op(*aligned, **options))
+        # What follows a solution, such as info, depends on the matrix alone.
+        varies = [index == 0 or "B" not in mapped or mapped["A"] for index in range(len(results))]
+        results = tuple(
+            result.reshape(info.batch_size, *spec.shape) if vary else result
+            for result, spec, vary in zip(results, wanted, varies, strict=True)
+        )
+        return (results[0], 0) if len(results) == 1 else (results, tuple(0 if vary else None for vary in varies))
+
+    def _setup(self, ctx: Any, inputs: Sequence[Tensor], keyword_only_inputs: dict[str, Any], output: Any) -> None:
+        ctx.options = keyword_only_inputs
+        ctx.operands = [(x.shape, x.is_complex()) for x in inputs]
+        if self._gradient:
+            ctx.save_for_backward(*self._gradient.saves(inputs, _parts(output)))
+
+    def _backward(self, ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        if self._gradient is None:
+            what = "det has no second derivative" if self.name == "cofactors" else f"{self.name} has no gradient"
+            raise NotImplementedError(
+                f"gpulinalg.torch.{what}. Detach its operands, or use solve, solve_triangular, inv or slogdet."
+            )
+        return tuple(
+            None if grad is None else (grad if is_complex else grad.real).sum_to_size(shape)
+            for grad, (shape, is_complex) in zip(self._gradient.backward(ctx, *grads), ctx.operands, strict=True)
+        )
+
+    def _as_function(self) -> Any:
+        """A registered gradient alone fails under ``torch.func.grad``, and drops forward-mode tangents silently."""
+        operator = self
+
+        class Function(torch.autograd.Function):
+            generate_vmap_rule = True
+
+            @staticmethod
+            def forward(options: dict[str, Any], *operands: Tensor) -> Any:
+                return operator.op(*operands, **options)
+
+            @staticmethod
+            def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+                operator._setup(ctx, inputs[1:], inputs[0], output)
+
+            @staticmethod
+            def backward(ctx: Any, *grads: Tensor) -> Any:
+                return None, *operator._backward(ctx, *grads)
+
+            @staticmethod
+            def jvp(ctx: Any, *tangents: Tensor) -> Any:
+                raise NotImplementedError(
+                    f"gpulinalg.torch.{operator.name} has no forward-mode derivative. Use backward, grad or jacrev."
+                )
+
+        return Function
+
+
+def blank(spec: Spec, like: Tensor) -> Tensor:
+    strides = [stride // spec.dtype.itemsize for stride in spec.strides]
+    return like.new_empty_strided(spec.shape, strides, dtype=getattr(torch, spec.dtype.name))
+
+
+def _parts(results: Any) -> tuple[Any, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
+def _declare(option: inspect.Parameter) -> str:
+    default = "" if option.default is option.empty else f"={option.default!r}"
+    return f"{option.annotation.__name__} {option.name}{default}"
+
+
+@contextlib.contextmanager
+def _on_torch_stream(function: str, matrix: Tensor) -> Iterator[None]:
+    """An operator's work belongs on PyTorch's current stream, by which its allocator orders the reuse of memory."""
+    if not matrix.is_cuda:
+        yield
+        return
+    cuda = cupy_for(f"{function}: the matrix").cuda
+    with cuda.Device(matrix.device.index), cuda.Stream.from_external(torch.cuda.current_stream(matrix.device)):
+        yield

@@ -1,0 +1,232 @@
+"""gpulinalg.torch."""
+
+import functools
+import itertools
+
+import numpy as np
+import pytest
+
+import gpulinalg as gl
+from tests.interop.systems import LINALG, SOLVES, assert_same, call, matrices, normal, parts
+
+torch = pytest.importorskip("torch")
+
+import gpulinalg.torch as glt  # noqa: E402
+from gpulinalg.torch import _functions  # noqa: E402
+
+DIFFERENTIABLE = ("solve", "solve_ex", "solve_triangular", "inv", "inv_ex", "det", "slogdet")
+both_kinds = pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+gradcheck = functools.partial(torch.autograd.gradcheck, fast_mode=True)
+gradgradcheck = functools.partial(torch.autograd.gradgradcheck, fast_mode=True)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=["small", "large"])
+def either_route(request, monkeypatch):
+    """The backward passes of large matrices differ, and are tried on small ones."""
+    if request.param == "large":
+        monkeypatch.setattr(_functions, "MAX_REFACTORED", 0)
+
+
+def tensors(arrays, grad=False):
+    return tuple(torch.from_numpy(array).requires_grad_(grad) for array in arrays)
+
+
+@pytest.mark.parametrize("name", LINALG)
+def test_values_and_the_meta_device(name):
+    operands, options = call(name)
+    results, expected = getattr(glt, name)(*tensors(operands), **options), getattr(gl, name)(*operands, **options)
+    assert_same(results, expected)
+    assert getattr(results, "_fields", None) == getattr(expected, "_fields", None)
+    blanks = getattr(glt, name)(*(tensor.to("meta") for tensor in tensors(operands)), **options)
+    for blank, result in zip(parts(blanks), parts(results), strict=True):
+        assert blank.is_meta
+        assert (blank.shape, blank.dtype, blank.stride()) == (result.shape, result.dtype, result.stride())
+
+
+@pytest.mark.parametrize("name", LINALG)
+def test_opcheck(name):
+    operands, options = call(name)
+    torch.library.opcheck(getattr(torch.ops.gpulinalg, name), tensors(operands, name in DIFFERENTIABLE), options)
+
+
+def test_opcheck_of_the_gradients_own_operators():
+    options = {
+        "caller": "solve",
+        "left": True,
+        "pivot": True,
+        "vector": False,
+        "check_errors": True,
+        "strategy": "auto",
+    }
+    torch.library.opcheck(torch.ops.gpulinalg.solve_keeping_factors, tensors(call("solve")[0], True), options)
+    torch.library.opcheck(torch.ops.gpulinalg.cofactors, tensors(call("det")[0]))
+
+
+@pytest.mark.usefixtures("either_route")
+def test_one_compilation_serves_every_batch():
+    def program(A, B):
+        LU, pivots = glt.lu_factor(A.detach())
+        fixed = glt.lu_solve(LU, pivots, B.detach()) + glt.lu_unpack(LU, pivots).U.sum() + glt.rcond(A.detach()).sum()
+        X = glt.solve(A, B) + glt.solve_triangular(A, B=B, upper=True) + glt.inv_ex(A).inverse @ B + fixed
+        return X.sum() + glt.det(A).sum() + glt.slogdet(A).logabsdet.sum()
+
+    torch.compiler.reset()
+    compiled = torch.compile(program, fullgraph=True, dynamic=True, backend="aot_eager")
+    for stance, batch in [("default", 5), ("fail_on_recompile", 7), ("fail_on_recompile", 40)]:
+        operands = tensors(call("solve", (batch,))[0], grad=True)
+        with torch.compiler.set_stance(stance):
+            result, expected = compiled(*operands), program(*operands)
+        torch.testing.assert_close(result, expected)
+        torch.testing.assert_close(torch.autograd.grad(result, operands), torch.autograd.grad(expected, operands))
+
+
+@pytest.mark.slow
+def test_inductor_accepts_the_layouts():
+    def program(A, B):
+        return 2 * glt.solve(A, B) + glt.lu_solve(*glt.lu_factor(A.detach()), B.detach())
+
+    compiled = torch.compile(program, fullgraph=True, dynamic=True)
+    operands = tensors(call("solve")[0], grad=True)
+    results, expected = (torch.autograd.grad(f(*operands).square().sum(), operands) for f in (compiled, program))
+    torch.testing.assert_close(results, expected)
+
+
+@both_kinds
+@pytest.mark.usefixtures("either_route")
+@pytest.mark.parametrize("left", [True, False])
+@pytest.mark.parametrize(
+    ("batch", "sides", "vector"),
+    [
+        ((), (3, 3), False),
+        ((2,), (3,), False),
+        ((2, 1), (4, 3, 3), False),
+        ((), (2, 4, 3), True),
+        ((1, 2), (4, 1, 3), True),
+    ],
+)
+def test_solve_gradients(batch, sides, vector, left, dtype):
+    operands = tensors(call("solve", batch, dtype=dtype, sides=sides)[0], grad=True)
+    function = functools.partial(glt.solve, left=left, vector=vector)
+    assert gradcheck(function, operands)
+    assert gradgradcheck(function, operands)
+
+
+@both_kinds
+@pytest.mark.parametrize("flags", list(itertools.product([False, True], repeat=5)), ids=str)
+def test_solve_triangular_gradients(flags, dtype):
+    options = dict(zip(["upper", "left", "unitriangular", "adjoint", "vector"], flags, strict=True))
+    operands = tensors(call("solve", (2, 1), dtype=dtype, sides=(2, 3) if flags[-1] else (2, 3, 3))[0], grad=True)
+    assert gradcheck(functools.partial(glt.solve_triangular, **options), operands)
+
+
+@both_kinds
+@pytest.mark.usefixtures("either_route")
+@pytest.mark.parametrize("batch", [(), (2,)])
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_first_and_second_derivatives(name, batch, dtype):
+    operands, options = call(name, batch, dtype=dtype)
+    function, operands = functools.partial(getattr(glt, name), **options), tensors(operands, grad=True)
+    assert gradcheck(function, operands, check_batched_grad=False)
+    if name == "det":
+        with pytest.raises(NotImplementedError, match="det has no second derivative"):
+            gradgradcheck(function, operands)
+    else:
+        assert gradgradcheck(function, operands)
+
+
+@pytest.mark.usefixtures("either_route")
+@pytest.mark.parametrize("dtypes", [(np.float64, np.complex128), (np.complex128, np.float64)])
+def test_gradients_of_mixed_dtypes(dtypes):
+    assert gradcheck(glt.solve, tensors([matrices((2,), 3, dtypes[0]), normal((3, 2), dtypes[1])], grad=True))
+
+
+@pytest.mark.parametrize("scale", [1, 1 + 2j])
+def test_det_gradient_of_singular_matrices(scale):
+    nearly, twice = np.arange(1.0, 10).reshape(3, 3) / 7, [[1, 2, 3], [2, 4, 6], [1, 0, 1]]
+    A = scale * np.array([nearly, twice, np.ones((3, 3)), np.zeros((3, 3)), matrices((), 3)])
+    for members in (A, A[1], np.zeros((1, 1))):
+        assert gradcheck(glt.det, tensors([members], grad=True), fast_mode=False)
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_det_gradient_outlives_the_determinant(size):
+    (A,) = tensors([np.diag([size, 2 * size])], grad=True)
+    glt.det(A).backward()
+    np.testing.assert_allclose(A.grad, np.diag([2 * size, size]), rtol=1e-12)
+
+
+@pytest.mark.usefixtures("either_route")
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+@pytest.mark.parametrize(("batch", "n"), [((0,), 3), ((2,), 0)])
+def test_empty_gradients(name, batch, n):
+    A, B = torch.zeros(*batch, n, n, requires_grad=True), torch.zeros(n, 2)
+    results = getattr(glt, name)(*([A, B] if name in SOLVES else [A]), **call(name)[1])
+    parts(results)[name == "slogdet"].sum().backward()
+    assert A.grad.shape == A.shape
+
+
+@pytest.mark.parametrize("name", LINALG)
+def test_vmap(name):
+    operands, options = call(name, (4, 2))
+    function = functools.partial(getattr(glt, name), **options)
+    results = torch.vmap(function, in_dims=1, out_dims=1)(*tensors(operands))
+    assert_same(results, getattr(gl, name)(*operands, **options))
+
+
+@pytest.mark.parametrize("dims", [(0, None), (None, 0), (0, 0)])
+@pytest.mark.parametrize(("batch", "sides"), [((), (3,)), ((2,), (3,)), ((), (2, 3, 3)), ((2, 1), (5, 3, 1))])
+def test_vmap_with_broadcasting(batch, sides, dims):
+    A, B = tensors([matrices((3, *batch), 3), normal((3, *sides))])
+    members = [[x[0 if dim is None else i] for x, dim in zip((A, B), dims, strict=True)] for i in range(3)]
+    expected = [torch.stack(part) for part in zip(*(glt.solve_ex(*member) for member in members), strict=True)]
+    results = torch.vmap(glt.solve_ex, dims)(*(x[0] if dim is None else x for x, dim in zip((A, B), dims, strict=True)))
+    torch.testing.assert_close(list(results), expected)
+
+
+def test_vmap_does_not_take_its_axis_for_a_matrix_axis():
+    with pytest.raises(gl.ShapeError, match=r"got \(3,\)"):
+        torch.vmap(glt.det)(torch.eye(3))
+
+
+@pytest.mark.usefixtures("either_route")
+@pytest.mark.parametrize("name", ["solve", "solve_triangular", "inv", "det", "slogdet"])
+def test_function_transforms_match_torch(name):
+    operands, options = call(name)
+
+    def jacobians(library):
+        def function(*members):
+            return parts(getattr(library, name)(*members, **options))[-1]
+
+        return torch.vmap(torch.func.jacrev(function))(*tensors(operands))
+
+    torch.testing.assert_close(jacobians(glt), jacobians(torch.linalg))
+
+
+def test_missing_derivatives_raise():
+    (A,) = tensors([matrices((), 3)], grad=True)
+    with pytest.raises(NotImplementedError, match="lu_factor has no gradient"):
+        glt.lu_factor(A).LU.sum().backward()
+    with pytest.raises(NotImplementedError, match="inv has no forward-mode"):
+        torch.func.jvp(glt.inv, (A,), (A,))
+
+
+@pytest.mark.usefixtures("either_route")
+def test_errors():
+    A, b = tensors([np.array([np.eye(2), np.ones((2, 2))]), np.ones(2)], grad=True)
+    with pytest.raises(gl.SingularMatrixError, match=r"solve: A\[1\] is singular"):
+        glt.solve(A, b)
+    X, info = glt.solve_ex(A, b)
+    X[0].sum().backward()
+    assert info.tolist() == [0, 2]
+    assert A.grad[0].tolist() == [[-1, -1], [-1, -1]]
+    with pytest.raises(gl.ShapeError, match="solve: A has shape"):
+        glt.solve(A, torch.ones(3))
+    with pytest.raises(TypeError, match="solve: B must be a tensor; got list"):
+        glt.solve(A, [1, 2])
+    with pytest.raises(TypeError, match="solve_triangular: upper must be True or False"):
+        glt.solve_triangular(A, b, upper="L")
