@@ -37,6 +37,17 @@ cdef bint exiting = False
 cdef Py_ssize_t running = 0  # calls that have released the GIL
 cdef Py_ssize_t forks = 0
 
+cdef extern from *:
+    "static __thread int alone;"
+    bint alone
+
+
+def set_alone(bint wanted):
+    """Set whether this thread's calls do without the workers, and return the setting before."""
+    global alone
+    before, alone = bool(alone), wanted
+    return before
+
 
 cdef int run(Work work, void* context, Py_ssize_t items, int threads, Crew* crew=NULL, bint deep_stack=False) except -1:
     global running
@@ -47,7 +58,7 @@ cdef int run(Work work, void* context, Py_ssize_t items, int threads, Crew* crew
     cdef int failure = 0
     if crew == NULL:
         launch.crew, body = &own, run_shared
-    launch.crew[0] = Crew(threads, on_main, False, 0)
+    launch.crew[0] = Crew(1 if alone else threads, on_main, False, 0)
     if exiting and not on_main:
         raise SystemExit
     with nogil:

@@ -3,7 +3,11 @@
 import math
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from gpulinalg._cpu import pool
 
 _CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
@@ -33,3 +37,13 @@ def limit() -> int:
 def set_limit(count: int) -> None:
     global _limit
     _limit = count
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep this thread's calls on this thread, for a caller that has spread the work itself."""
+    before = pool.set_alone(True)
+    try:
+        yield
+    finally:
+        pool.set_alone(before)

@@ -1,0 +1,138 @@
+"""Lazy forms for Dask arrays, for batches beyond one machine's memory.
+
+Each function takes the options of its namesake in `gpulinalg`, apart from ``out``. The operands are Dask arrays of
+NumPy or CuPy chunks, or plain arrays. Batch axes keep their chunks, and a matrix axis is merged into one. Shapes,
+dtypes and devices are checked at once; an error over values is raised when the result is computed.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.array.utils import meta_from_array
+
+import gpulinalg as gl
+from gpulinalg._api.binding import bind
+from gpulinalg._cpu import threads
+from gpulinalg._errors import ShapeError, SingularMatrixError
+from gpulinalg._operands import adopt, spec_of
+from gpulinalg._operation import Array, Operation
+from gpulinalg._spec import Spec
+
+__all__ = ["det", "inv", "lu_factor", "lu_solve", "slogdet", "solve", "solve_ex", "solve_triangular"]
+
+
+def _lazy(function: Callable[..., Any]) -> Callable[..., Any]:
+    parameters = inspect.signature(function).parameters
+    signature = inspect.Signature([parameter for name, parameter in parameters.items() if name != "out"])
+
+    def lazy(*args: Any, **kwargs: Any) -> Any:
+        signature.bind(*args, **kwargs)
+        operation, operands, values, _ = bind(function, args, kwargs)
+        options = dict(zip(operation.options, values, strict=True))
+        return operation.pack(_build(operation, _as_dask(operation, operands), options))
+
+    lazy.__name__ = lazy.__qualname__ = function.__name__
+    lazy.__doc__ = f"`gpulinalg.{function.__name__}` on each chunk of the batch, lazily."
+    lazy.__signature__ = signature  # type: ignore[attr-defined]
+    return lazy
+
+
+def _as_dask(operation: Operation, operands: Sequence[Any]) -> dict[str, da.Array]:
+    """An empty chunk stands in for each Dask array, so that masked and sparse ones are refused before they run."""
+    samples = [meta_from_array(value) if isinstance(value, da.Array) else value for value in operands]
+    arrays = {}
+    for name, value, plain in zip(operation.operands, operands, adopt(operation, samples, ())[0], strict=True):
+        arrays[name] = value if isinstance(value, da.Array) else da.from_array(plain, asarray=False)
+        if np.isnan(arrays[name].size):
+            raise ShapeError(f"{operation.name}: {name} has chunks of unknown size. Call {name}.compute_chunk_sizes().")
+    return arrays
+
+
+def _build(operation: Operation, arrays: dict[str, da.Array], options: dict[str, Any]) -> list[da.Array]:
+    samples = [meta_from_array(array, ndim=1) for array in arrays.values()]
+    specs = [Spec(x.shape, x.dtype, spec_of(sample).device) for x, sample in zip(arrays.values(), samples, strict=True)]
+    results = getattr(gl.meta, operation.name)(*specs, **options)
+    results = results if operation.result_type else (results,)
+
+    # Batch axes are labelled from the right, as they broadcast, by negative numbers.
+    batches, labelled = {}, []
+    for name, array in arrays.items():
+        core = 1 if name == "pivots" or (name == "B" and (options["vector"] or array.ndim == 1)) else 2
+        batches[name] = array.shape[:-core]
+        merged = array.rechunk(dict.fromkeys(range(array.ndim - core, array.ndim), -1))
+        labelled += [merged, (*range(core - array.ndim, 0), *(len(labelled) + axis for axis in range(core)))]
+    chunks, unified = da.unify_chunks(*labelled)
+    labelled[::2] = unified
+    axes = tuple(range(-max(map(len, batches.values())), 0))
+    matrices = np.broadcast_shapes(*(batch for name, batch in batches.items() if name != "B"))
+    own = [axis for axis in range(-len(matrices), 0) if matrices[axis] != 1]
+    for axis in own:
+        labelled += [da.arange(matrices[axis], chunks=(chunks[axis],)), (axis,)]
+
+    work = functools.partial(_run_chunk, operation.name, options, own)
+    packed = da.blockwise(
+        work, axes, *labelled, concatenate=True, meta=np.empty((0,) * len(axes)), token=operation.name
+    )
+    fields = operation.result_type._fields if operation.result_type else ("result",)
+    return [
+        _unpack_info(packed, part, spec, samples[0], own)
+        if field == "info"
+        else _unpack(packed, part, spec, samples[0])
+        for part, (field, spec) in enumerate(zip(fields, results, strict=True))
+    ]
+
+
+def _unpack(packed: da.Array, part: int, spec: Spec, like: Array) -> da.Array:
+    core = dict(enumerate(spec.shape[packed.ndim :], packed.ndim))
+    sample = np.empty_like(like, spec.dtype, shape=(0,) * spec.ndim)
+    axes = tuple(range(spec.ndim))
+    return da.blockwise(_part, axes, packed, axes[: packed.ndim], new_axes=core, meta=sample, part=part, ndim=spec.ndim)
+
+
+def _unpack_info(packed: da.Array, part: int, spec: Spec, like: Array, own: list[int]) -> da.Array:
+    """Along an axis over which the matrices broadcast, every chunk holds the same `info`, so the first is taken."""
+    axes = tuple(range(-packed.ndim, 0))
+    shared = {axis: 1 for axis in axes if axis not in own}
+    sample = np.empty_like(like, spec.dtype, shape=(0,) * packed.ndim)
+    info = da.blockwise(_part, axes, packed, axes, adjust_chunks=shared, meta=sample, part=part, ndim=packed.ndim)
+    return info[tuple(0 if axis < -spec.ndim else slice(1 if axis in shared else None) for axis in axes)]
+
+
+def _part(results: tuple[Array, ...], part: int, ndim: int) -> Array:
+    return results[part][(*[None] * (ndim - results[part].ndim), ...)]
+
+
+def _run_chunk(name: str, options: dict[str, Any], own: list[int], *chunks: Array) -> tuple[Array, ...]:
+    """After the operands come the members' positions in the whole array, along each of the `own` axes."""
+    operands, positions = chunks[: len(chunks) - len(own)], chunks[len(chunks) - len(own) :]
+    try:
+        with threads.alone():
+            results = getattr(gl, name)(*operands, **options)
+    except SingularMatrixError as error:
+        raise _in_whole_array(error, dict(zip(own, positions, strict=True))) from None
+    except ValueError as error:
+        error.add_note(f"Indices count from the chunk whose first member is {[int(along[0]) for along in positions]}.")
+        raise
+    return tuple(results) if isinstance(results, tuple) else (results,)
+
+
+def _in_whole_array(error: SingularMatrixError, positions: dict[int, np.ndarray]) -> SingularMatrixError:
+    index = list(error.index)
+    for axis, along in positions.items():
+        index[axis] = int(along[index[axis]])
+    message = str(error).replace(str(list(error.index)), str(index), 1).replace("members failed", "in its chunk failed")
+    return SingularMatrixError(message, error.info, tuple(index))
+
+
+solve = _lazy(gl.solve)
+solve_ex = _lazy(gl.solve_ex)
+lu_factor = _lazy(gl.lu_factor)
+lu_solve = _lazy(gl.lu_solve)
+solve_triangular = _lazy(gl.solve_triangular)
+inv = _lazy(gl.inv)
+det = _lazy(gl.det)
+slogdet = _lazy(gl.slogdet)
