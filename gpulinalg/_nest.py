@@ -172,10 +172,10 @@ class Reduction:
         return sorted(group, key=lambda index: -abs(self._arrays[guide].strides[index.axes[guide]]))
 
     def _copy(self, array: int, groups: list[list[_Index]]) -> Spec:
-        """A dense array in which each group is one run, and whose innermost group is the original's."""
+        """A dense array in which each group is one run, with the one that is quickest to copy innermost."""
         spec = self._arrays[array]
         runs = [[index.axes[array] for index in group] for group in groups if group and array in group[0].axes]
-        runs.sort(key=lambda run: -min(abs(spec.strides[axis]) for axis in run))
+        runs.sort(key=lambda run: -_slowness([Axis(spec.shape[axis], spec.strides[axis], 0, 0) for axis in run]))
         order = [axis for run in runs for axis in run]
         shape = tuple(size if axis in order else 1 for axis, size in enumerate(spec.shape))
         # A broadcast is expanded only if that takes no more memory than another array of the call does.
@@ -190,6 +190,12 @@ class Reduction:
     def _axis(self, index: _Index, strides: list[Shape]) -> Axis:
         steps = (strides[array][index.axes[array]] if array in index.axes else 0 for array in (_A, _B, _OUT))
         return Axis(index.size, *(step // self.dtype.itemsize for step in steps))
+
+
+def _slowness(run: list[Axis]) -> float:
+    """A copy's innermost loop should above all be long, and then take short steps."""
+    innermost = merged(run)[-1]
+    return 8 / max(innermost.size, 1) + math.log2(abs(innermost.left) or 1) / 8
 
 
 def _stored(shape: Shape, strides: Shape) -> int:

@@ -236,7 +236,7 @@ def test_num_may_be_symbolic_and_meta_needs_no_gpu(function):
 @each_function
 def test_a_missing_gpu_is_a_device_error(function):
     count = gpu_count()
-    with pytest.raises(gl.DeviceError, match=f"{function.__name__}: .*{'last GPU' if count else 'install'}"):
+    with pytest.raises(gl.DeviceError, match=f"^{function.__name__}: device .*{'last GPU' if count else 'install'}"):
         function(0, 1, device=f"cuda:{count}")
 
 

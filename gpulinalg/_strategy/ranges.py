@@ -20,7 +20,7 @@ _LARGEST_SHARE = 1 << 20  # points; spans a few huge pages, so that threads seld
 def plan(problem: Range, arrays: Sequence[Any]) -> Dispatch:
     out: Spec = arrays[2 + problem.of_powers]
     if out.device != "cpu":
-        _require_gpu(problem.function, out.device)
+        _require_gpu(out.device)
         explanation = Explanation(out.device, "fused", "a point per thread", "one launch writes the whole range")
         return Dispatch(explanation, lambda: backend(out.device, "ranges").build(problem, arrays))
     workers = max(1, min(threads.limit(), out.size // _POINTS_WORTH_A_THREAD[problem.function]))
@@ -40,9 +40,9 @@ def _build_for_cpu(problem: Range, out: Spec, workers: int) -> Kernel:
     return isa.load("ranges_any").Points(problem, out.size, min(share, _LARGEST_SHARE), workers)
 
 
-def _require_gpu(function: str, device: str) -> None:
+def _require_gpu(device: str) -> None:
     count = gpu_count()
     if not count:
-        raise DeviceError(f"{function}: device is {device}, but no GPU was found. To use one, {INSTALL_ADVICE}.")
+        raise DeviceError(f"device is {device}, but no GPU was found. To use one, {INSTALL_ADVICE}.")
     if int(device.removeprefix("cuda:")) >= count:
-        raise DeviceError(f"{function}: device is {device}, but the last GPU here is cuda:{count - 1}")
+        raise DeviceError(f"device is {device}, but the last GPU here is cuda:{count - 1}")
