@@ -10,6 +10,7 @@ enum Norm { PEAK, OF_MATRIX, OF_INVERSE };
 
 // The arrays of a `Transfer`'s loops. NUMBER counts the workspace's matrices, not bytes.
 enum { FROM, TO, NUMBER };
+constexpr int ROWS_PER_THREAD = 8;
 
 template <int AXES>
 struct Transfer {
@@ -18,7 +19,6 @@ struct Transfer {
     Index rows, row_strides[2];
     Index row_blocks, column_blocks;
     Band read;  // elements outside it, and all if there is no source, are the identity's
-    alignas(8) int rows_per_thread;
     alignas(8) bool conjugate;
     alignas(8) bool from_positions, to_positions;  // on which side row i lies where the swaps take it
     alignas(8) bool finds_nan;                     // and puts the identity's element in its place
@@ -31,7 +31,7 @@ __global__ void transfer(
     const __grid_constant__ Transfer<AXES> job, char* source, char* target, const int* positions, Findings* findings
 ) {
     const unsigned strip = blockIdx.x / unsigned(job.row_blocks), layer = strip / unsigned(job.column_blocks);
-    const Index first = (blockIdx.x - strip * job.row_blocks) * blockDim.x * job.rows_per_thread + threadIdx.x;
+    const Index first = (blockIdx.x - strip * job.row_blocks) * blockDim.x * ROWS_PER_THREAD + threadIdx.x;
     const Index j = (strip - layer * job.column_blocks) * blockDim.y + threadIdx.y;
     const Index member = Index(layer) * blockDim.z + threadIdx.z;
     if (j >= job.columns.count || member >= job.members.count) return;
@@ -43,17 +43,25 @@ __global__ void transfer(
     char* const to = target + job.members.offset(TO, member) + job.columns.offset(TO, j);
     if (source == target && !spoilt && !job.finds_nan && !job.conjugate) return;
 
-    const Index end = min(job.rows, first + Index(blockDim.x) * job.rows_per_thread);
-#pragma unroll 4
-    for (Index i = first; i < end; i += blockDim.x) {
-        const Index moved = job.from_positions || job.to_positions ? positions[number * job.rows + i] : i;
-        const Index row = job.from_positions ? moved : i;
-        const T identity = T(row == j);
-        const bool reads = source && job.read.holds(row, j);
-        T value = reads ? at<T>(from, row * job.row_strides[FROM]) : identity;
-        if (job.finds_nan && is_nan(value)) found.has_nan = 1, value = identity;
-        if (job.conjugate) value = conjugate(value);
-        if (target) at<T>(to, (job.to_positions ? moved : i) * job.row_strides[TO]) = spoilt ? not_a_number<T>() : value;
+    // All loads come before the first store, or each would have to wait for the one before.
+    T values[ROWS_PER_THREAD];
+    const auto position = [&](bool moves, Index i) { return moves ? positions[number * job.rows + i] : i; };
+#pragma unroll
+    for (int turn = 0; turn < ROWS_PER_THREAD; ++turn) {
+        const Index i = first + turn * blockDim.x;
+        if (i >= job.rows) break;
+        const Index row = position(job.from_positions, i);
+        values[turn] = T(row == j);
+        if (source && job.read.holds(row, j)) values[turn] = at<T>(from, row * job.row_strides[FROM]);
+    }
+#pragma unroll
+    for (int turn = 0; turn < ROWS_PER_THREAD; ++turn) {
+        const Index i = first + turn * blockDim.x;
+        if (i >= job.rows) break;
+        T value = job.conjugate ? conjugate(values[turn]) : values[turn];
+        if (job.finds_nan && is_nan(value)) found.has_nan = 1, value = T(i == j);
+        if (spoilt) value = not_a_number<T>();
+        if (target) at<T>(to, position(job.to_positions, i) * job.row_strides[TO]) = value;
     }
 }
 

@@ -19,7 +19,7 @@ Step = Callable[..., None]  # takes the kernel's pointers: arrays, addresses or 
 
 FINDINGS_BYTES = 32
 _THREADS = 256
-_ROWS_PER_THREAD = 8
+_ROWS_PER_THREAD = 8  # as in staging.cu
 _MAX_BLOCK_Z = 64
 
 
@@ -92,7 +92,6 @@ class Staging:
             row_blocks=row_blocks,
             column_blocks=column_blocks,
             read=read or Band(-rows, cols),
-            rows_per_thread=_ROWS_PER_THREAD,
             effects=[option in effect for option in Effect],
         )
         kernel = self._load("transfer", self.task.dtype, self.room)

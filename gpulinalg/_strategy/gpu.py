@@ -28,8 +28,8 @@ _SPECIALISED_ELEMENTS = 2**19
 
 def fastest(task: Task) -> tuple[Method, str]:
     size = max(task.m, task.n)
-    if size <= _AUTO_FUSED_SIZE:
-        return _fused(task)[0], f"one launch does all the work up to {_AUTO_FUSED_SIZE} rows and columns"
+    if size <= _AUTO_FUSED_SIZE and (methods := _fused(task)):
+        return methods[0], f"one launch does all the work up to {_AUTO_FUSED_SIZE} rows and columns"
     if not _has_batched(task):
         if task.batch > 1 and _fused(task):
             return PER_BLOCK, "cuBLAS factors batches of square matrices only"

@@ -56,7 +56,7 @@ def main(args: argparse.Namespace) -> int:
     for device in devices:
         if device != "cpu":
             print(f"\n{_gpu_facts(device)}")
-    print(f"\n{report.environment(devices)}\n{'FAILED' if faults else 'All results are right.'}")
+    print(f"\n{report.environment(devices)}\n{'FAILED' if faults else 'Passed.'}")
     return 1 if faults else 0
 
 
@@ -120,8 +120,11 @@ def _gpu_facts(device: str) -> str:
             solution = gl.solve_ex(tiny[:, :2], tiny[:, 2], strategy=strategy).result.get()
             first_pivot = gl.lu_factor_ex(ambiguous, strategy=strategy).pivots.get()[0]
             rows.append(
-                [strategy, "right" if (solution == 1).all() else "WRONG", ("sum of parts", "modulus")[first_pivot - 1]]
+                [strategy, "right" if (solution == 1).all() else "wrong", ("sum of parts", "modulus")[first_pivot - 1]]
             )
     versions = f"driver {runtime.driverGetVersion()}, runtime {runtime.runtimeGetVersion()}"
-    header = ["strategy", "subnormal pivots", "complex pivots by"]
-    return f"{device}: CUDA {versions}, NVRTC {'.'.join(map(str, nvrtc.getVersion()))}\n\n{report.table(header, rows)}"
+    return (
+        f"{device}: CUDA {versions}, NVRTC {'.'.join(map(str, nvrtc.getVersion()))}. "
+        "Not counted above, because cuBLAS and cuSOLVER promise nothing here:\n\n"
+        + report.table(["strategy", "subnormal pivots", "complex pivots by"], rows)
+    )

@@ -17,7 +17,7 @@ def test_check_passes_and_names_the_card(capsys):
     assert main(_SMALL) == 0
     printed = capsys.readouterr().out
     assert cupy.cuda.runtime.getDeviceProperties(0)["name"].decode() in printed
-    assert printed.endswith("All results are right.\n")
+    assert printed.endswith("Passed.\n")
 
 
 def test_check_finds_one_wrong_member(capsys, monkeypatch):
