@@ -30,7 +30,10 @@ def whole_numbers(random, shape, dtype):
 def matrices(random, shape, dtype, shuffled):
     """Diagonally dominant, and so safe for every function, in every dtype."""
     m, n = shape[-2:]
-    A = whole_numbers(random, shape, dtype) + 5 * (max(m, n) + 1) * np.eye(m, n)
+    diagonal = 2 ** (5 * max(m, n, 1)).bit_length()
+    A = whole_numbers(random, shape, dtype) + diagonal * np.eye(m, n)
+    if np.dtype(dtype).kind != "i":
+        A /= diagonal  # or the determinant would overflow float32
     return (A[..., random.permutation(m), :] if shuffled else A).astype(dtype)
 
 

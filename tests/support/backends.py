@@ -12,8 +12,8 @@ from tests.support.layouts import span, storage
 
 FLOATS = tuple(map(np.dtype, ["float32", "float64", "complex64", "complex128"]))
 
-# A GPU kernel is compiled for each size, dtype and operation, so there each dtype meets few sizes.
-_GPU_SIZES = {"float32": (3,), "float64": (3, 12), "complex64": (12,), "complex128": (3,)}
+# A GPU kernel is compiled for each size and dtype, so there each dtype meets few sizes.
+_GPU_SIZES = {"float32": (3, 8, 32), "float64": (3, 12, 35), "complex64": (5, 17), "complex128": (3, 7, 33)}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-HANG_SECONDS = 120
+HANG_SECONDS = 60
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 unsanitized = pytest.mark.skipif(

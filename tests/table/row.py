@@ -25,7 +25,7 @@ class Sample:
     def __init__(self, *args, on_host=(), **options):
         self.args, self.on_host, self.options = args, on_host, options
 
-    def __str__(self):
+    def __repr__(self):
         arguments = [f"{arg.dtype}{list(arg.shape)}" if type(arg) is np.ndarray else repr(arg) for arg in self.args]
         return ", ".join(arguments + [f"{name}={value!r}" for name, value in self.options.items()])
 
