@@ -37,7 +37,7 @@ def test_against_torch(benchmark, name, n, library):
 
 
 @pytest.mark.parametrize("route", ["factor-again", "keep-factors"])
-@pytest.mark.parametrize("n", [4, 8, 16, 24, 32, 64, 256])
+@pytest.mark.parametrize("n", [4, 16, 32, 64, 128, 256])
 def test_keeping_the_factors_of_solve(benchmark, monkeypatch, n, route):
     """`MAX_REFACTORED` is the largest size at which factoring again wins."""
     batch = min(100_000, 25_600_000 // n**2)

@@ -31,6 +31,9 @@ class Library(Protocol):
     def wrap(self, array: Array) -> Any:
         """A result, as this library's type."""
 
+    def release(self, array: Array) -> None:
+        """Order this library's later work after the call that wrote `array`."""
+
 
 def library_of(value: object) -> Library | None:
     if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
@@ -49,6 +52,9 @@ class _Torch:
         return Spec(value.shape, dtype, device, [stride * dtype.itemsize for stride in value.stride()])
 
     def borrow(self, who: str, value: Any) -> Array:
+        compiler = sys.modules["torch"].compiler
+        if compiler.is_dynamo_compiling():  # which would try to lend a tensor that has no data
+            return compiler.disable(self.borrow)(who, value)
         self._require_data(who, value)
         if value.is_conj() or value.is_neg():  # DLPack has no such flags
             stored = value[tuple(slice(None) if stride else slice(1) for stride in value.stride())]
@@ -73,6 +79,12 @@ class _Torch:
         with array.device:  # CuPy orders the stream of its current device
             return torch.from_dlpack(array)
 
+    def release(self, array: Array) -> None:
+        if not isinstance(array, np.ndarray):
+            cuda, stream = sys.modules["cupy"].cuda, sys.modules["torch"].cuda.current_stream(array.device.id)
+            with array.device:
+                cuda.Stream.from_external(stream).wait_event(cuda.get_current_stream().record())
+
     def _require_served(self, who: str, value: Any) -> np.dtype[Any]:
         if value.layout is not sys.modules["torch"].strided or value.is_nested:
             raise DTypeError(f"{who} is a sparse or nested tensor, and only dense arrays are served")
@@ -83,7 +95,9 @@ class _Torch:
     def _require_data(self, who: str, value: Any) -> None:
         torch = sys.modules["torch"]
         self._require_served(who, value)
-        if value.requires_grad or torch.autograd.forward_ad.unpack_dual(value).tangent is not None:
+        # Forward mode is off inside gpulinalg.torch, where a tangent cannot be asked for.
+        tangent = torch.autograd.forward_ad.unpack_dual(value).tangent if torch._C._is_fwd_grad_enabled() else None
+        if value.requires_grad or tangent is not None:
             raise TypeError(f"{who} requires gradients, which would be lost. Use gpulinalg.torch, or detach it.")
         if torch.func.debug_unwrap(value) is not value:
             raise TypeError(f"{who} is inside a torch.func transform, such as vmap. Use gpulinalg.torch.")
@@ -120,10 +134,15 @@ class _Jax:
         from_dlpack = sys.modules["jax"].numpy.from_dlpack
         if isinstance(array, np.ndarray):
             return from_dlpack(array)
+        self.release(array)
         with array.device:
-            # JAX reuses an operand's memory as soon as it is dropped, and cannot be told that our stream reads it.
-            sys.modules["cupy"].cuda.get_current_stream().synchronize()
             return from_dlpack(array)
+
+    def release(self, array: Array) -> None:
+        """JAX reuses an operand's memory as soon as it is dropped, and cannot be told that our stream reads it."""
+        if not isinstance(array, np.ndarray):
+            with array.device:
+                sys.modules["cupy"].cuda.get_current_stream().synchronize()
 
     def _device(self, who: str, value: Any) -> Any:
         device, *others = value.devices()

@@ -17,7 +17,7 @@ _NUMBERS = (bool, int, float, complex)
 def adopt(
     operation: Operation, operands: Sequence[Any], outs: Sequence[Any]
 ) -> tuple[tuple[Array, ...], tuple[Array, ...], Callable[[Array], Any] | None]:
-    """Return the operands and targets as plain arrays, and what gives a result the caller's own type, if any."""
+    """Return the operands and targets as plain arrays, and what hands each result or target back, if anything must."""
     cupy_array = getattr(sys.modules.get("cupy"), "ndarray", None)
     for value in (*operands, *outs):
         if type(value) is not cupy_array:
@@ -36,7 +36,10 @@ def adopt(
             targets.append(library.borrow_target(f"{operation.name}: {name}", value))
         else:
             targets.append(as_target(operation, name, value))
-    return tuple(arrays), tuple(targets), _only(operation, lenders).wrap if lenders else None
+    if not lenders:
+        return tuple(arrays), tuple(targets), None
+    lender = _only(operation, lenders)
+    return tuple(arrays), tuple(targets), lender.release if outs else lender.wrap
 
 
 def as_operand(operation: Operation, name: str, value: Any) -> Array | Spec:

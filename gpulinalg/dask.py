@@ -59,7 +59,8 @@ def _build(operation: Operation, arrays: dict[str, da.Array], options: dict[str,
     results = results if operation.result_type else (results,)
 
     # Batch axes are labelled from the right, as they broadcast, by negative numbers.
-    batches, labelled = {}, []
+    batches = {}
+    labelled: list[Any] = []  # an array, then its labels, and so on
     for name, array in arrays.items():
         core = 1 if name == "pivots" or (name == "B" and (options["vector"] or array.ndim == 1)) else 2
         batches[name] = array.shape[:-core]

@@ -16,9 +16,9 @@ from gpulinalg._rules.common import require_flags
 from gpulinalg.torch import _kernels
 from gpulinalg.torch._operator import Gradient, Operator
 
-# Up to this size a call is bound by memory, so factoring again beats storing the factors and reading them back,
-# and a solve beats PyTorch's batched product. benchmarks/test_torch_autograd.py compares the two.
-MAX_REFACTORED = 16
+# Up to this size, factoring again beats storing the factors and reading them back: benchmarks/test_torch_autograd.py.
+MAX_REFACTORED = 64
+MAX_SOLVED_INVERSE = 32  # up to this size, two solves beat PyTorch's two batched products
 
 
 def _solve_backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
@@ -42,7 +42,9 @@ def _solve_triangular_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, .
     grad_A, grad_B = _system_gradients(ctx, X, grad, lambda sides: OPERATORS["solve_triangular"](A, sides, **flipped))
     if grad_A is not None:
         unit = int(options["unitriangular"])
-        grad_A = grad_A.triu_(unit) if options["upper"] else grad_A.tril_(-unit)
+        # In place saves a large allocation, but vmap has no rule for it, and torch.func runs with gradients enabled.
+        triu, tril = (Tensor.triu, Tensor.tril) if torch.is_grad_enabled() else (Tensor.triu_, Tensor.tril_)
+        grad_A = triu(grad_A, unit) if options["upper"] else tril(grad_A, -unit)
     return grad_A, grad_B
 
 
@@ -70,31 +72,39 @@ def _summed_outer(U: Tensor, V: Tensor, shape: torch.Size) -> Tensor:
     if shared:
         last = list(range(-len(shared), 0))
         U, V = (factor.movedim(shared, last).flatten(last[0] - 1) for factor in (U, V))
-    return (U * V.mT if U.shape[-1] == 1 else U @ V.mT).reshape(shape)
+    return (_multiply(U, V.mT) if U.shape[-1] == 1 else U @ V.mT).reshape(shape)
 
 
 def _inv_backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor]:
     A, inverse = ctx.saved_tensors
-    if A.shape[-1] > MAX_REFACTORED:
+    if A.shape[-1] > MAX_SOLVED_INVERSE:
         return (-(inverse.mH @ grad @ inverse.mH),)
     strategy = ctx.options["strategy"]
-    return (-_solve(A.mH, _solve(A.mH, grad, strategy=strategy), left=False, strategy=strategy),)
+    negated = _solve(A.mH, _solve(A.mH, grad, strategy=strategy), left=False, strategy=strategy)
+    return (-negated if torch.is_grad_enabled() else negated.neg_(),)
 
 
 def _det_backward(ctx: Any, grad: Tensor) -> tuple[Tensor]:
     (A,) = ctx.saved_tensors
-    return (_COFACTORS(A, **ctx.options).conj() * grad[..., None, None],)
+    return (_multiply(_COFACTORS(A, **ctx.options).conj(), grad[..., None, None]),)
 
 
 def _slogdet_backward(ctx: Any, grad_sign: Tensor, grad: Tensor) -> tuple[Tensor]:
     A, sign = ctx.saved_tensors
     if A.is_complex():
         grad = torch.complex(grad, (grad_sign * sign.conj()).imag)
-    return (OPERATORS["inv_ex"](A.mH, **ctx.options)[0] * grad[..., None, None],)
+    return (_multiply(OPERATORS["inv_ex"](A.mH, **ctx.options)[0], grad[..., None, None]),)
 
 
 def _solve(A: Tensor, B: Tensor, *, left: bool = True, pivot: bool = True, strategy: str) -> Tensor:
     return OPERATORS["solve_ex"](A, B, left=left, pivot=pivot, vector=False, strategy=strategy)[0]
+
+
+def _multiply(U: Tensor, V: Tensor) -> Tensor:
+    """The operator has no gradient, and would keep a compiler from fusing the product."""
+    if not U.is_cpu or torch.is_grad_enabled() or torch.compiler.is_compiling():
+        return U * V
+    return _MULTIPLY(U, V)
 
 
 def _matrix_and_result(operands: Any, results: Any) -> tuple[Tensor, ...]:
@@ -113,6 +123,7 @@ _GRADIENTS = {
 _SOLVE_KEEPING_FACTORS = Operator(
     _kernels.solve_keeping_factors, _kernels.solve_keeping_factors_rule, 4, _GRADIENTS["solve"]
 )
+_MULTIPLY = Operator(_kernels.multiply, _kernels.multiply_rule, 1)
 _COFACTORS = Operator(_kernels.cofactors, meta.inv, 1)
 OPERATORS: dict[str, Operator] = {}
 

@@ -1,5 +1,6 @@
 """The operators that only the gradients need, each with its shape rule. They run below autograd."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -27,6 +28,16 @@ def solve_keeping_factors_rule(A: Tensor, B: Tensor, *, caller: str, **options: 
     return X, info, *meta.lu_factor(Spec(A.shape, X.dtype, X.device))
 
 
+def multiply(U: Tensor, V: Tensor) -> Tensor:
+    """``U * V`` on the CPU. NumPy asks for huge pages; faulting in PyTorch's costs several times the arithmetic."""
+    spec = multiply_rule(U, V)
+    return torch.mul(U, V, out=torch.from_numpy(np.empty(spec.shape, spec.dtype)))
+
+
+def multiply_rule(U: Tensor, V: Tensor) -> Spec:
+    return Spec(torch.broadcast_shapes(U.shape, V.shape), str(torch.result_type(U, V)).removeprefix("torch."))
+
+
 def cofactors(A: Tensor, *, strategy: str = "auto") -> Tensor:
     """The derivative of ``det(A)`` by each element, which exists for singular matrices too."""
     # The determinant and the inverse must share their factors: only then do the errors of a tiny pivot cancel.
@@ -39,7 +50,7 @@ def cofactors(A: Tensor, *, strategy: str = "auto") -> Tensor:
     lost = (det.abs() < torch.finfo(det.dtype).tiny) | ~result.sum((-2, -1)).isfinite()
     if lost.any():
         lost &= A.isfinite().flatten(-2).all(-1)
-        result[lost] = _cofactors_by_svd(A[lost])
+        result[lost] = _cofactors_by_svd(A[lost].to(LU.dtype))
     return result
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from gpulinalg._errors import DeviceError
 from gpulinalg._foreign import cupy_for
 from gpulinalg._spec import Spec
 
@@ -27,11 +28,8 @@ class Operator:
         parameters = [parameter for name, parameter in inspect.signature(kernel).parameters.items() if name != "out"]
         self.signature = inspect.Signature(parameters)
         self.operands = [parameter.name for parameter in parameters if parameter.kind is not parameter.KEYWORD_ONLY]
-        declared = [
-            *(f"Tensor {name}" for name in self.operands),
-            "*",
-            *map(_declare, parameters[len(self.operands) :]),
-        ]
+        options = list(map(_declare, parameters[len(self.operands) :]))
+        declared = [f"Tensor {name}" for name in self.operands] + (["*", *options] if options else [])
         returns = "Tensor" if results == 1 else f"({', '.join(['Tensor'] * results)})"
         definition = torch.library.custom_op(
             f"gpulinalg::{self.name}", self._run, mutates_args=(), schema=f"({', '.join(declared)}) -> {returns}"
@@ -40,12 +38,10 @@ class Operator:
         definition.register_vmap(self._vmap)
         definition.register_autograd(self._backward, setup_context=self._setup)
         self.op = getattr(torch.ops.gpulinalg, self.name).default
-        self._function = self._as_function()
+        self._apply = self._differentiable()
 
     def __call__(self, *operands: Tensor, **options: Any) -> Any:
-        if torch.compiler.is_compiling():
-            return self.op(*operands, **options)
-        return self._function.apply(options, *operands)
+        return self._apply(options, *operands)
 
     def _run(self, *operands: Tensor, **options: Any) -> Any:
         with _on_torch_stream(self.name, operands[0]):
@@ -53,6 +49,9 @@ class Operator:
         return tuple(results) if isinstance(results, tuple) else results
 
     def _fake(self, *operands: Tensor, **options: Any) -> Any:
+        if not operands[0].is_meta and any(operand.is_meta for operand in operands):
+            caller, first = options.get("caller", self.name), self.operands[0]
+            raise DeviceError(f"{caller}: {first} is on {operands[0].device} but another operand is on meta")
         specs = self._rule(*operands, **options)
         if isinstance(specs, Spec):
             return blank(specs, operands[0])
@@ -84,9 +83,10 @@ class Operator:
         )
         return (results[0], 0) if len(results) == 1 else (results, tuple(0 if vary else None for vary in varies))
 
-    def _setup(self, ctx: Any, inputs: Sequence[Tensor], keyword_only_inputs: dict[str, Any], output: Any) -> None:
+    def _setup(self, ctx: Any, inputs: Sequence[Tensor], output: Any, keyword_only_inputs: Any = None) -> None:
         ctx.options = keyword_only_inputs
         ctx.operands = [(x.shape, x.is_complex()) for x in inputs]
+        ctx.set_materialize_grads(len(_parts(output)) <= 2)  # more are kept factors, whose zeros would be large
         if self._gradient:
             ctx.save_for_backward(*self._gradient.saves(inputs, _parts(output)))
 
@@ -96,12 +96,14 @@ class Operator:
             raise NotImplementedError(
                 f"gpulinalg.torch.{what}. Detach its operands, or use solve, solve_triangular, inv or slogdet."
             )
+        if grads[0] is None:
+            return (None,) * len(ctx.operands)
         return tuple(
             None if grad is None else (grad if is_complex else grad.real).sum_to_size(shape)
             for grad, (shape, is_complex) in zip(self._gradient.backward(ctx, *grads), ctx.operands, strict=True)
         )
 
-    def _as_function(self) -> Any:
+    def _differentiable(self) -> Callable[..., Any]:
         """A registered gradient alone fails under ``torch.func.grad``, and drops forward-mode tangents silently."""
         operator = self
 
@@ -114,7 +116,7 @@ class Operator:
 
             @staticmethod
             def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-                operator._setup(ctx, inputs[1:], inputs[0], output)
+                operator._setup(ctx, inputs[1:], output, inputs[0])
 
             @staticmethod
             def backward(ctx: Any, *grads: Tensor) -> Any:
@@ -126,7 +128,11 @@ class Operator:
                     f"gpulinalg.torch.{operator.name} has no forward-mode derivative. Use backward, grad or jacrev."
                 )
 
-        return Function
+        @torch.compiler.allow_in_graph  # Dynamo cannot trace a Function that has a jvp; the stage after it can
+        def apply(options: dict[str, Any], *operands: Tensor) -> Any:
+            return Function.apply(options, *operands)
+
+        return apply
 
 
 def blank(spec: Spec, like: Tensor) -> Tensor:

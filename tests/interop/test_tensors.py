@@ -84,6 +84,16 @@ def test_dtypes_and_layouts(function):
         function(torch.eye(2).to_sparse())
 
 
+@pytest.mark.filterwarnings("ignore:Dynamo")
+def test_a_compiled_program_runs_the_call_between_its_graphs():
+    def program(A, out):
+        return gl.inv(2 * A, out=out) + gl.det(A)[:, None, None]
+
+    A = torch.from_numpy(matrices((5,), 3))
+    result = torch.compile(program, backend="eager")(A, torch.empty_like(A))
+    torch.testing.assert_close(result, program(A, torch.empty_like(A)))
+
+
 def test_factors_pass_to_and_from_torch():
     A, B = torch.from_numpy(matrices((5,), 4)), torch.from_numpy(normal((5, 4, 2)))
     torch.testing.assert_close(A @ torch.linalg.lu_solve(*gl.lu_factor(A), B), B)

@@ -30,6 +30,7 @@ def either_route(request, monkeypatch):
     """The backward passes of large matrices differ, and are tried on small ones."""
     if request.param == "large":
         monkeypatch.setattr(_functions, "MAX_REFACTORED", 0)
+        monkeypatch.setattr(_functions, "MAX_SOLVED_INVERSE", 0)
 
 
 def tensors(arrays, grad=False):
@@ -65,6 +66,7 @@ def test_opcheck_of_the_gradients_own_operators():
     }
     torch.library.opcheck(torch.ops.gpulinalg.solve_keeping_factors, tensors(call("solve")[0], True), options)
     torch.library.opcheck(torch.ops.gpulinalg.cofactors, tensors(call("det")[0]))
+    torch.library.opcheck(torch.ops.gpulinalg.multiply, tensors([normal((5, 3, 1)), normal((5, 1, 3))]))
 
 
 @pytest.mark.usefixtures("either_route")
@@ -153,6 +155,12 @@ def test_det_gradient_of_singular_matrices(scale):
         assert gradcheck(glt.det, tensors([members], grad=True), fast_mode=False)
 
 
+def test_det_gradient_of_a_singular_half_precision_matrix():
+    A = torch.ones(2, 2, dtype=torch.float16, requires_grad=True)
+    glt.det(A).backward()
+    assert A.grad.tolist() == [[1, -1], [-1, 1]]
+
+
 @pytest.mark.parametrize("size", [1e-200, 1e200])
 def test_det_gradient_outlives_the_determinant(size):
     (A,) = tensors([np.diag([size, 2 * size])], grad=True)
@@ -213,6 +221,8 @@ def test_missing_derivatives_raise():
         glt.lu_factor(A).LU.sum().backward()
     with pytest.raises(NotImplementedError, match="inv has no forward-mode"):
         torch.func.jvp(glt.inv, (A,), (A,))
+    with pytest.raises(NotImplementedError, match="inv has no forward-mode"):
+        torch.compile(lambda A: torch.func.jvp(glt.inv, (A,), (A,)), backend="aot_eager")(A.detach())
 
 
 @pytest.mark.usefixtures("either_route")
@@ -226,6 +236,8 @@ def test_errors():
     assert A.grad[0].tolist() == [[-1, -1], [-1, -1]]
     with pytest.raises(gl.ShapeError, match="solve: A has shape"):
         glt.solve(A, torch.ones(3))
+    with pytest.raises(gl.DeviceError, match="solve: A is on cpu but another operand is on meta"):
+        glt.solve(A, b.to("meta"))
     with pytest.raises(TypeError, match="solve: B must be a tensor; got list"):
         glt.solve(A, [1, 2])
     with pytest.raises(TypeError, match="solve_triangular: upper must be True or False"):
