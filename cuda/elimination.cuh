@@ -93,7 +93,7 @@ __device__ void factor_panel(Team<LANES> team, Tile<T> panel, int rows, int step
     if (has_row) panel.strip(position) = row;
 }
 
-// Solves with one diagonal block of `rows` rows, for the first column of `x`. No divisors means a unit diagonal.
+// Solves with one diagonal block of `rows` rows, for the first column of `x`.
 template <bool FORWARD, class T>
 __device__ void solve_block(Tile<T> block, int rows, bool divides, const Divisor<T>* divisors, Tile<T> x) {
     Strip<T> solved;
@@ -169,13 +169,16 @@ __device__ void factor(Team<LANES> team, Tile<T> a, int m, int n, bool pivot, in
 
 // One sweep of substitution over `cols` columns of `x`. Going backward, the padding columns of `a` must be zero.
 template <bool FORWARD, class T, int LANES>
-__device__ void sweep(Team<LANES> team, Tile<T> a, int n, bool divides, const Divisor<T>* divisors, Tile<T> x, int cols) {
+__device__ void sweep(
+    Team<LANES> team, Tile<T> a, int n, bool divides, const Divisor<T>* divisors, Tile<T> x, int cols
+) {
     const int panels = (n + PANEL - 1) / PANEL;
 #pragma unroll 1
     for (int done = 0; done < panels; ++done) {
         const int first = PANEL * (FORWARD ? done : panels - 1 - done), rest = FORWARD ? first + PANEL : 0;
-        if (team.rank() < cols)
-            solve_block<FORWARD>(a.from(first, first), n - first, divides, divisors + first, x.from(first, team.rank()));
+        const int j = team.rank();
+        if (j < cols)
+            solve_block<FORWARD>(a.from(first, first), n - first, divides, divisors + first, x.from(first, j));
         team.sync();
         update(team, a.from(rest, first), x.from(first, 0), x.from(rest, 0), FORWARD ? n - rest : first, cols);
         team.sync();

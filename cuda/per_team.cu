@@ -9,7 +9,7 @@ struct Tiling {
     alignas(8) int chunk;      // the right-hand sides that are in shared memory at once
     alignas(8) unsigned down;  // a bit for each slot: whether neighbouring lanes copy down a column
     alignas(8) bool whole;     // whether one chunk holds all right-hand sides
-    Index parts, chunks;       // if not: the teams that share a member's right-hand sides, and the chunks that each takes
+    Index parts, chunks;       // if not: the teams that share a member, and the chunks that each takes
 };
 
 template <class T, int LANES, int AXES>
@@ -213,7 +213,8 @@ struct Job {
             find_positions();
             if (live) write_unpacked(bad);
         } else if (call.product == Product::DET || call.product == Product::SLOGDET) {
-            const auto det = team.template product<T>(call.n, [&](int i) { return swaps()[i] == i ? a()(i, i) : -a()(i, i); });
+            const auto signed_pivot = [&](int i) { return swaps()[i] == i ? a()(i, i) : -a()(i, i); };
+            const Scaled<T> det = team.template product<T>(call.n, signed_pivot);
             if (leader) write_determinant(member, det, bad);
         } else {
             const R inverse_norm = solve(info != 0);

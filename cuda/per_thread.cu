@@ -48,7 +48,8 @@ struct Warp {
             for (int j = 0; j < stage.cols; ++j) {
                 char* element = start + j * member.geometry.cols[slot];
 #pragma unroll 1
-                for (int i = 0; i < stage.rows; ++i, element += member.geometry.rows[slot]) copy(&own<E>(slot, i, j), element);
+                for (int i = 0; i < stage.rows; ++i, element += member.geometry.rows[slot])
+                    copy(&own<E>(slot, i, j), element);
             }
         }
     }
@@ -139,12 +140,15 @@ __device__ __forceinline__ void solve(const Warp<AXES>& warp, T (&a)[N][N], Rows
     for (int column = 0; column < warp.staging.of[RESULT].cols; ++column) {
         T x[N];
 #pragma unroll
-        for (int i = 0; i < N; ++i)
-            x[i] = call.product == Product::INVERSE ? T(before[i] == column) : op(warp.template own<T>(SIDES, before[i], column));
+        for (int i = 0; i < N; ++i) {
+            if (call.product == Product::INVERSE) x[i] = T(before[i] == column);
+            else x[i] = op(warp.template own<T>(SIDES, before[i], column));
+        }
         if (call.forward) sweep<true>(a, call.forward_divides, divisors, x);
         if (call.backward) sweep<false>(a, call.backward_divides, divisors, x);
 #pragma unroll
-        for (int i = 0; i < N; ++i) warp.template own<T>(RESULT, after[i], column) = failed ? not_a_number<T>() : op(x[i]);
+        for (int i = 0; i < N; ++i)
+            warp.template own<T>(RESULT, after[i], column) = failed ? not_a_number<T>() : op(x[i]);
     }
 }
 

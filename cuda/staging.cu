@@ -74,7 +74,8 @@ __global__ void point_to_members(const __grid_constant__ Loop<1, AXES> members, 
 // The position of each row after the swaps, which count from 1. FROM is in matrices and TO in bytes.
 template <int AXES>
 __global__ void find_positions(
-    const __grid_constant__ Loop<2, AXES> members, Index m, Index steps, Index row_stride, const int* swaps, char* target
+    const __grid_constant__ Loop<2, AXES> members, Index m, Index steps, Index row_stride, const int* swaps,
+    char* target
 ) {
     const Index member = thread_in_grid() / m, row = thread_in_grid() - member * m;
     if (member >= members.count) return;
@@ -123,7 +124,9 @@ __global__ void inspect(
     if (call.source != Source::TRIANGLE) {
         char* const own = member.start(PIVOTS);
         const bool given = call.source == Source::FACTORS;
-        const auto proposed = [&](int i) { return given ? at<int>(own, i * geometry.rows[PIVOTS]) : call.pivot ? swaps[i] : 0; };
+        const auto proposed = [&](int i) {
+            return given ? at<int>(own, i * geometry.rows[PIVOTS]) : call.pivot ? swaps[i] : 0;
+        };
         bad = given && team.first(steps, [&](int i) { return !call.valid_pivot(i, proposed(i)); });
         for (unsigned i = team.lane(); i < steps; i += WARP) {
             const int row = proposed(i), valid = !bad && call.valid_pivot(i, row) ? row : i + 1;

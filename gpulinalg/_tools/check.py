@@ -113,7 +113,7 @@ def _gpu_facts(device: str) -> str:
     import cupy
     from cupy.cuda import nvrtc, runtime
 
-    system, rows = np.float32([[2, 1, 3], [1, 1, 2]]) * np.float32(2.0**-140), []
+    system, rows = np.ldexp(np.array([[2, 1, 3], [1, 1, 2]], np.float32), -140), []
     with using(device):
         tiny, ambiguous = cupy.asarray(system), cupy.asarray([[3 + 3j, 1], [5, 2]])
         for strategy in STRATEGIES[1:]:
