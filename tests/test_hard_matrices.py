@@ -198,17 +198,3 @@ def test_det_of_a_long_diagonal_keeps_its_exponent_apart(backend, dtype):
     """The mantissas alone would leave the range of float32."""
     diagonal = np.repeat(np.array([2.0**20, 2.0**-20, 1.9, 1 / 1.9], dtype), [5, 5, 145, 145])
     assert_allclose(backend.run(gl.det, np.diag(diagonal)), 1, rtol=300 * np.finfo(dtype).eps)
-
-
-@each_dtype
-def test_rcond_is_exact_or_lapacks_estimate(backend, dtype):
-    gecon = scipy.linalg.get_lapack_funcs("gecon", dtype=dtype)
-    for n in backend.sizes(dtype, (3, 8, 20, 40)):
-        A = general((37, n, n), dtype)
-        LU, _ = residuals.lapack_factors(A)
-        estimates = [gecon(factors, norm)[0] for factors, norm in zip(LU, residuals.norm(A), strict=True)]
-        rcond = backend.run(gl.rcond, A)
-        # An estimate that found a better column than LAPACK's lies between the two.
-        tolerance = residuals.THRESHOLD * residuals.roundoff(dtype) * n**0.5
-        assert (1 / residuals.condition(A) - tolerance <= rcond).all(), f"{n=}"
-        assert (rcond <= np.array(estimates) + tolerance).all(), f"{n=}"

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import gpulinalg as gl
+from tests.support.backends import Backend, each_dtype
 from tests.support.cases import check_once, each_case, naming, parts, served
 from tests.support.layouts import same_bits
-from tests.table import ROWS
+from tests.table import ROWS, linalg
 
 
 def test_every_operation_has_a_row():
@@ -55,3 +56,16 @@ def test_refusals_name_the_function_and_meta_agrees(row, backend):
                 with pytest.raises(error) as predicted:
                     getattr(gl.meta, row.name)(*args, **options)
                 assert (type(predicted.value), str(predicted.value)) == (type(real.value), str(real.value))
+
+
+@pytest.mark.parametrize("row", linalg.ROWS, ids=lambda row: row.name)
+@each_dtype
+def test_the_checks_notice_one_wrong_element(row, dtype):
+    backend = Backend("cpu")
+    for sample in served(row, dtype, backend, thorough=False):
+        for index in range(len(parts(row.function(*sample.args, **sample.options)))):
+            result = row.function(*sample.args, **sample.options)
+            spoiled = parts(result)[index]
+            spoiled.flat[-1] += 1 + abs(spoiled).max()
+            with naming(sample, f"part {index}"), pytest.raises(AssertionError):
+                row.check(sample, result, backend)

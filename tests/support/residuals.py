@@ -127,12 +127,23 @@ def assert_det(A, det):
     assert_small(abs(det - expected), abs(expected) * (A.shape[-1] + condition(A)) * roundoff(det.dtype))
 
 
+def lapack_rcond(A):
+    A, estimates = wide(A), np.ones(A.shape[:-2])
+    if A.size:
+        LU, _ = lapack_factors(A / norm(A)[..., None, None])
+        gecon = scipy.linalg.get_lapack_funcs("gecon", dtype=A.dtype)
+        for index in np.ndindex(estimates.shape):
+            estimates[index], _ = gecon(LU[index], 1)
+    return estimates
+
+
 def assert_rcond(A, rcond):
-    """An estimate of the inverse's norm may fall short, by less than LAPACK's factor of 30, but is never too large."""
-    exact = 1 / condition(A)
+    """From the exact value up to LAPACK's estimate. The error in `rcond` is absolute, as it is a relative distance."""
     assert rcond.shape == A.shape[:-2]
-    assert_small(np.maximum(exact - rcond, 0), roundoff(rcond.dtype) * max(A.shape[-1], 1) ** 0.5)
-    assert_small(rcond, exact)
+    unit = roundoff(rcond.dtype) * max(A.shape[-1], 1) ** 0.5
+    assert_small(np.maximum(1 / condition(A) - rcond, 0), unit)
+    assert_small(np.maximum(rcond - lapack_rcond(A), 0), unit)
+    assert_small(rcond, 1 / condition(A))
 
 
 def triangle(A, *, upper, unitriangular=False):

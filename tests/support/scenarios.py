@@ -135,7 +135,7 @@ def _memory(field):
 def memory_cap():
     assert_all_work()
     results_too_large, work_too_large = windows(10**6, 16), np.broadcast_to(1.0, (2, 8000, 8000))
-    resource.setrlimit(resource.RLIMIT_AS, (_memory("VmSize") + 100 * MEGABYTE, resource.RLIM_INFINITY))
+    resource.setrlimit(resource.RLIMIT_AS, (_memory("VmSize") + 300 * MEGABYTE, resource.RLIM_INFINITY))
     for strategy in STRATEGIES:
         for function, A in [(gl.inv, results_too_large), (gl.det, work_too_large), (gl.rcond, work_too_large)]:
             try:
