@@ -16,16 +16,8 @@ from gpulinalg._strategy.contract import Program, Schedule
 def build(program: Program, schedule: Schedule, if_unaligned: Kernel | None) -> Kernel:
     multiply = isa.load("contract_any").Products(program, schedule, if_unaligned)
     if schedule.blas_threads:
-        multiply = _with_blas_threads(schedule.blas_threads, multiply)
+        multiply = blas_threads.Limited(multiply, schedule.blas_threads, schedule.threads)
     return _through_copies(program.layout, multiply) if any(program.layout.copies) else multiply
-
-
-def _with_blas_threads(limit: int, multiply: Kernel) -> Kernel:
-    def kernel(*arrays: np.ndarray) -> None:
-        with blas_threads.at_most(limit):
-            multiply(*arrays)
-
-    return kernel
 
 
 def _through_copies(layout: Layout, multiply: Kernel) -> Kernel:

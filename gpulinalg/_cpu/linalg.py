@@ -2,7 +2,7 @@
 
 from gpulinalg._cpu import isa
 from gpulinalg._cpu.job import Job
-from gpulinalg._operation import Array, Kernel
+from gpulinalg._operation import Kernel
 from gpulinalg._problem import Product, Source
 from gpulinalg._strategy import cpu
 from gpulinalg._strategy.method import Method
@@ -19,11 +19,5 @@ def build(task: Task, method: Method) -> Kernel:
 
     from gpulinalg._cpu import blas_threads, lapack  # importing SciPy takes longer than all the rest
 
-    limit = cpu.blas_threads(task, schedule)
     job = Job(*common, lapack.LIBRARIES[task.dtype.name], task.m * task.n >= _THREADED_GETRF_ELEMENTS)
-
-    def kernel(*arrays: Array) -> bool:
-        with blas_threads.at_most(limit, schedule.threads):
-            return job(*arrays)
-
-    return kernel
+    return blas_threads.Limited(job, cpu.blas_threads(task, schedule), schedule.threads)
