@@ -92,7 +92,9 @@ def make_task(problem: Problem, arrays: Sequence[Spec]) -> Task:
                 strides[batch_rank - split + axis][slot] = spec.strides[axis]
     axes = [Axis(extent, tuple(step)) for extent, step in zip(specs[Slot.RESULT].shape, strides, strict=False)]
 
-    members, columns, repeats = axes, [], []
+    members = axes
+    columns: list[Axis] = []
+    repeats: list[Axis] = []
     transpose, upper = problem.adjoint == problem.left, problem.upper
     if solving:
         members, columns, repeats = _split_shared_axes(specs, axes)

@@ -1,6 +1,7 @@
 """Allocates results from their `Spec`s, strides included, without parsing arguments on every call."""
 
 cimport numpy as cnp
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport Py_INCREF
 
 cnp.import_array()
@@ -12,23 +13,40 @@ cdef extern from "numpy/arrayobject.h":
     )
 
 
+cdef enum:
+    ALIGNMENT = 64  # no vector store then splits a cache line, and JAX takes the result without a copy
+    LEAST_ALIGNED_BYTES = 1 << 16
+
+
 cdef class Blank:
     """One result's `Spec`, in the form that NumPy's C API takes."""
 
     cdef cnp.dtype dtype
     cdef int ndim
+    cdef cnp.npy_intp nbytes
     cdef cnp.npy_intp[64] shape, strides
 
     def __init__(self, spec):
         self.dtype, self.ndim = spec.dtype, len(spec.shape)
+        self.nbytes = min(spec.nbytes, PY_SSIZE_T_MAX - ALIGNMENT)
         if self.ndim > 64:
             raise ValueError(f"the result would have {self.ndim} axes, and NumPy allows 64")
         for axis in range(self.ndim):
             self.shape[axis], self.strides[axis] = spec.shape[axis], spec.strides[axis]
 
     cdef object allocate(self):
+        if self.nbytes < LEAST_ALIGNED_BYTES:
+            return self.at(NULL, 0)
+        cdef cnp.npy_intp size = self.nbytes + ALIGNMENT
+        cdef cnp.ndarray memory = cnp.PyArray_EMPTY(1, &size, cnp.NPY_BYTE, 0)
+        cdef char* start = cnp.PyArray_BYTES(memory)
+        array = self.at(start + (-<size_t>start & (ALIGNMENT - 1)), cnp.NPY_ARRAY_WRITEABLE)
+        cnp.set_array_base(array, memory)
+        return array
+
+    cdef cnp.ndarray at(self, char* data, int flags):
         Py_INCREF(self.dtype)  # NumPy steals a reference
-        return PyArray_NewFromDescr(cnp.ndarray, self.dtype, self.ndim, self.shape, self.strides, NULL, 0, NULL)
+        return PyArray_NewFromDescr(cnp.ndarray, self.dtype, self.ndim, self.shape, self.strides, data, flags, NULL)
 
 
 cdef class Allocator:

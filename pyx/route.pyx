@@ -2,7 +2,6 @@
 
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.string cimport memcpy
 
 from gpulinalg._operands import adopt
 from gpulinalg._planning import make_plan, require_writable, working_operands
@@ -38,13 +37,15 @@ def run(operation, tuple operands, tuple options, out):
         operands = working_operands(plan.checked, given, targets)
         if operands is not given:
             plan = plan_for(operation, operands, options, targets)
-    results = targets + <tuple>plan.allocate()
+    results = plan.allocate()
+    if targets:
+        results = targets + results
     if plan.kernel(*(operands + results)):
         operation.raise_failure(operation.name, dict(zip(operation.operands, given)), results[len(results) - 1])
+    if restore is not None:  # for `out` too, because it orders the other library's stream after ours
+        results = tuple([restore(result) for result in results[: plan.results]])
     if outs:
         results = outs
-    elif restore is not None:
-        results = tuple([restore(result) for result in results[: plan.results]])
     return results[0] if plan.results == 1 else operation.pack(results[: plan.results])
 
 
@@ -54,7 +55,7 @@ def forget_plans():
 
 cdef Plan plan_for(operation, tuple operands, tuple options, tuple targets):
     cdef Plan plan
-    key = (operation, layouts(operands + targets), options)
+    key = (operation, layouts(operands + targets if targets else operands), options)
     try:
         plan = plans.get(key)
     except TypeError:  # an option that cannot be hashed is the rule's to refuse
@@ -82,23 +83,35 @@ cdef bint all_plain(tuple values, operation) except -1:
     return True
 
 
-cdef tuple layouts(tuple arrays):
+cdef layouts(tuple arrays):
     """A key that is equal for two calls whose arrays have the same devices, dtypes, shapes and strides."""
-    return tuple([layout(array) for array in arrays])
+    cdef Py_ssize_t words = 0
+    cdef cnp.npy_intp* cursor
+    cdef int axis
+    for value in arrays:
+        if cnp.PyArray_CheckExact(value):
+            words += 2 + 2 * cnp.PyArray_NDIM(<cnp.ndarray>value)
+        elif is_number(value):
+            words += 1
+        else:
+            return tuple([any_layout(value) for value in arrays])
+    # On the CPU it is one run of bytes, which is built and hashed several times faster than tuples are.
+    key = PyBytes_FromStringAndSize(NULL, words * sizeof(cnp.npy_intp))
+    cursor = <cnp.npy_intp*>PyBytes_AS_STRING(key)
+    for value in arrays:
+        cursor[0] = <cnp.npy_intp><void*>type(value)
+        if not is_number(value):
+            array = <cnp.ndarray>value
+            cursor[0] = cnp.PyArray_NDIM(array)
+            cursor[1] = 2 * cnp.PyArray_TYPE(array) + cnp.PyArray_ISBYTESWAPPED(array)
+            for axis in range(cnp.PyArray_NDIM(array)):
+                cursor[2 + 2 * axis], cursor[3 + 2 * axis] = cnp.PyArray_DIM(array, axis), cnp.PyArray_STRIDE(array, axis)
+            cursor += 1 + 2 * cnp.PyArray_NDIM(array)
+        cursor += 1
+    return key
 
 
-cdef layout(value):
+cdef any_layout(value):
     if is_number(value):
         return type(value)
-    if not cnp.PyArray_CheckExact(value):
-        return value.shape, value.strides, value.dtype, value.data.device_id
-    cdef cnp.ndarray array = <cnp.ndarray>value
-    cdef size_t length = cnp.PyArray_NDIM(array) * sizeof(cnp.npy_intp)
-    cdef cnp.npy_intp dtype = 2 * cnp.PyArray_TYPE(array) + cnp.PyArray_ISBYTESWAPPED(array)
-    cdef bytes key = PyBytes_FromStringAndSize(NULL, sizeof(dtype) + 2 * length)
-    cdef char* cursor = PyBytes_AS_STRING(key)
-    memcpy(cursor, &dtype, sizeof(dtype))
-    if length:
-        memcpy(cursor + sizeof(dtype), cnp.PyArray_DIMS(array), length)
-        memcpy(cursor + sizeof(dtype) + length, cnp.PyArray_STRIDES(array), length)
-    return key
+    return value.shape, value.strides, value.dtype, None if cnp.PyArray_CheckExact(value) else value.data.device_id
