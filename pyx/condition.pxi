@@ -1,4 +1,4 @@
-# The reciprocal condition number in the 1-norm: exact up to the size of the lanes, and estimated beyond.
+# The reciprocal condition number in the 1-norm: exact for small matrices, and estimated beyond.
 
 cdef enum:
     ESTIMATE_ROUNDS = 5
@@ -100,7 +100,7 @@ cdef real member_rcond(const Member* member, plane norm) noexcept nogil:
     cdef View inverse = work_array(member.sides, n)
     if n == 0:
         return 1
-    if n > MAX_LANE_SIZE:
+    if n > MAX_EXACT_RCOND:
         return lane(reciprocal_condition(norm, estimate_inverse_norm(member)), 0)
     load_identity(inverse, n, 0, n)
     solve_in_place(member, False, False, inverse, n)

@@ -111,23 +111,52 @@ cdef inline plane find_lane_pivot(const vec* column, Py_ssize_t ld, Py_ssize_t k
     return pivot
 
 
-cdef inline void factor_lanes(vec* a, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, plane* pivots, bint pivoting) noexcept nogil:
-    """Crout's order: each element is finished in a register and written once."""
-    cdef Py_ssize_t k, i
+cdef struct Lot:
+    # Several groups of matrices. A step waits on its pivot search and its division, so the groups take each in turn.
+    vec* a
+    plane* pivots
+    Py_ssize_t groups, spacing  # in vecs, for both arrays
+
+
+cdef inline void eliminate_lanes(Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, Py_ssize_t k, bint pivoting) noexcept nogil:
+    """Step k in Crout's order, in which each element is finished in a register and written once."""
+    cdef Py_ssize_t group, i
+    cdef vec* a
     cdef vec* diagonal
+    cdef plane* pivot
     cdef Divisor by
-    for k in range(min(m, n)):
+    for group in range(lot.groups):
+        a, pivot = lot.a + group * lot.spacing, lot.pivots + group * lot.spacing * PLANES + k
+        subtract_dots(m - k, False, a + k * ld + k, ld, a + k, ld, a + k * ld, 1, k, NULL)
+        pivot[0] = find_lane_pivot(a + k, ld, k, m) if pivoting else splat(k)
+    if k + 1 < m and pivoting:
+        for group in range(lot.groups):
+            swap_lane_rows(lot.a + group * lot.spacing, ld, m, n, k, lot.pivots[group * lot.spacing * PLANES + k])
+    for group in range(lot.groups):
+        a = lot.a + group * lot.spacing
         diagonal = a + k * ld + k
-        subtract_dots(m - k, False, diagonal, ld, a + k, ld, a + k * ld, 1, k, NULL)
-        pivots[k] = splat(k)
         if k + 1 < m:
-            if pivoting:
-                pivots[k] = find_lane_pivot(a + k, ld, k, m)
-                swap_lane_rows(a, ld, m, n, k, pivots[k])
-            by = pivot_divisor(diagonal[0], is_zero(diagonal[0]))
+            by = divisor(pick(is_zero(diagonal[0]), constant(1), diagonal[0]))
             for i in range(1, m - k):
                 diagonal[i * ld] = divided(diagonal[i * ld], by)
         subtract_dots(n - k - 1, True, diagonal + 1, 1, a + k * ld, 1, a + k + 1, ld, k, NULL)
+
+
+cdef inline void factor_lanes(Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, bint unrolled, bint pivoting, Readahead* ahead) noexcept nogil:
+    """A zero pivot leaves its column as it is, so that a singular matrix has right factors."""
+    cdef Py_ssize_t k
+    if not unrolled:
+        for k in range(min(m, n)):
+            read_ahead(ahead)
+            eliminate_lanes(lot, ld, m, n, k, pivoting)
+        return
+    # Compilers would not unroll a loop this large.
+    eliminate_lanes(lot, ld, m, n, 0, pivoting)
+    eliminate_lanes(lot, ld, m, n, 1, pivoting)
+    if n > 2:
+        eliminate_lanes(lot, ld, m, n, 2, pivoting)
+    if n > 3:
+        eliminate_lanes(lot, ld, m, n, 3, pivoting)
 
 
 cdef inline void substitute_lanes(

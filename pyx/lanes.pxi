@@ -1,16 +1,20 @@
 # The kernel for small matrices: load a group, one to a lane, and make the product while the factors are in L1.
 
 cdef enum:
+    MOST_GROUPS = 4
+    LOT_BYTES = 20 << 10  # stays in L1 beside what streams through
     LANE_COLUMNS = 8  # right-hand sides at a time
     SHORT_LINE = 8  # up to here, rows are not padded, and a dense matrix moves as one run
 
 cdef struct Group:
     const Task* task
     Lines lines[SLOTS]
+    Py_ssize_t even  # members from this group's first on that the lines reach by stepping
     vec* a
-    vec* x
+    plane* pivots
+    plane norm
+    vec* x  # this and `spare` serve each group in turn
     vec* spare
-    plane pivots[MAX_LANE_SIZE]
 
 
 cdef inline Py_ssize_t lane_ld(Py_ssize_t n) noexcept nogil:
@@ -18,13 +22,19 @@ cdef inline Py_ssize_t lane_ld(Py_ssize_t n) noexcept nogil:
     return n if n <= SHORT_LINE else n | 1
 
 
-cdef Py_ssize_t lane_matrix_vecs(const Task* task) noexcept nogil:
-    cdef Py_ssize_t size = max(task.m, task.n)
-    return size * max(lane_ld(size), <Py_ssize_t>LANE_COLUMNS)
+cdef inline Py_ssize_t group_vecs(Py_ssize_t m, Py_ssize_t n) noexcept nogil:
+    """For the matrices and the pivots."""
+    return m * lane_ld(n) + min(m, n)
+
+
+cdef inline Py_ssize_t groups_in_lot(Py_ssize_t m, Py_ssize_t n) noexcept nogil:
+    return max(1, min(<Py_ssize_t>MOST_GROUPS, LOT_BYTES // (group_vecs(m, n) * <Py_ssize_t>sizeof(vec))))
 
 
 cdef Py_ssize_t lane_scratch_bytes(const Task* task) noexcept nogil:
-    return (2 * lane_matrix_vecs(task) + SHORT_LINE * SHORT_LINE) * sizeof(vec)
+    cdef Py_ssize_t m = task.m, n = task.n
+    cdef Py_ssize_t x_vecs = m * max(m, n, <Py_ssize_t>LANE_COLUMNS)
+    return (groups_in_lot(m, n) * group_vecs(m, n) + SHORT_LINE * SHORT_LINE + x_vecs) * sizeof(vec)
 
 
 cdef inline void move_matrix(
@@ -182,11 +192,11 @@ cdef plane normalise_lanes(vec* a, Py_ssize_t n) noexcept nogil:
     return lane_norm(a, ld, n)
 
 
-cdef void store_lane_rcond(Group* group, plane norm) noexcept nogil:
+cdef void store_lane_rcond(Group* group) noexcept nogil:
     cdef Py_ssize_t n = group.task.n
     fill_identity(group.x, n, 0, n)
     solve_lanes(group.task, group.a, lane_ld(n), n, group.pivots, group.x, n)
-    store_reals(&group.lines[RESULT], reciprocal_condition(norm, lane_norm(group.x, n, n)))
+    store_reals(&group.lines[RESULT], reciprocal_condition(group.norm, lane_norm(group.x, n, n)))
 
 
 cdef void store_lanes_unpacked(Group* group, plane info) noexcept nogil:
@@ -222,17 +232,29 @@ cdef void store_lane_part(Group* group, int slot, Py_ssize_t m, Py_ssize_t n, pl
     move_matrix(True, group, slot, 0, m, n, group.x, n)
 
 
-cdef inline plane process_group(Group* group, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
-    """Return the info."""
+cdef inline void load_group(Call* call, Group* group, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t leap, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
+    """`leap` is how many members further on this group is than last time."""
+    cdef const Task* task = call.task
+    cdef int index, slot
+    group.even -= leap
+    if group.even >= LANES:
+        for slot in range(SLOTS):
+            group.lines[slot].base += leap * group.lines[slot].stride
+    else:
+        for index in range(task.arrays):
+            slot = task.slots[index]
+            group.even = aim(&group.lines[slot], call.data[slot], &task.members, slot, first, stop)
+    move_matrix(False, group, MATRIX_SLOT, 0, m, n, group.a, lane_ld(n))
+    if task.product == RCOND:
+        group.norm = normalise_lanes(group.a, n)
+
+
+cdef inline plane finish_group(Group* group, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
+    """Make the product, and return the info."""
     cdef const Task* task = group.task
     cdef Py_ssize_t ld = lane_ld(n), k = min(m, n), i
-    cdef plane info = splat(0), norm = splat(0)
+    cdef plane info = splat(0)
     cdef vec* a = group.a
-    move_matrix(False, group, MATRIX_SLOT, 0, m, n, a, ld)
-    if task.product == RCOND:
-        norm = normalise_lanes(a, n)
-    if task.source == MATRIX:
-        factor_lanes(a, ld, m, n, group.pivots, task.pivot)
     if task.reports_zeros:
         info = first_zero_lanes(a, ld, k)
     if task.source == GIVEN_FACTORS:
@@ -251,33 +273,47 @@ cdef inline plane process_group(Group* group, Py_ssize_t m, Py_ssize_t n) noexce
     elif task.product == DET or task.product == SLOGDET:
         store_lane_determinant(group, n, info)
     elif task.product == RCOND:
-        store_lane_rcond(group, norm)
+        store_lane_rcond(group)
     else:
         store_lanes_unpacked(group, info)
     return info
 
 
-cdef inline void process_groups(Call* call, Group* group, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
+cdef inline void process_lots(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t m, Py_ssize_t n, bint unrolled) noexcept nogil:
     cdef const Task* task = call.task
-    cdef Py_ssize_t even = 0  # members from `first` on that the lines reach by stepping
-    cdef int index, slot
+    cdef Py_ssize_t most = groups_in_lot(m, n), leap = most * LANES, index
+    cdef bint factoring = task.source == MATRIX
+    cdef Group[MOST_GROUPS] groups
+    cdef Readahead ahead
+    cdef Lot lot
     cdef plane info
+    cdef int slot
+    lot.a, lot.pivots, lot.spacing = scratch, <plane*>(scratch + m * lane_ld(n)), group_vecs(m, n)
+    for index in range(min(most, pieces(stop - first, LANES))):
+        groups[index].task, groups[index].even = task, 0
+        groups[index].a, groups[index].pivots = lot.a + index * lot.spacing, lot.pivots + index * lot.spacing * PLANES
+        groups[index].spare = scratch + most * lot.spacing
+        groups[index].x = groups[index].spare + SHORT_LINE * SHORT_LINE
+        for slot in range(SLOTS):
+            groups[index].lines[slot].base, groups[index].lines[slot].stride = NULL, 0
+    plan_readahead(&ahead, task, leap, min(m, n) if factoring and not unrolled else most)
     while first < stop:
-        for index in range(task.arrays):
-            slot = task.slots[index]
-            if even >= LANES:
-                group.lines[slot].base += LANES * group.lines[slot].stride
-            elif index + 1 < task.arrays:
-                aim(&group.lines[slot], call.data[slot], &task.members, slot, first, stop)
-            else:
-                even = aim(&group.lines[slot], call.data[slot], &task.members, slot, first, stop)
-        info = process_group(group, m, n)
-        if call.data[<int>INFO] != NULL:
-            store_integers(&group.lines[INFO], 0, info)
-            if any_failed(choose(within(stop - first), info, splat(0))):
-                call.failed = True
-        first += LANES
-        even -= LANES
+        lot.groups = min(most, pieces(stop - first, LANES))
+        for index in range(lot.groups):
+            load_group(call, &groups[index], first + index * LANES, stop, leap, m, n)
+        for slot in range(ahead.streams):
+            restart_readahead(&ahead, slot, groups[0].lines[ahead.slots[slot]].base)
+        if factoring:
+            factor_lanes(lot, lane_ld(n), m, n, unrolled, task.pivot, &ahead)
+        for index in range(lot.groups):
+            if unrolled or not factoring:
+                read_ahead(&ahead)
+            info = finish_group(&groups[index], m, n)
+            if call.data[<int>INFO] != NULL:
+                store_integers(&groups[index].lines[INFO], 0, info)
+                if any_failed(info) and any_failed(choose(within(stop - first), info, splat(0))):
+                    call.failed = True
+            first += LANES
 
 
 cdef void run_lanes(void* context, Py_ssize_t item, int worker) noexcept nogil:
@@ -285,17 +321,13 @@ cdef void run_lanes(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef const Task* task = call.task
     cdef Py_ssize_t first = item * task.chunk, stop = min(first + task.chunk, task.members.count)
     cdef Py_ssize_t square = task.n if task.m == task.n else 0
-    cdef Group group
-    group.task = task
-    group.a = <vec*>(call.scratch + worker * task.scratch_bytes)
-    group.x = group.a + lane_matrix_vecs(task)
-    group.spare = group.x + lane_matrix_vecs(task)
+    cdef vec* scratch = <vec*>(call.scratch + worker * task.scratch_bytes)
     # The smallest sizes are constants, so that their loops unroll.
     if square == 2:
-        process_groups(call, &group, first, stop, 2, 2)
+        process_lots(call, scratch, first, stop, 2, 2, True)
     elif square == 3:
-        process_groups(call, &group, first, stop, 3, 3)
+        process_lots(call, scratch, first, stop, 3, 3, True)
     elif square == 4:
-        process_groups(call, &group, first, stop, 4, 4)
+        process_lots(call, scratch, first, stop, 4, 4, True)
     else:
-        process_groups(call, &group, first, stop, task.m, task.n)
+        process_lots(call, scratch, first, stop, task.m, task.n, False)

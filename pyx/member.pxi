@@ -36,7 +36,7 @@ cdef Py_ssize_t lay_out_scratch(Member* member, const Task* task, char* start) n
     member.work = work_array(start, task.n)
     if factoring or task.product == UNPACKED:
         claim(&cursor, padded(task.m) * member.work.row)
-    member.panel = <vec*>claim(&cursor, factoring * padded(task.m) * sizeof(vec))
+    member.panel = <vec*>claim(&cursor, factoring * padded(task.m) // LANES * (LANES + 1) * sizeof(vec))
     member.library_work = claim(&cursor, (task.library != NULL) * task.m * task.n * ITEM_BYTES)
     member.pivots = <int*>claim(&cursor, min(task.m, task.n) * sizeof(int))
     member.library_pivots = <int*>claim(&cursor, task.m * sizeof(int))
@@ -46,7 +46,7 @@ cdef Py_ssize_t lay_out_scratch(Member* member, const Task* task, char* start) n
 cdef Py_ssize_t sides_bytes(const Task* task) noexcept nogil:
     cdef Py_ssize_t n = task.n, columns = side_count(task)
     if task.product == RCOND:
-        columns = min(n, <Py_ssize_t>MAX_LANE_SIZE)
+        columns = min(n, <Py_ssize_t>MAX_EXACT_RCOND)
     if columns == 0:
         return 0
     if task.library != NULL:
@@ -95,7 +95,7 @@ cdef void copy_matrix(bint storing, const Member* member, View array) noexcept n
 
 cdef void factor_work(Member* member) noexcept nogil:
     cdef const Task* task = member.task
-    cdef Factoring lu = Factoring(member.work, task.m, task.n, member.pivots, member.panel, task.pivot, 0, 0, member.ahead)
+    cdef Factoring lu = Factoring(member.work, task.m, task.n, member.pivots, member.panel, task.pivot, 0, 0, &member.ahead)
     factor_tiles(&lu, member.call.crew)
     member.factors = member.work
 

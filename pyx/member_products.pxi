@@ -112,11 +112,15 @@ cdef void run_members(void* context, Py_ssize_t item, int worker) noexcept nogil
     cdef Member member
     member.call, member.task = call, task
     member.sides = scratch + lay_out_scratch(&member, task, scratch)
+    plan_readahead(&member.ahead, task, 1, min(task.m, task.n) if task.source == MATRIX else 1)
     for index in range(first, stop):
         for position in range(task.arrays):
             slot = task.slots[position]
             member.data[slot] = call.data[slot] + offset_of(&task.members, slot, index)
-        member.ahead = Readahead(NULL, NULL, 0)
+        for position in range(member.ahead.streams):
+            restart_readahead(&member.ahead, position, member.data[member.ahead.slots[position]])
+        if task.source != MATRIX and task.product == SOLUTION:
+            read_ahead(&member.ahead)
         process_member(&member)
         if call.data[<int>INFO] != NULL:
             (<loose_int*>member.data[<int>INFO])[0] = member.info

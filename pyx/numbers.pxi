@@ -119,11 +119,6 @@ cdef inline Divisor divisor(vec pivot) noexcept nogil:
     return result
 
 
-cdef inline Divisor pivot_divisor(vec pivot, mask vanishes) noexcept nogil:
-    """A zero pivot leaves its column as it is, so that a singular matrix has right factors."""
-    return divisor(pick(vanishes, constant(1), pivot))
-
-
 cdef inline vec divided(vec a, Divisor by) noexcept nogil:
     return times(scaled(a, by.scale), by.inverse)
 

@@ -2,6 +2,7 @@
 
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.object cimport Py_TYPE
 
 from gpulinalg._operands import adopt
 from gpulinalg._planning import make_plan, require_writable, working_operands
@@ -99,7 +100,7 @@ cdef layouts(tuple arrays):
     key = PyBytes_FromStringAndSize(NULL, words * sizeof(cnp.npy_intp))
     cursor = <cnp.npy_intp*>PyBytes_AS_STRING(key)
     for value in arrays:
-        cursor[0] = <cnp.npy_intp><void*>type(value)
+        cursor[0] = <cnp.npy_intp>Py_TYPE(value)
         if not is_number(value):
             array = <cnp.ndarray>value
             cursor[0] = cnp.PyArray_NDIM(array)

@@ -50,5 +50,5 @@ cdef extern from "simd.h" nogil:
     plane odds(plane a, plane b)
     plane partner(plane a, int distance)  # lane l gets lane l ^ distance; the distance is a literal
 
-    void prefetch "__builtin_prefetch"(const void* address)
+    void prefetch "__builtin_prefetch"(const void* address, int for_writing, int cache_level)
     int lowest_bit "__builtin_ctz"(unsigned value)

@@ -13,71 +13,118 @@ cdef struct Factoring:
     bint pivoting
     Py_ssize_t block  # the first column of the block whose update is under way
     Py_ssize_t update_width
-    Readahead ahead
+    Readahead* ahead
+
+
+cdef struct Search:
+    # For each lane, the largest magnitude so far and the row that first had it.
+    plane best, where
 
 
 cdef inline vec spread_vec(vec a, Py_ssize_t index) noexcept nogil:
     return make(spread(a.re, index), spread(a.im, index))
 
 
-cdef inline Py_ssize_t find_pivot(const vec* column, Py_ssize_t vecs, Py_ssize_t k) noexcept nogil:
-    """The first of the largest from row k on, which lies in the first vec."""
-    cdef plane rows = lane_numbers(), where = rows, size
-    cdef plane best = larger(choose(greater(splat(k), rows), splat(-1), magnitude(column[0])), splat(-1))
-    cdef Py_ssize_t index
-    for index in range(1, vecs):
-        size, rows = magnitude(column[index]), rows + splat(LANES)
-        where = choose(greater(size, best), rows, where)
-        best = larger(size, best)
-    where = choose(equal(best, largest_lane(best)), -where, splat(-INFINITY))
-    return <Py_ssize_t>(-lane(largest_lane(where), 0))
+cdef inline Search start_search(vec top, Py_ssize_t k) noexcept nogil:
+    """Rows above k are out of the running, and so is NaN."""
+    cdef Search search
+    search.where = lane_numbers()
+    search.best = choose(greater(splat(k), lane_numbers()), splat(-1), larger(magnitude(top), splat(-1)))
+    return search
 
 
-cdef inline void swap_in_panel(vec* panel, Py_ssize_t vecs, Py_ssize_t width, Py_ssize_t k, Py_ssize_t pivot) noexcept nogil:
+cdef inline void continue_search(Search* search, vec values, plane rows) noexcept nogil:
+    search.where = choose(greater(magnitude(values), search.best), rows, search.where)
+    search.best = larger(magnitude(values), search.best)
+
+
+cdef inline Py_ssize_t finish_search(Search search) noexcept nogil:
+    cdef mask largest = equal(search.best, largest_lane(search.best))
+    cdef unsigned lanes = lanes_of(largest)
+    cdef int[LANES] rows
+    if lanes & (lanes - 1):  # a tie, which the first row wins
+        return <Py_ssize_t>(-lane(largest_lane(choose(largest, -search.where, splat(-INFINITY))), 0))
+    store_ints(rows, search.where)
+    return rows[lowest_bit(lanes)]
+
+
+cdef inline void swap_in_panel(vec* panel, Py_ssize_t vecs, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t k, size_t pivot) noexcept nogil:
     """By whole vectors: the loads that follow would stall on a narrower store."""
-    cdef Py_ssize_t home = <size_t>pivot // LANES, place = <size_t>pivot % LANES, j
+    cdef Py_ssize_t home = pivot // LANES, place = pivot % LANES, j
     cdef mask at_top = equal(lane_numbers(), splat(k)), at_pivot = equal(lane_numbers(), splat(place))
-    cdef vec top, lower
+    cdef mask at_top_of_home = equal(lane_numbers(), splat(k - home * LANES))
+    cdef vec top, lower, incoming
     cdef vec* column
-    for j in range(width):
+    for j in range(first, stop):
         column = panel + j * vecs
         top, lower = column[0], column[home]
-        column[home] = pick(at_pivot, spread_vec(top, k), lower)
-        column[0] = pick(at_top, spread_vec(lower, place), column[0])
+        incoming = spread_vec(lower, place)
+        column[0] = pick(at_top, incoming, top)
+        column[home] = pick(at_pivot, spread_vec(top, k), pick(at_top_of_home, incoming, lower))
+
+
+cdef inline Search eliminate_first(vec* multipliers, vec* column, Py_ssize_t vecs, Py_ssize_t k, Divisor by) noexcept nogil:
+    """Divide by the pivot, update the next column and search it in one pass: each step waits for this chain."""
+    cdef mask below = greater(lane_numbers(), splat(k))
+    cdef plane rows = lane_numbers()
+    cdef vec above = spread_vec(column[0], k), multiplier = divided(multipliers[0], by)
+    cdef vec value = minus_product(column[0], multiplier, above)
+    cdef Search search = start_search(value, k + 1)
+    cdef Py_ssize_t index
+    multipliers[0], column[0] = pick(below, multiplier, multipliers[0]), pick(below, value, column[0])
+    for index in range(1, vecs):
+        multiplier, rows = divided(multipliers[index], by), rows + splat(LANES)
+        value = minus_product(column[index], multiplier, above)
+        multipliers[index], column[index] = multiplier, value
+        continue_search(&search, value, rows)
+    return search
+
+
+cdef inline void eliminate_rest(vec* multipliers, Py_ssize_t vecs, Py_ssize_t k, Py_ssize_t columns) noexcept nogil:
+    cdef mask below = greater(lane_numbers(), splat(k))
+    cdef vec* column
+    cdef vec above
+    cdef Py_ssize_t index, j
+    for j in range(2, columns):
+        column = multipliers + j * vecs
+        above = spread_vec(column[0], k)
+        column[0] = pick(below, minus_product(column[0], multipliers[0], above), column[0])
+        for index in range(1, vecs):
+            column[index] = minus_product(column[index], multipliers[index], above)
 
 
 cdef void factor_panel(Factoring* lu, Py_ssize_t first) noexcept nogil:
+    """The panel has room for one more column, which takes the last step's update."""
     cdef Py_ssize_t height = lu.m - first, width = min(lu.n - first, <Py_ssize_t>LANES)
-    cdef Py_ssize_t vecs = padded(height) // LANES, index, k, j, pivot
+    cdef Py_ssize_t vecs = padded(height) // LANES, index, k, pivot
     cdef vec* panel = lu.panel
     cdef vec* multipliers
-    cdef vec* column
-    cdef vec above
+    cdef vec value
     cdef Divisor by
-    cdef mask below
     cdef Lines rows
+    cdef Search search
     aim_evenly(&rows, NULL, lu.a.row, LANES)
     for index in range(vecs):
         move_work_block(False, &rows, part(lu.a, first + index * LANES, first), vec_rows(panel + index, vecs))
+        panel[LANES * vecs + index] = constant(0)
+    search = start_search(panel[0], 0)
+    for index in range(1, vecs):
+        continue_search(&search, panel[index], lane_numbers() + splat(index * LANES))
     for k in range(min(height, width)):
         multipliers, pivot = panel + k * vecs, k
         if lu.pivoting:
-            pivot = max(k, min(find_pivot(multipliers, vecs, k), height - 1))  # whatever NaN did to the search
+            pivot = finish_search(search)
+            if not k <= pivot < height:  # the column is all NaN
+                pivot = k
         lu.pivots[first + k] = first + pivot
-        above = broadcast(<char*>(multipliers + <size_t>pivot // LANES) + <size_t>pivot % LANES * REAL_BYTES, VECTOR_BYTES)
-        by = pivot_divisor(above, is_zero(above))
-        swap_in_panel(panel, vecs, width, k, pivot)
-        read_ahead(&lu.ahead)
-        below = greater(lane_numbers(), splat(k))
-        multipliers[0] = pick(below, divided(multipliers[0], by), multipliers[0])
-        for index in range(1, vecs):
-            multipliers[index] = divided(multipliers[index], by)
-        for j in range(k + 1, width):
-            column = panel + j * vecs
-            above = spread_vec(column[0], k)
-            column[0] = pick(below, minus_product(column[0], multipliers[0], above), column[0])
-            for index in range(1, vecs):
-                column[index] = minus_product(column[index], multipliers[index], above)
+        value = broadcast(<char*>(multipliers + <size_t>pivot // LANES) + <size_t>pivot % LANES * REAL_BYTES, VECTOR_BYTES)
+        by = divisor(constant(1)) if lanes_of(is_zero(value)) else divisor(value)
+        swap_in_panel(panel, vecs, k, min(k + 2, width), k, pivot)
+        search = eliminate_first(multipliers, multipliers + vecs, vecs, k, by)
+        swap_in_panel(panel, vecs, k + 2, width, k, pivot)
+        eliminate_rest(multipliers, vecs, k, width - k)
+        swap_in_panel(panel, vecs, 0, k, k, pivot)
+        read_ahead(lu.ahead)
 
 
 cdef void store_panel(Factoring* lu, Py_ssize_t first) noexcept nogil:

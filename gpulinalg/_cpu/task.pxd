@@ -12,7 +12,8 @@ cdef enum: LANE_GROUPS, TILES, STREAM, LIBRARY
 
 cdef enum:
     BAD_PIVOTS = -1
-    MAX_LANE_SIZE = 32
+    MAX_LANE_SIZE = 64
+    MAX_EXACT_RCOND = 32
     MAX_AXES = 64
 
 cdef struct Loop:

@@ -12,7 +12,8 @@ KERNELS = ("SIMD lanes", "register tiles", "streaming substitution", "LAPACK")
 LANES, TILES, STREAM = (Method("fused", kernel) for kernel in KERNELS[:3])
 LOOPED, BATCHED = Method("looped", "LAPACK"), Method("batched", "LAPACK")
 
-MAX_LANE_SIZE = 32
+MAX_LANE_SIZE = 64
+MAX_EXACT_RCOND = 32  # the lanes do not estimate
 MAX_FUSED_ROWS = 2**24  # the pivot search counts rows in floats
 MAX_LIBRARY_THREADS = 32  # OpenBLAS has buffers for 64 callers, and Python threads may be as many again
 
@@ -53,7 +54,8 @@ def _lanes(task: Task) -> int:
 
 
 def _fits_lanes(task: Task) -> bool:
-    return min(task.m, task.n) > 0 and max(task.m, task.n) <= MAX_LANE_SIZE
+    limit = MAX_EXACT_RCOND if task.product is Product.RCOND else MAX_LANE_SIZE
+    return min(task.m, task.n) > 0 and max(task.m, task.n) <= limit
 
 
 def _fits_stream(task: Task) -> bool:
