@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 import gpulinalg as gl
 from tests.support import residuals
-from tests.support.backends import OWN_RULES, Backend, on
+from tests.support.backends import OWN_RULES, on
 
 
 def test_factors_without_pivoting_come_with_pivots_that_solve(backend):
@@ -59,12 +59,7 @@ def test_zero_diagonal_is_found_where_the_division_would_be_of_zero(backend):
     assert_array_equal(X, [[1, 0], [np.nan, np.nan]])
 
 
-@pytest.mark.parametrize(
-    "backend",
-    [Backend("cpu", "auto"), pytest.param(Backend("cuda", "auto"), marks=[pytest.mark.gpu, pytest.mark.slow])],
-    ids=str,
-    indirect=True,
-)
+@on(strategy="auto")
 def test_inverting_a_large_matrix_of_nan_returns(backend):
     inverse, info = backend.run(gl.inv_ex, np.full((1537, 1537), np.nan, np.float32))
     assert info == 0
