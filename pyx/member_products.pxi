@@ -119,7 +119,7 @@ cdef void run_members(void* context, Py_ssize_t item, int worker) noexcept nogil
             member.data[slot] = call.data[slot] + offset_of(&task.members, slot, index)
         for position in range(member.ahead.streams):
             restart_readahead(&member.ahead, position, member.data[member.ahead.slots[position]])
-        if task.source != MATRIX and task.product == SOLUTION:
+        if task.source != MATRIX and task.product == SOLUTION and (task.kernel != STREAM or task.n <= LEAST_PREFETCHED):
             read_ahead(&member.ahead)
         process_member(&member)
         if call.data[<int>INFO] != NULL:

@@ -2,6 +2,7 @@
 # squares of LANES x LANES. Each right-hand side is a row of the work array x, so the lanes run along it.
 
 cdef enum:
+    LEAST_PREFETCHED = 64  # up to this size, the next member is fetched whole instead
     STREAM_SIDES = LANES // 2  # from here on, the tiles fill enough of their lanes
 
 cdef struct Streaming:
@@ -10,42 +11,69 @@ cdef struct Streaming:
     bint unit
 
 
-cdef inline void load_square(const Streaming* s, const Lines* rows, Py_ssize_t i, Py_ssize_t j, vec* columns) noexcept nogil:
+cdef void load_square(const Streaming* s, const Lines* rows, Py_ssize_t i, Py_ssize_t j, vec* columns) noexcept nogil:
     cdef View corner = part(s.t, i, j)
-    if s.t.imag != REAL_BYTES and COMPLEX:  # a work array
-        if s.t.col == REAL_BYTES:
-            move_work_block(False, rows, corner, vec_rows(columns, 1))
-        else:
-            move_scattered(False, rows, corner.data, s.t.col, s.t.imag, min(s.n - j, <Py_ssize_t>LANES), vec_rows(columns, 1))
+    cdef Py_ssize_t width = min(s.n - j, <Py_ssize_t>LANES)
+    if not COMPLEX or s.t.imag == REAL_BYTES:
+        move_run(False, rows, corner.data - rows.base, s.t.col, width, vec_rows(columns, 1))
+    elif s.t.col == REAL_BYTES:  # a work array
+        move_work_block(False, rows, corner, vec_rows(columns, 1))
     else:
-        load_run(rows, corner.data - rows.base, s.t.col, min(s.n - j, <Py_ssize_t>LANES), vec_rows(columns, 1))
+        move_scattered(False, rows, corner.data, s.t.col, s.t.imag, width, vec_rows(columns, 1))
+
+
+cdef inline void subtract_square(
+    bint upper, const Streaming* s, const vec* columns, Py_ssize_t width, Py_ssize_t side, Py_ssize_t i, Py_ssize_t j
+) noexcept nogil:
+    cdef View x = part(s.x, side, 0)
+    x.col = REAL_BYTES  # as a constant
+    cdef vec sums = load_vec(part(x, 0, i).data, x.imag)
+    cdef Py_ssize_t step, k
+    for step in range(width):
+        k = width - 1 - step if upper else step
+        sums = minus_product(sums, columns[k], element(x, 0, j + k))
+    store_vec(part(x, 0, i).data, x.imag, sums)
+
+
+cdef inline void solve_square(
+    bint upper, const Streaming* s, const vec* columns, Py_ssize_t width, Py_ssize_t side, Py_ssize_t i
+) noexcept nogil:
+    cdef vec sums = load_vec(part(s.x, side, i).data, s.x.imag), solution = sums, solved
+    cdef Py_ssize_t step, k
+    for step in range(width):
+        k = width - 1 - step if upper else step
+        solved = spread_vec(sums, k)
+        if not s.unit:
+            solved = quotient(solved, spread_vec(columns[k], k))
+        solution = pick(equal(lane_numbers(), splat(k)), solved, solution)
+        # This spoils the lanes that are solved, with what lies in the other triangle, but they are not read again.
+        sums = minus_product(sums, columns[k], solved)
+    store_vec(part(s.x, side, i).data, s.x.imag, solution)
 
 
 cdef inline void apply_square(bint upper, const Streaming* s, const Lines* rows, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
     """x[i:] -= t[i:, j:] x[j:], or on the diagonal the solve."""
-    cdef vec[LANES] columns
-    cdef Py_ssize_t width = min(s.n - j, <Py_ssize_t>LANES), side, step, k
-    cdef vec sums, solved
-    cdef char* place
-    cdef mask later
+    cdef vec[LANES] columns, in_registers
+    cdef Py_ssize_t width = min(s.n - j, <Py_ssize_t>LANES), side
+    if i != j and s.sides == 1 and width == LANES and s.t.row == ITEM_BYTES and s.t.imag == REAL_BYTES and rows.count == LANES:
+        move_adjacent(False, part(s.t, i, j).data, LANES, s.t.col, LANES, vec_rows(in_registers, 1))
+        subtract_square(upper, s, in_registers, LANES, 0, i, j)
+        return
     load_square(s, rows, i, j, columns)
     for side in range(s.sides):
-        place = part(s.x, side, i).data
-        sums = load_vec(place, s.x.imag)
-        if i != j:
-            for step in range(width):
-                k = width - 1 - step if upper else step
-                sums = minus_product(sums, columns[k], element(s.x, side, j + k))
+        if i == j:
+            solve_square(upper, s, columns, width, side, i)
+        elif width == LANES:
+            subtract_square(upper, s, columns, LANES, side, i, j)
         else:
-            for step in range(width):
-                k = width - 1 - step if upper else step
-                solved = spread_vec(sums, k)
-                if not s.unit:
-                    solved = quotient(solved, spread_vec(columns[k], k))
-                    sums = pick(equal(lane_numbers(), splat(k)), solved, sums)
-                later = greater(splat(k), lane_numbers()) if upper else greater(lane_numbers(), splat(k))
-                sums = pick(later, minus_product(sums, columns[k], solved), sums)
-        store_vec(place, s.x.imag, sums)
+            subtract_square(upper, s, columns, width, side, i, j)
+
+
+cdef inline void prefetch_square(View corner, Py_ssize_t rows_on) noexcept nogil:
+    cdef Py_ssize_t i, offset
+    for i in range(LANES):
+        for offset from 0 <= offset < PLANES * VECTOR_BYTES by 64:
+            prefetch(part(corner, rows_on + i, 0).data + offset, 0, 2)
 
 
 cdef inline void stream_triangle(bint upper, const Streaming* s) noexcept nogil:
@@ -60,6 +88,8 @@ cdef inline void stream_triangle(bint upper, const Streaming* s) noexcept nogil:
             i, j = LANES * (outer if by_rows else inner), LANES * (inner if by_rows else outer)
             if upper:
                 i, j = last - i, last - j
+            if s.n > LEAST_PREFETCHED:
+                prefetch_square(part(s.t, i, j) if by_rows else transposed(part(s.t, i, j)), -LANES if upper else LANES)
             apply_square(upper, s, &ragged if i == last else &whole, i, j)
 
 

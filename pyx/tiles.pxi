@@ -6,6 +6,7 @@ cdef enum:
     TILE_ROWS = 4 + 4 * WIDE_REGISTERS * (1 - COMPLEX)
     TILE_VECS = 3 - 2 * COMPLEX * (1 - WIDE_REGISTERS)
     TILE_DEPTH = 96 * 64 // VECTOR_BYTES  # keeps a strip of the right factor in L1
+    SHALLOW = 48  # products up to this depth come from within a block, which is in cache
     TILE_HEIGHT = 192  # keeps a block of the left factor in L2
 
 cdef enum Finish:
@@ -28,7 +29,13 @@ cdef inline void tile_of(
         offsets[i] = min(<Py_ssize_t>i, rows - 1) * a.row
         for j in range(width):
             sums[i][j] = load_vec(c.data + min(<Py_ssize_t>i, rows - 1) * c.row + j * VECTOR_BYTES, c.imag)
+    # Ask for the tile below and, a row at each step, its part of a: no hardware prefetcher follows these strides.
+    if depth > SHALLOW:
+        for i in range(height):
+            for j in range(width * PLANES):
+                prefetch(c.data + (TILE_ROWS + i) * c.row + j // PLANES * VECTOR_BYTES + j % PLANES * c.imag, 1, 3)
     for k in range(depth):
+        prefetch(a.data + TILE_ROWS * a.row + offsets[<size_t>k % height], 0, 3)
         for j in range(width):
             across[j] = load_vec(b.data + j * VECTOR_BYTES, c.imag)
         for i in range(height):

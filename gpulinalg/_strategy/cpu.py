@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gpulinalg._cpu import isa, threads
 from gpulinalg._errors import StrategyError
-from gpulinalg._problem import Product, Source
+from gpulinalg._problem import Product, Slot, Source
 from gpulinalg._strategy.method import Method
 from gpulinalg._task import Task
 
@@ -63,11 +63,30 @@ def _fits_stream(task: Task) -> bool:
 
 
 def _fastest_fused(task: Task) -> tuple[Method, str]:
-    if _fits_lanes(task) and task.batch >= _lanes(task) // 2 and task.nrhs <= 32:
-        return LANES, "the matrices are small and many, so each takes one lane of a vector"
-    if _fits_stream(task) and task.source is not Source.MATRIX:
-        return STREAM, "with so few right-hand sides, reading the triangles once is all the work"
+    if _fits_lanes(task) and _lanes_win(task):
+        return LANES, "the matrices are small, so each takes one lane of a vector"
+    if _fits_stream(task) and _stream_wins(task):
+        return STREAM, "with so few right-hand sides, a solve only has to read its triangles once"
     return TILES, "the matrices are too large or too few for one to a lane, so each is worked on in cache"
+
+
+def _lanes_win(task: Task) -> bool:
+    size, lanes = max(task.m, task.n), _lanes(task)
+    largest = 48 if task.source is not Source.MATRIX or task.dtype.itemsize == 4 else 40
+    if task.nrhs > 8:
+        largest = 34 if task.nrhs <= 40 else 15
+    # A group takes as long however few lanes are filled, while tiles put right-hand sides in their lanes.
+    least_batch = max(size / 6, min(task.nrhs / 8, 0.75 * lanes)) if size <= 24 else 1.5 * lanes
+    return size <= largest and task.batch >= least_batch and task.nrhs <= 256
+
+
+def _stream_wins(task: Task) -> bool:
+    """Tiles spend a whole vector on one right-hand side, but need no transposes."""
+    lanes, is_complex = _lanes(task), task.dtype.kind == "c"
+    down = (task.cols if task.transpose else task.rows)[Slot.MATRIX]
+    if task.source is not Source.MATRIX and down == task.dtype.itemsize:
+        return task.nrhs <= lanes // 4 and (lanes >= 8 or is_complex)
+    return task.nrhs == 1 and lanes >= (8 if is_complex else 16)
 
 
 def _member_ns(task: Task, method: Method) -> tuple[float, float]:
