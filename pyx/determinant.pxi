@@ -3,17 +3,13 @@
 from libc.math cimport M_LN2, M_SQRT2
 
 cdef enum:
+    TAME_EXPONENT = EXPONENT_BIAS // PLANES - 16  # a complex modulus is squared
     LOG_TERMS = 5 + 6 * (REAL_BYTES // 8)
 
 cdef struct Determinant:
     vec fraction
     plane exponent
-
-
-cdef inline Determinant unit_determinant() noexcept nogil:
-    cdef Determinant result
-    result.fraction, result.exponent = constant(1), splat(0)
-    return result
+    bint plain  # every exponent is 0
 
 
 cdef inline plane exponent_of(plane power) noexcept nogil:
@@ -34,12 +30,33 @@ cdef inline vec take_exponent(vec a, plane* exponent) noexcept nogil:
     return scaled(a, scale)
 
 
-cdef inline void multiply_in(Determinant* det, vec diagonal, mask unswapped) noexcept nogil:
-    diagonal = take_exponent(pick(unswapped, diagonal, scaled(diagonal, splat(-1))), &det.exponent)
-    det.fraction = take_exponent(times(det.fraction, diagonal), &det.exponent)
+cdef inline vec diagonal_element(View diagonal, Py_ssize_t i, bint in_lanes) noexcept nogil:
+    return load_vec(part(diagonal, i, 0).data, diagonal.imag) if in_lanes else element(diagonal, i, 0)
+
+
+cdef inline Determinant multiply_diagonal(View diagonal, Py_ssize_t n, bint in_lanes, plane sign) noexcept nogil:
+    """The diagonal is the view's first column. A lane whose plain product stays far from the range's ends keeps it."""
+    cdef Determinant det
+    cdef vec product = make(sign, splat(0)), fraction = product
+    cdef plane least = splat(-1), most = splat(1), exponent = splat(0)
+    cdef mask tame
+    cdef Py_ssize_t i
+    for i in range(n):
+        product = times(product, diagonal_element(diagonal, i, in_lanes))
+        least, most = larger(-magnitude(product), least), larger(magnitude(product), most)
+    tame = greater(-power_bits(EXPONENT_BIAS - TAME_EXPONENT), least) & greater(power_bits(EXPONENT_BIAS + TAME_EXPONENT), most)
+    det.fraction, det.exponent, det.plain = product, splat(0), everywhere(tame)
+    if not det.plain:
+        for i in range(n):
+            fraction = times(fraction, take_exponent(diagonal_element(diagonal, i, in_lanes), &exponent))
+            fraction = take_exponent(fraction, &exponent)
+        det.fraction, det.exponent = pick(tame, product, fraction), choose(tame, splat(0), exponent)
+    return det
 
 
 cdef inline vec determinant_value(Determinant det) noexcept nogil:
+    if det.plain:
+        return make(det.fraction.re + splat(0), det.fraction.im + splat(0))
     # In two halves that are each in range. Only the second can round.
     cdef plane limit = splat(2 * EXPONENT_BIAS - 4)
     cdef plane exponent = larger(-larger(-det.exponent, -limit), -limit)

@@ -8,13 +8,14 @@ from gpulinalg._cpu.task cimport *
 
 include "simd.pxi"
 include "numbers.pxi"
-include "determinant.pxi"
 include "transfer.pxi"
+include "determinant.pxi"
 include "readahead.pxi"
 
 # Small matrices, one to a lane.
 include "lane_algebra.pxi"
 include "lanes.pxi"
+include "lane_stream.pxi"
 
 # One matrix at a time.
 include "tiles.pxi"
@@ -29,7 +30,7 @@ include "member_products.pxi"
 
 cdef void prepare(Task* task) noexcept:
     cdef Member member
-    if task.kernel == LANE_GROUPS:
+    if task.kernel == LANE_GROUPS or task.kernel == LANE_STREAM:
         task.work, task.scratch_bytes, task.crew_bytes = run_lanes, lane_scratch_bytes(task), 0
     else:
         task.work, task.crew_bytes = run_members, sides_bytes(task)

@@ -7,7 +7,7 @@ cdef enum:
 
 cdef inline void subtract_dots_of(
     int width, bint triangle_shared, vec* target, Py_ssize_t spacing, const vec* shared, Py_ssize_t shared_step,
-    const vec* own, Py_ssize_t own_step, Py_ssize_t depth, const vec* diagonal,
+    const vec* own, Py_ssize_t own_spacing, Py_ssize_t own_step, Py_ssize_t depth, const vec* diagonal,
 ) noexcept nogil:
     cdef vec[DOTS] sums
     cdef vec factor
@@ -19,9 +19,9 @@ cdef inline void subtract_dots_of(
         factor = shared[k * shared_step]
         for index in range(width):
             if triangle_shared:
-                sums[index] = minus_product(sums[index], factor, own[index * spacing + k * own_step])
+                sums[index] = minus_product(sums[index], factor, own[index * own_spacing + k * own_step])
             else:
-                sums[index] = minus_product(sums[index], own[index * spacing + k * own_step], factor)
+                sums[index] = minus_product(sums[index], own[index * own_spacing + k * own_step], factor)
     if diagonal != NULL:
         factor = diagonal[0]
         for index in range(width):
@@ -32,20 +32,20 @@ cdef inline void subtract_dots_of(
 
 cdef inline void subtract_dots(
     Py_ssize_t count, bint triangle_shared, vec* target, Py_ssize_t spacing, const vec* shared, Py_ssize_t shared_step,
-    const vec* own, Py_ssize_t own_step, Py_ssize_t depth, const vec* diagonal,
+    const vec* own, Py_ssize_t own_spacing, Py_ssize_t own_step, Py_ssize_t depth, const vec* diagonal,
 ) noexcept nogil:
     """From each of `count` targets subtract the dot product of `shared` with its `own` vector, and divide by any diagonal."""
     cdef Py_ssize_t first
     for first in range(count // DOTS):
-        subtract_dots_of(DOTS, triangle_shared, target, spacing, shared, shared_step, own, own_step, depth, diagonal)
+        subtract_dots_of(DOTS, triangle_shared, target, spacing, shared, shared_step, own, own_spacing, own_step, depth, diagonal)
         target += DOTS * spacing
-        own += DOTS * spacing
+        own += DOTS * own_spacing
     if count & 2:
-        subtract_dots_of(2, triangle_shared, target, spacing, shared, shared_step, own, own_step, depth, diagonal)
+        subtract_dots_of(2, triangle_shared, target, spacing, shared, shared_step, own, own_spacing, own_step, depth, diagonal)
         target += 2 * spacing
-        own += 2 * spacing
+        own += 2 * own_spacing
     if count & 1:
-        subtract_dots_of(1, triangle_shared, target, spacing, shared, shared_step, own, own_step, depth, diagonal)
+        subtract_dots_of(1, triangle_shared, target, spacing, shared, shared_step, own, own_spacing, own_step, depth, diagonal)
 
 
 cdef inline void blend_rows_of(int width, vec* top, Py_ssize_t ld, Py_ssize_t below, plane distance) noexcept nogil:
@@ -127,7 +127,7 @@ cdef inline void eliminate_lanes(Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_
     cdef Divisor by
     for group in range(lot.groups):
         a, pivot = lot.a + group * lot.spacing, lot.pivots + group * lot.spacing * PLANES + k
-        subtract_dots(m - k, False, a + k * ld + k, ld, a + k, ld, a + k * ld, 1, k, NULL)
+        subtract_dots(m - k, False, a + k * ld + k, ld, a + k, ld, a + k * ld, ld, 1, k, NULL)
         pivot[0] = find_lane_pivot(a + k, ld, k, m) if pivoting else splat(k)
     if k + 1 < m and pivoting:
         for group in range(lot.groups):
@@ -139,7 +139,7 @@ cdef inline void eliminate_lanes(Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_
             by = divisor(pick(is_zero(diagonal[0]), constant(1), diagonal[0]))
             for i in range(1, m - k):
                 diagonal[i * ld] = divided(diagonal[i * ld], by)
-        subtract_dots(n - k - 1, True, diagonal + 1, 1, a + k * ld, 1, a + k + 1, ld, k, NULL)
+        subtract_dots(n - k - 1, True, diagonal + 1, 1, a + k * ld, 1, a + k + 1, 1, ld, k, NULL)
 
 
 cdef inline void factor_lanes(Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, bint unrolled, bint pivoting, Readahead* ahead) noexcept nogil:
@@ -159,32 +159,44 @@ cdef inline void factor_lanes(Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n
         eliminate_lanes(lot, ld, m, n, 3, pivoting)
 
 
+cdef inline void substitute_lower(
+    const vec* t, Py_ssize_t row, Py_ssize_t col, Py_ssize_t n, bint unit, vec* x, Py_ssize_t ld, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef const vec* diagonal = NULL
+    for i in range(n):
+        if not unit:
+            diagonal = t + i * (row + col)
+        subtract_dots(width, True, x + i * ld, 1, t + i * row, col, x, 1, ld, i, diagonal)
+
+
 cdef inline void substitute_lanes(
     const vec* t, Py_ssize_t row, Py_ssize_t col, Py_ssize_t n, bint upper, bint unit, vec* x, Py_ssize_t width
 ) noexcept nogil:
     """Solve with a triangle. An upper one is a lower one read from its other end."""
-    cdef Py_ssize_t i, ld = width
-    cdef const vec* diagonal = NULL
+    cdef Py_ssize_t ld = width
     if upper:
         t, x = t + (n - 1) * (row + col), x + (n - 1) * ld
         row, col, ld = -row, -col, -ld
-    for i in range(n):
-        if not unit:
-            diagonal = t + i * (row + col)
-        subtract_dots(width, True, x + i * ld, 1, t + i * row, col, x, ld, i, diagonal)
+    substitute_lower(t, row, col, n, unit, x, ld, width)
+
+
+cdef inline void permute_lanes(vec* x, Py_ssize_t n, Py_ssize_t width, const plane* pivots, bint backwards) noexcept nogil:
+    cdef Py_ssize_t index, k
+    for index in range(n - 1):
+        k = n - 2 - index if backwards else index
+        swap_lane_rows(x, width, n, width, k, pivots[k])
 
 
 cdef inline void solve_lanes(
     const Task* task, const vec* a, Py_ssize_t ld, Py_ssize_t n, const plane* pivots, vec* x, Py_ssize_t width
 ) noexcept nogil:
-    cdef Py_ssize_t k
     if task.source == TRIANGLE:
         substitute_lanes(a, ld, 1, n, task.upper, task.unitriangular, x, width)
     elif task.transpose:
         solve_lanes_transposed(a, ld, n, pivots, x, width)
     else:
-        for k in range(n - 1):
-            swap_lane_rows(x, width, n, width, k, pivots[k])
+        permute_lanes(x, n, width, pivots, False)
         substitute_lanes(a, ld, 1, n, False, True, x, width)
         substitute_lanes(a, ld, 1, n, True, False, x, width)
 
@@ -192,8 +204,6 @@ cdef inline void solve_lanes(
 cdef void solve_lanes_transposed(
     const vec* a, Py_ssize_t ld, Py_ssize_t n, const plane* pivots, vec* x, Py_ssize_t width
 ) noexcept nogil:
-    cdef Py_ssize_t k
     substitute_lanes(a, 1, ld, n, False, False, x, width)
     substitute_lanes(a, 1, ld, n, True, True, x, width)
-    for k in reversed(range(n - 1)):
-        swap_lane_rows(x, width, n, width, k, pivots[k])
+    permute_lanes(x, n, width, pivots, True)

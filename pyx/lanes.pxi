@@ -1,6 +1,7 @@
 # The kernel for small matrices: load a group, one to a lane, and make the product while the factors are in L1.
 
 cdef enum:
+    UNROLLED_SIZE = 4
     MOST_GROUPS = 4
     LOT_BYTES = 20 << 10  # stays in L1 beside what streams through
     LANE_COLUMNS = 8  # right-hand sides at a time
@@ -10,6 +11,7 @@ cdef struct Group:
     const Task* task
     Lines lines[SLOTS]
     Py_ssize_t even  # members from this group's first on that the lines reach by stepping
+    Py_ssize_t leaps[SLOTS]  # in bytes, from one lot to the next
     vec* a
     plane* pivots
     plane norm
@@ -22,19 +24,25 @@ cdef inline Py_ssize_t lane_ld(Py_ssize_t n) noexcept nogil:
     return n if n <= SHORT_LINE else n | 1
 
 
-cdef inline Py_ssize_t group_vecs(Py_ssize_t m, Py_ssize_t n) noexcept nogil:
-    """For the matrices and the pivots."""
-    return m * lane_ld(n) + min(m, n)
+cdef inline bint streams(const Task* task, Py_ssize_t n) noexcept nogil:
+    return n > UNROLLED_SIZE and task.kernel == LANE_STREAM
 
 
-cdef inline Py_ssize_t groups_in_lot(Py_ssize_t m, Py_ssize_t n) noexcept nogil:
-    return max(1, min(<Py_ssize_t>MOST_GROUPS, LOT_BYTES // (group_vecs(m, n) * <Py_ssize_t>sizeof(vec))))
+cdef inline Py_ssize_t group_vecs(const Task* task, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
+    """For the pivots, and then the matrices or a band of them."""
+    return min(m, n) + (DOTS * n if streams(task, n) else m * lane_ld(n))
+
+
+cdef inline Py_ssize_t groups_in_lot(const Task* task, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
+    if streams(task, n):
+        return 1
+    return max(1, min(<Py_ssize_t>MOST_GROUPS, LOT_BYTES // (group_vecs(task, m, n) * <Py_ssize_t>sizeof(vec))))
 
 
 cdef Py_ssize_t lane_scratch_bytes(const Task* task) noexcept nogil:
     cdef Py_ssize_t m = task.m, n = task.n
-    cdef Py_ssize_t x_vecs = m * max(m, n, <Py_ssize_t>LANE_COLUMNS)
-    return (groups_in_lot(m, n) * group_vecs(m, n) + SHORT_LINE * SHORT_LINE + x_vecs) * sizeof(vec)
+    cdef Py_ssize_t x_vecs = m * (LANE_COLUMNS if task.product == SOLUTION else max(m, n))
+    return (groups_in_lot(task, m, n) * group_vecs(task, m, n) + SHORT_LINE * SHORT_LINE + x_vecs) * sizeof(vec)
 
 
 cdef inline void move_matrix(
@@ -89,8 +97,11 @@ cdef inline plane load_lane_pivots(Group* group, Py_ssize_t m, Py_ssize_t k, pla
     cdef Py_ssize_t i
     cdef plane pivot
     cdef mask bad
+    # All are gathered before any is read back as a vector, which has to wait for the narrow stores.
     for i in range(k):
-        pivot = load_integers(&group.lines[PIVOTS], i * group.task.rows[<int>PIVOTS]) - splat(1)
+        gather_integers(&group.lines[PIVOTS], i * group.task.rows[<int>PIVOTS], <int*>(group.pivots + i))
+    for i in range(k):
+        pivot = load_ints(group.pivots + i) - splat(1)
         bad = greater(splat(i), pivot) | greater(pivot, splat(m - 1))
         group.pivots[i] = choose(bad, splat(i), pivot)
         info = choose(bad, splat(BAD_PIVOTS), info)
@@ -121,7 +132,7 @@ cdef inline void fill_identity(vec* x, Py_ssize_t n, Py_ssize_t first, Py_ssize_
         x[(first + index) * width + index] = constant(1)
 
 
-cdef inline void solve_columns(
+cdef inline plane solve_columns(
     Group* group, Py_ssize_t n, Py_ssize_t width, Py_ssize_t sides, Py_ssize_t result, plane info
 ) noexcept nogil:
     """`sides` and `result` are the offsets of the first column. conj(A) X = B is A conj(X) = conj(B)."""
@@ -132,33 +143,35 @@ cdef inline void solve_columns(
         move_matrix(False, group, SIDES, sides, n, width, group.x, width)
     if COMPLEX and task.conjugate:
         conjugate_all(group.x, n * width)
-    solve_lanes(task, group.a, lane_ld(n), n, group.pivots, group.x, width)
+    if streams(task, n):
+        info = solve_streamed_group(group, width, info)
+    else:
+        solve_lanes(task, group.a, lane_ld(n), n, group.pivots, group.x, width)
     if COMPLEX and task.conjugate:
         conjugate_all(group.x, n * width)
     if any_failed(info):
         spoil(group.x, n * width, info)
     move_matrix(True, group, RESULT, result, n, width, group.x, width)
+    return info
 
 
-cdef void solve_any_columns(Group* group, Py_ssize_t width, Py_ssize_t sides, Py_ssize_t result, plane info) noexcept nogil:
-    solve_columns(group, group.task.n, width, sides, result, info)
-
-
-cdef void solve_all_columns(Group* group, plane info) noexcept nogil:
+cdef plane solve_all_columns(Group* group, plane info) noexcept nogil:
     cdef const Loop* columns = &group.task.columns
     cdef Py_ssize_t extent = columns.extents[columns.depth - 1], first = 0, width
     while first < columns.count:
         width = min(<Py_ssize_t>LANE_COLUMNS, extent - first % extent)
-        solve_any_columns(group, width, offset_of(columns, SIDES, first), offset_of(columns, RESULT, first), info)
+        info = solve_columns(group, group.task.n, width, offset_of(columns, SIDES, first), offset_of(columns, RESULT, first), info)
         first += width
+    return info
 
 
 cdef inline void store_lane_determinant(Group* group, Py_ssize_t n, plane info) noexcept nogil:
-    cdef Determinant det = unit_determinant()
+    cdef plane sign = splat(1)
     cdef Py_ssize_t i
     cdef vec value
-    for i in range(n):
-        multiply_in(&det, group.a[i * lane_ld(n) + i], equal(group.pivots[i], splat(i)))
+    for i in range(n - 1):
+        sign = choose(equal(group.pivots[i], splat(i)), sign, -sign)
+    cdef Determinant det = multiply_diagonal(vec_rows(group.a, lane_ld(n) + 1), n, True, sign)
     if group.task.product == DET:
         value = determinant_value(det)
     else:
@@ -239,12 +252,14 @@ cdef inline void load_group(Call* call, Group* group, Py_ssize_t first, Py_ssize
     group.even -= leap
     if group.even >= LANES:
         for slot in range(SLOTS):
-            group.lines[slot].base += leap * group.lines[slot].stride
+            group.lines[slot].base += group.leaps[slot]
     else:
         for index in range(task.arrays):
             slot = task.slots[index]
             group.even = aim(&group.lines[slot], call.data[slot], &task.members, slot, first, stop)
-    move_matrix(False, group, MATRIX_SLOT, 0, m, n, group.a, lane_ld(n))
+            group.leaps[slot] = leap * group.lines[slot].stride
+    if not streams(task, n):
+        move_matrix(False, group, MATRIX_SLOT, 0, m, n, group.a, lane_ld(n))
     if task.product == RCOND:
         group.norm = normalise_lanes(group.a, n)
 
@@ -255,7 +270,7 @@ cdef inline plane finish_group(Group* group, Py_ssize_t m, Py_ssize_t n) noexcep
     cdef Py_ssize_t ld = lane_ld(n), k = min(m, n), i
     cdef plane info = splat(0)
     cdef vec* a = group.a
-    if task.reports_zeros:
+    if task.reports_zeros and not streams(task, n):
         info = first_zero_lanes(a, ld, k)
     if task.source == GIVEN_FACTORS:
         info = load_lane_pivots(group, m, k, info)
@@ -265,9 +280,9 @@ cdef inline plane finish_group(Group* group, Py_ssize_t m, Py_ssize_t n) noexcep
         for i in range(k):
             store_integers(&group.lines[PIVOTS], i * task.rows[<int>PIVOTS], group.pivots[i] + splat(1))
     elif task.product == SOLUTION and task.columns.count == 1:
-        solve_columns(group, n, 1, 0, 0, info)
+        info = solve_columns(group, n, 1, 0, 0, info)
     elif task.product == SOLUTION:
-        solve_all_columns(group, info)
+        info = solve_all_columns(group, info)
     elif task.product == INVERSE:
         solve_columns(group, n, n, 0, 0, info)
     elif task.product == DET or task.product == SLOGDET:
@@ -281,21 +296,21 @@ cdef inline plane finish_group(Group* group, Py_ssize_t m, Py_ssize_t n) noexcep
 
 cdef inline void process_lots(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t m, Py_ssize_t n, bint unrolled) noexcept nogil:
     cdef const Task* task = call.task
-    cdef Py_ssize_t most = groups_in_lot(m, n), leap = most * LANES, index
+    cdef Py_ssize_t most = groups_in_lot(task, m, n), leap = most * LANES, index
     cdef bint factoring = task.source == MATRIX
     cdef Group[MOST_GROUPS] groups
     cdef Readahead ahead
     cdef Lot lot
     cdef plane info
     cdef int slot
-    lot.a, lot.pivots, lot.spacing = scratch, <plane*>(scratch + m * lane_ld(n)), group_vecs(m, n)
+    lot.pivots, lot.a, lot.spacing = <plane*>scratch, scratch + min(m, n), group_vecs(task, m, n)
     for index in range(min(most, pieces(stop - first, LANES))):
         groups[index].task, groups[index].even = task, 0
         groups[index].a, groups[index].pivots = lot.a + index * lot.spacing, lot.pivots + index * lot.spacing * PLANES
         groups[index].spare = scratch + most * lot.spacing
         groups[index].x = groups[index].spare + SHORT_LINE * SHORT_LINE
         for slot in range(SLOTS):
-            groups[index].lines[slot].base, groups[index].lines[slot].stride = NULL, 0
+            groups[index].lines[slot].base, groups[index].leaps[slot] = NULL, 0
     plan_readahead(&ahead, task, leap, min(m, n) if factoring and not unrolled else most)
     while first < stop:
         lot.groups = min(most, pieces(stop - first, LANES))

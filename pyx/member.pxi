@@ -2,6 +2,7 @@
 
 cdef enum:
     COPY_ROWS = 16
+    LEAST_SHARED_SOLVE = 384  # the size from which threads divide the rows of one substitution
     SIDE_COLUMNS = 96  # right-hand sides at a time
 
 cdef struct Member:

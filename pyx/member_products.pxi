@@ -12,10 +12,12 @@ cdef void store_factors(const Member* member) noexcept nogil:
 
 
 cdef void store_determinant(const Member* member) noexcept nogil:
-    cdef Determinant det = unit_determinant()
-    cdef Py_ssize_t i
+    cdef View diagonal = member.factors
+    cdef Py_ssize_t swaps = 0, i
     for i in range(member.task.n):
-        multiply_in(&det, element(member.factors, i, i), equal(splat(member.pivots[i] - i), splat(0)))
+        swaps += member.pivots[i] != i
+    diagonal.row += diagonal.col
+    cdef Determinant det = multiply_diagonal(diagonal, member.task.n, False, splat(1 - 2 * (swaps & 1)))
     if member.info:
         det.fraction = not_a_number()
     if member.task.product == DET:

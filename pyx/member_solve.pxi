@@ -4,15 +4,18 @@ cdef void solve_in_place(const Member* member, bint streaming, bint transpose, V
     """The right-hand sides are the rows of x when streaming, and else its columns."""
     cdef const Task* task = member.task
     cdef View factors = transposed(member.factors) if transpose else member.factors
-    cdef void (*substitute)(View, Py_ssize_t, bint, bint, View, Py_ssize_t) noexcept nogil
+    cdef void (*substitute)(View, Py_ssize_t, bint, bint, View, Py_ssize_t, Crew*) noexcept nogil
+    cdef Crew* crew = member.call.crew
+    if crew != NULL and (crew.threads == 1 or side_count(task) > task.column_chunk or task.n < LEAST_SHARED_SOLVE):
+        crew = NULL  # there is nobody to share with, or the threads have right-hand sides of their own
     substitute = solve_streaming if streaming else solve_tiles
     if task.source == TRIANGLE:
-        substitute(factors, task.n, task.upper, task.unitriangular, x, sides)
+        substitute(factors, task.n, task.upper, task.unitriangular, x, sides, crew)
         return
     if not transpose:
         permute(member, streaming, False, x, sides)
-    substitute(factors, task.n, False, not transpose, x, sides)
-    substitute(factors, task.n, True, transpose, x, sides)
+    substitute(factors, task.n, False, not transpose, x, sides, crew)
+    substitute(factors, task.n, True, transpose, x, sides, crew)
     if transpose:
         permute(member, streaming, True, x, sides)
 

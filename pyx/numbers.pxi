@@ -74,6 +74,10 @@ cdef inline mask within(Py_ssize_t count) noexcept nogil:
     return greater(splat(min(count, <Py_ssize_t>LANES)), lane_numbers())
 
 
+cdef inline bint everywhere(mask condition) noexcept nogil:
+    return lanes_of(condition) == (1 << LANES) - 1
+
+
 cdef inline plane largest_lane(plane a) noexcept nogil:
     """In every lane."""
     if LANES > 8:

@@ -20,7 +20,7 @@ cdef void plan_readahead(Readahead* ahead, const Task* task, Py_ssize_t members,
     cdef Py_ssize_t stride, elements, span
     cdef int index
     ahead.streams = 0
-    for index in range(STREAMS if task.members.count > members else 0):
+    for index in range(task.kernel == LANE_STREAM, STREAMS if task.members.count > members else 0):
         stride = task.members.strides[task.members.depth - 1][slots[index]]
         elements = task.n * (task.columns.count if index and task.product == SOLUTION else task.m)
         span = members * stride

@@ -48,6 +48,8 @@ cdef extern from "simd.h" nogil:
     plane weave_high(plane a, plane b)
     plane evens(plane a, plane b)
     plane odds(plane a, plane b)
+    plane even_quads(plane a, plane b)  # the same, in pieces of 16 bytes
+    plane odd_quads(plane a, plane b)
     plane partner(plane a, int distance)  # lane l gets lane l ^ distance; the distance is a literal
 
     void prefetch "__builtin_prefetch"(const void* address, int for_writing, int cache_level)

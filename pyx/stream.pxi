@@ -2,13 +2,16 @@
 # squares of LANES x LANES. Each right-hand side is a row of the work array x, so the lanes run along it.
 
 cdef enum:
+    BAND_ROWS = 2 * LANES  # the sums of one square wait on each other, so two are built side by side
     LEAST_PREFETCHED = 64  # up to this size, the next member is fetched whole instead
     STREAM_SIDES = LANES // 2  # from here on, the tiles fill enough of their lanes
 
 cdef struct Streaming:
     View t, x
     Py_ssize_t n, sides
-    bint unit
+    bint upper, unit
+    Py_ssize_t left, right  # the columns in hand, counted from the end that is solved first
+    Py_ssize_t share_rows
 
 
 cdef void load_square(const Streaming* s, const Lines* rows, Py_ssize_t i, Py_ssize_t j, vec* columns) noexcept nogil:
@@ -55,10 +58,15 @@ cdef inline void apply_square(bint upper, const Streaming* s, const Lines* rows,
     """x[i:] -= t[i:, j:] x[j:], or on the diagonal the solve."""
     cdef vec[LANES] columns, in_registers
     cdef Py_ssize_t width = min(s.n - j, <Py_ssize_t>LANES), side
-    if i != j and s.sides == 1 and width == LANES and s.t.row == ITEM_BYTES and s.t.imag == REAL_BYTES and rows.count == LANES:
-        move_adjacent(False, part(s.t, i, j).data, LANES, s.t.col, LANES, vec_rows(in_registers, 1))
-        subtract_square(upper, s, in_registers, LANES, 0, i, j)
-        return
+    if i != j and s.sides == 1 and width == LANES and rows.count == LANES and s.t.imag == REAL_BYTES:
+        if s.t.row == ITEM_BYTES:
+            move_adjacent(False, part(s.t, i, j).data, LANES, s.t.col, LANES, vec_rows(in_registers, 1))
+            subtract_square(upper, s, in_registers, LANES, 0, i, j)
+            return
+        if s.t.col == ITEM_BYTES:
+            move_contiguous(False, rows, part(s.t, i, j).data, LANES * PLANES, PLANES, vec_rows(in_registers, 1))
+            subtract_square(upper, s, in_registers, LANES, 0, i, j)
+            return
     load_square(s, rows, i, j, columns)
     for side in range(s.sides):
         if i == j:
@@ -76,29 +84,49 @@ cdef inline void prefetch_square(View corner, Py_ssize_t rows_on) noexcept nogil
             prefetch(part(corner, rows_on + i, 0).data + offset, 0, 2)
 
 
-cdef inline void stream_triangle(bint upper, const Streaming* s) noexcept nogil:
+cdef inline void stream_rows_of(bint upper, const Streaming* s, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     """Squares are visited along the triangle's contiguous axis. Each element's terms come in the same order either way."""
-    cdef Py_ssize_t squares = padded(s.n) // LANES, last = (squares - 1) * LANES, outer, inner, i, j
+    cdef Py_ssize_t last = padded(s.n) - LANES, top, bottom, down, across, i, j
     cdef bint by_rows = lies_by_rows(s.t)
+    cdef Py_ssize_t band = BAND_ROWS if by_rows else stop
     cdef Lines whole, ragged
     aim_evenly(&whole, s.t.data, s.t.row, LANES)
     aim_evenly(&ragged, s.t.data, s.t.row, s.n - last)
-    for outer in range(squares):
-        for inner in range(0 if by_rows else outer, outer + 1 if by_rows else squares):
-            i, j = LANES * (outer if by_rows else inner), LANES * (inner if by_rows else outer)
-            if upper:
-                i, j = last - i, last - j
-            if s.n > LEAST_PREFETCHED:
-                prefetch_square(part(s.t, i, j) if by_rows else transposed(part(s.t, i, j)), -LANES if upper else LANES)
-            apply_square(upper, s, &ragged if i == last else &whole, i, j)
+    for top from first <= top < stop by band:
+        bottom = min(top + band, stop)
+        for across from s.left <= across < min(bottom, s.right) by LANES:
+            for down from max(top, across) <= down < bottom by LANES:
+                i, j = last - down if upper else down, last - across if upper else across
+                if s.n > LEAST_PREFETCHED and by_rows:
+                    prefetch_square(part(s.t, i, j), -band if upper else band)
+                elif s.n > LEAST_PREFETCHED:
+                    prefetch_square(transposed(part(s.t, i, j)), -LANES if upper else LANES)
+                apply_square(upper, s, &ragged if i == last else &whole, i, j)
 
 
-cdef void solve_streaming(View t, Py_ssize_t n, bint upper, bint unit, View x, Py_ssize_t sides) noexcept nogil:
-    cdef Streaming s = Streaming(t, x, n, sides, unit)
-    if upper:
-        stream_triangle(True, &s)
+cdef void stream_rows(const Streaming* s, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    if s.upper:
+        stream_rows_of(True, s, first, stop)
     else:
-        stream_triangle(False, &s)
+        stream_rows_of(False, s, first, stop)
+
+
+cdef void stream_share(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef const Streaming* s = <Streaming*>context
+    cdef Py_ssize_t first = s.right + item * s.share_rows
+    stream_rows(s, first, min(first + s.share_rows, padded(s.n)))
+
+
+cdef void solve_streaming(View t, Py_ssize_t n, bint upper, bint unit, View x, Py_ssize_t sides, Crew* crew) noexcept nogil:
+    cdef Py_ssize_t size = padded(n), width = size if crew == NULL else TILE_DEPTH
+    cdef Streaming s
+    s.t, s.x, s.n, s.sides, s.upper, s.unit, s.right = t, x, n, sides, upper, unit, 0
+    while s.right < size:
+        s.left, s.right = s.right, min(s.right + width, size)
+        stream_rows(&s, s.left, s.right)
+        if s.right < size:
+            s.share_rows = rows_per_share(crew, size - s.right)
+            share(crew, stream_share, &s, pieces(size - s.right, s.share_rows))
 
 
 cdef void swap_elements(View x, Py_ssize_t sides, const int* pivots, Py_ssize_t n, bint backwards) noexcept nogil:

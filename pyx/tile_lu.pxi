@@ -139,7 +139,7 @@ cdef void update_columns(Factoring* lu, Py_ssize_t first, Py_ssize_t stop, Py_ss
     """Apply the eliminations of columns first..stop to later columns, whose rows are swapped already."""
     cdef View a = lu.a
     stop = min(stop, lu.m)
-    solve_tiles(part(a, first, first), stop - first, False, True, part(a, first, column), width)
+    solve_tiles(part(a, first, first), stop - first, False, True, part(a, first, column), width, NULL)
     subtract_product(part(a, stop, column), part(a, stop, first), part(a, first, column), lu.m - stop, width, stop - first)
 
 

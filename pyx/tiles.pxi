@@ -98,15 +98,36 @@ cdef void subtract_product(View c, View a, View b, Py_ssize_t m, Py_ssize_t n, P
             )
 
 
-cdef void solve_tiles(View t, Py_ssize_t n, bint upper, bint unit, View x, Py_ssize_t width) noexcept nogil:
+cdef struct Update:
+    View c, a, b
+    Py_ssize_t m, n, depth, share_rows
+
+
+cdef inline Py_ssize_t rows_per_share(const Crew* crew, Py_ssize_t rows) noexcept nogil:
+    return rows if crew == NULL else 32 * max(2, pieces(rows, 32 * crew.threads))
+
+
+cdef void update_share(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef const Update* u = <Update*>context
+    cdef Py_ssize_t first = item * u.share_rows
+    subtract_product(part(u.c, first, 0), part(u.a, first, 0), u.b, min(u.m - first, u.share_rows), u.n, u.depth)
+
+
+cdef void solve_tiles(View t, Py_ssize_t n, bint upper, bint unit, View x, Py_ssize_t width, Crew* crew) noexcept nogil:
     """Overwrite the n x width work array x with its solution. An upper triangle is a lower one read from its other end."""
-    cdef Py_ssize_t first, size
+    cdef Py_ssize_t first, size, depth = TILE_DEPTH
+    cdef Update u
     if upper:
         t, x = upside_down(transposed(upside_down(transposed(t), n)), n), upside_down(x, n)
-    for first from 0 <= first < n by TILE_DEPTH:
-        size = min(n - first, <Py_ssize_t>TILE_DEPTH)
-        strips(part(x, first, 0), part(t, first, first), part(x, first, 0), size, width, 0, SOLVE_UNIT if unit else SOLVE_DIVIDING)
-        subtract_product(part(x, first + size, 0), part(t, first + size, first), part(x, first, 0), n - first - size, width, size)
+    if width <= LANES and crew == NULL and lies_by_rows(t):
+        depth *= 8  # so narrow an x stays in cache anyway, and long rows stream better
+    for first from 0 <= first < n by depth:
+        size = min(n - first, depth)
+        u.b, u.m, u.n, u.depth = part(x, first, 0), n - first - size, width, size
+        strips(u.b, part(t, first, first), u.b, size, width, 0, SOLVE_UNIT if unit else SOLVE_DIVIDING)
+        if u.m:
+            u.c, u.a, u.share_rows = part(x, first + size, 0), part(t, first + size, first), rows_per_share(crew, u.m)
+            share(crew, update_share, &u, pieces(u.m, u.share_rows))
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t size) noexcept nogil:

@@ -109,29 +109,51 @@ cdef inline void transpose_quads(plane* block) noexcept nogil:
             block[2 * index + 1] = zip_high(before[index], before[index + QUAD // 2])
 
 
+cdef inline void exchange_quads(plane* square) noexcept nogil:
+    """Transpose four 64-byte planes, QUAD apart, in pieces of 16 bytes."""
+    cdef plane[4] before
+    cdef int stage, index
+    for stage in range(2):
+        for index in range(4):
+            before[index] = square[index * QUAD]
+        for index in range(2):
+            square[index * QUAD] = even_quads(before[2 * index], before[2 * index + 1])
+            square[(index + 2) * QUAD] = odd_quads(before[2 * index], before[2 * index + 1])
+
+
+cdef inline void move_step(bint storing, int reals, const Lines* lines, char* base, int planes, View work) noexcept nogil:
+    """Transpose QUAD reals of each line, which loads and stores can put in place, or else 64 bytes of each."""
+    cdef plane[16] square
+    cdef int index
+    if storing:
+        for index in range(reals):
+            square[index] = load(work.data + index // planes * work.row + index % planes * work.imag)
+    else:
+        for index in range(reals):
+            square[index] = load_quads(base, lines.offsets + index) if reals == QUAD else load(base + lines.offsets[index])
+    for index in range(reals // QUAD):
+        transpose_quads(square + index * QUAD)
+    for index in range(QUAD if reals > QUAD else 0):
+        exchange_quads(square + index)
+    for index in reversed(range(reals)):
+        if not storing:
+            store(work.data + index // planes * work.row + index % planes * work.imag, square[index])
+        elif reals == QUAD:
+            store_quads(base, lines.offsets + index, square[index])
+        else:
+            store(base + lines.offsets[index], square[index])
+
+
 cdef inline void move_contiguous(
     bint storing, const Lines* lines, char* base, Py_ssize_t reals, int planes, View work
 ) noexcept nogil:
     """Each line holds at least QUAD reals in a row. The last step overlaps the one before, and reads nothing beyond."""
-    cdef plane[4] block
-    cdef Py_ssize_t start, first
-    cdef int index
-    cdef char* place
-    for start from 0 <= start < reals by QUAD:
+    cdef Py_ssize_t whole = reals // LANES * LANES if VECTOR_BYTES == 64 else 0, start, first
+    for first from 0 <= first < whole by LANES:
+        move_step(storing, LANES, lines, base + first * REAL_BYTES, planes, part(work, first // planes, 0))
+    for start from whole <= start < reals by QUAD:
         first = min(start, reals - QUAD)
-        place = work.data + first // planes * work.row
-        if storing:
-            for index in range(QUAD):
-                block[index] = load(place + index // planes * work.row + index % planes * work.imag)
-            transpose_quads(block)
-            for index in reversed(range(QUAD)):
-                store_quads(base + first * REAL_BYTES, lines.offsets + index, block[index])
-        else:
-            for index in range(QUAD):
-                block[index] = load_quads(base + first * REAL_BYTES, lines.offsets + index)
-            transpose_quads(block)
-            for index in range(QUAD):
-                store(place + index // planes * work.row + index % planes * work.imag, block[index])
+        move_step(storing, QUAD, lines, base + first * REAL_BYTES, planes, part(work, first // planes, 0))
 
 
 cdef inline vec load_adjacent(const char* address, Py_ssize_t count) noexcept nogil:
@@ -249,9 +271,8 @@ cdef inline void store_integers(const Lines* lines, Py_ssize_t offset, plane val
         (<loose_int*>(lines.base + offset + lines.offsets[line]))[0] = integers[line]
 
 
-cdef inline plane load_integers(const Lines* lines, Py_ssize_t offset) noexcept nogil:
-    cdef int[LANES] integers
+cdef inline void gather_integers(const Lines* lines, Py_ssize_t offset, int* integers) noexcept nogil:
+    cdef const char* base = lines.base + offset
     cdef Py_ssize_t line
     for line in range(LANES):
-        integers[line] = (<loose_int*>(lines.base + offset + lines.offsets[line]))[0]
-    return load_ints(integers)
+        integers[line] = (<loose_int*>(base + lines.offsets[line]))[0]

@@ -8,7 +8,7 @@ cdef enum: FACTORS, SOLUTION, INVERSE, DET, SLOGDET, RCOND, UNPACKED
 cdef enum: MATRIX_SLOT, PIVOTS, SIDES, RESULT, SECOND, THIRD, INFO, SLOTS
 
 # In the order of `gpulinalg._strategy.cpu.KERNELS`.
-cdef enum: LANE_GROUPS, TILES, STREAM, LIBRARY
+cdef enum: LANE_GROUPS, LANE_STREAM, TILES, STREAM, LIBRARY
 
 cdef enum:
     BAD_PIVOTS = -1

@@ -8,14 +8,21 @@ from gpulinalg._problem import Product, Slot, Source
 from gpulinalg._strategy.method import Method
 from gpulinalg._task import Task
 
-KERNELS = ("SIMD lanes", "register tiles", "streaming substitution", "LAPACK")
-LANES, TILES, STREAM = (Method("fused", kernel) for kernel in KERNELS[:3])
+KERNELS = ("SIMD lanes", "streaming SIMD lanes", "register tiles", "streaming substitution", "LAPACK")
+LANES, LANE_STREAM, TILES, STREAM = (Method("fused", kernel) for kernel in KERNELS[:4])
 LOOPED, BATCHED = Method("looped", "LAPACK"), Method("batched", "LAPACK")
+_IN_LANES = (LANES, LANE_STREAM)
 
 MAX_LANE_SIZE = 64
 MAX_EXACT_RCOND = 32  # the lanes do not estimate
 MAX_FUSED_ROWS = 2**24  # the pivot search counts rows in floats
 MAX_LIBRARY_THREADS = 32  # OpenBLAS has buffers for 64 callers, and Python threads may be as many again
+
+# The sizes at which streaming lanes win, by the bytes of an element.
+_LANE_STREAM_SIZES = {
+    Source.FACTORS: {4: (49, 128), 8: (33, 96), 16: (10, 56)},
+    Source.TRIANGLE: {4: (17, 220), 8: (14, 180), 16: (9, 100)},
+}
 
 _NS_PER_THREAD = 8_000  # the least work that pays for one more thread
 _NS_PER_CREW_THREAD = 100_000  # the same inside one matrix, where threads meet after every block
@@ -45,7 +52,12 @@ def named(task: Task, strategy: str) -> Method:
 
 
 def candidates(task: Task) -> list[Method]:
-    serves = {LANES: _fits_lanes(task), TILES: task.m <= MAX_FUSED_ROWS, STREAM: _fits_stream(task)}
+    serves = {
+        LANES: _fits_lanes(task),
+        LANE_STREAM: _fits_lane_stream(task),
+        TILES: task.m <= MAX_FUSED_ROWS,
+        STREAM: _fits_stream(task),
+    }
     return [*(method for method, fits in serves.items() if fits), LOOPED, BATCHED]
 
 
@@ -58,11 +70,18 @@ def _fits_lanes(task: Task) -> bool:
     return min(task.m, task.n) > 0 and max(task.m, task.n) <= limit
 
 
+def _fits_lane_stream(task: Task) -> bool:
+    given = task.source is not Source.MATRIX
+    return given and task.product is Product.SOLUTION and 0 < task.nrhs <= 8 and 4 < task.n <= 1024
+
+
 def _fits_stream(task: Task) -> bool:
     return task.product is Product.SOLUTION and 0 < task.nrhs <= _lanes(task) // 2 and task.m <= MAX_FUSED_ROWS
 
 
 def _fastest_fused(task: Task) -> tuple[Method, str]:
+    if _fits_lane_stream(task) and _lane_stream_wins(task):
+        return LANE_STREAM, "there are many triangles and few right-hand sides, so each streams through one lane"
     if _fits_lanes(task) and _lanes_win(task):
         return LANES, "the matrices are small, so each takes one lane of a vector"
     if _fits_stream(task) and _stream_wins(task):
@@ -80,13 +99,18 @@ def _lanes_win(task: Task) -> bool:
     return size <= largest and task.batch >= least_batch and task.nrhs <= 256
 
 
+def _lane_stream_wins(task: Task) -> bool:
+    smallest, largest = _LANE_STREAM_SIZES[task.source][task.dtype.itemsize]
+    least_groups = 1 if task.n < 48 else 1.5 * threads.limit()
+    return smallest <= task.n <= largest and task.nrhs <= 4 and task.batch >= least_groups * _lanes(task)
+
+
 def _stream_wins(task: Task) -> bool:
     """Tiles spend a whole vector on one right-hand side, but need no transposes."""
-    lanes, is_complex = _lanes(task), task.dtype.kind == "c"
     down = (task.cols if task.transpose else task.rows)[Slot.MATRIX]
     if task.source is not Source.MATRIX and down == task.dtype.itemsize:
-        return task.nrhs <= lanes // 4 and (lanes >= 8 or is_complex)
-    return task.nrhs == 1 and lanes >= (8 if is_complex else 16)
+        return task.nrhs == 1 or (task.nrhs <= _lanes(task) // 4 and task.n > 100)
+    return task.nrhs == 1 and task.dtype != "float64" and (task.source is not Source.MATRIX or task.n > 48)
 
 
 def _member_ns(task: Task, method: Method) -> tuple[float, float]:
@@ -94,7 +118,7 @@ def _member_ns(task: Task, method: Method) -> tuple[float, float]:
     m, n, k = task.m, task.n, min(task.m, task.n)
     ns_per_product = (4 if task.dtype.kind == "c" else 1) / (4 * _lanes(task))
     ns_per_element = task.dtype.itemsize / 20
-    ns_per_column = 2 if method == LANES else 20
+    ns_per_column = 2 if method in _IN_LANES else 20
     factors = (k + 1) * ns_per_column + m * n * ns_per_element
     if task.source is Source.MATRIX:
         factors += k * k * (max(m, n) - k / 3) / 2 * ns_per_product
@@ -113,12 +137,15 @@ def schedule(task: Task, method: Method) -> Schedule:
     busy = batch / -(-batch // count)
     if method in (TILES, STREAM) and 0.8 * crew > busy:
         return Schedule(crew, True, 1, _chunk(task.nrhs, column_ns, crew, 3 * _lanes(task), 2))
-    step = _lanes(task) if method == LANES else 1
+    step = _lanes(task) if method in _IN_LANES else 1
     count = min(count, -(-batch // step))
     # One thread still takes its right-hand sides as a crew would, so that it answers Ctrl-C between them.
     columns = _chunk(task.nrhs, column_ns, 1, 768, 1)
     return Schedule(
-        count, count == 1 and method != LANES, _chunk(batch, member_ns, count, step, _CHUNKS_PER_THREAD), columns
+        count,
+        count == 1 and method not in _IN_LANES,
+        _chunk(batch, member_ns, count, step, _CHUNKS_PER_THREAD),
+        columns,
     )
 
 
