@@ -6,6 +6,7 @@ last one out restores the setting. The GIL guards the counts: no Python code run
 
 from posix.dlfcn cimport RTLD_LAZY, dlopen, dlsym
 from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
+from posix.resource cimport RLIM_INFINITY, RLIMIT_AS, RLIMIT_DATA, getrlimit, rlim_t, rlimit
 from posix.unistd cimport usleep
 
 import os
@@ -73,6 +74,11 @@ cdef void leave(int count) noexcept:
 cdef require_buffers(int callers):
     """Each caller maps a buffer, and under a memory cap OpenBLAS retries that for ever."""
     cdef size_t size = callers * BYTES_PER_CALLER
+    cdef rlimit address_space, data
+    getrlimit(RLIMIT_AS, &address_space)
+    getrlimit(RLIMIT_DATA, &data)
+    if address_space.rlim_cur == <rlim_t>RLIM_INFINITY and data.rlim_cur == <rlim_t>RLIM_INFINITY:
+        return
     cdef void* room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
     if room == MAP_FAILED:
         raise MemoryError(f"no room for the buffers that BLAS needs on {callers} threads")

@@ -2,6 +2,7 @@
 
 cdef enum:
     COPY_ROWS = 16
+    SHARED_ROWS = 64  # that one thread of a crew copies at a time
     LEAST_SHARED_SOLVE = 384  # the size from which threads divide the rows of one substitution
     SIDE_COLUMNS = 96  # right-hand sides at a time
 
@@ -89,7 +90,7 @@ cdef void copy_band(void* context, Py_ssize_t item, int worker) noexcept nogil:
 
 
 cdef void copy_matrix(bint storing, const Member* member, View array) noexcept nogil:
-    cdef Copying copy = Copying(storing, array, member.work, member.task.m, member.task.n, 8 * COPY_ROWS)
+    cdef Copying copy = Copying(storing, array, member.work, member.task.m, member.task.n, SHARED_ROWS)
     cdef Py_ssize_t size = copy.m if lies_by_rows(array) else copy.n
     share(member.call.crew if size > copy.band else NULL, copy_band, &copy, pieces(size, copy.band))
 

@@ -27,37 +27,46 @@ cdef void store_determinant(const Member* member) noexcept nogil:
         (<loose_real*>member.data[<int>SECOND])[0] = lane(determinant_log(det), 0)
 
 
-cdef inline vec unpacked_vec(const Member* member, int slot, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
-    """Elements (i, j) onward of P, L or U."""
-    cdef Py_ssize_t one_at = member.library_pivots[i] if slot == RESULT else i
-    cdef plane past = lane_numbers() - splat(one_at - j)
-    cdef vec identity = pick(equal(past, splat(0)), constant(1), constant(0))
-    if member.info == BAD_PIVOTS:
-        return not_a_number()
-    if slot == RESULT:
-        return identity
-    if slot == SECOND:
-        return pick(greater(splat(0), past), load_vec(part(member.work, i, j).data, member.work.imag), identity)
-    return pick(greater(splat(0), past), constant(0), load_vec(part(member.work, i, j).data, member.work.imag))
-
-
-cdef void store_unpacked_part(const Member* member, int slot, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
-    cdef View array = slot_view(member, slot)
-    cdef vec[COPY_ROWS] rows
-    cdef Py_ssize_t top, height, i, j
+cdef inline void store_unpacked_row(const Member* member, int slot, Py_ssize_t i, Py_ssize_t n) noexcept nogil:
+    """Left of the vector that holds its 1 or its diagonal, a row of P or U is zero; right of it, one of P or L."""
+    cdef View row = part(slot_view(member, slot), i, 0), factors = part(member.work, i, 0)
+    cdef Py_ssize_t one_at = member.library_pivots[i] if slot == RESULT else i, j
+    cdef bint spoilt = member.info == BAD_PIVOTS
+    cdef plane past
+    cdef vec value, identity
     cdef Lines lines
-    for top from 0 <= top < m by COPY_ROWS:
-        height = min(m - top, <Py_ssize_t>COPY_ROWS)
-        for j from 0 <= j < n by LANES:
-            for i in range(height):
-                rows[i] = unpacked_vec(member, slot, top + i, j)
-            aim_evenly(&lines, part(array, top, j).data, array.col, min(n - j, <Py_ssize_t>LANES))
-            store_run(&lines, 0, array.row, height, vec_rows(rows, 1))
+    for j from 0 <= j < n by LANES:
+        value = constant(0)
+        if (slot == SECOND and j <= one_at) or (slot == THIRD and j + LANES > one_at):
+            value = load_vec(factors.data + j * REAL_BYTES, factors.imag)
+        if j <= one_at < j + LANES:
+            past = lane_numbers() - splat(one_at - j)
+            identity = pick(equal(past, splat(0)), constant(1), constant(0))
+            value = pick(greater(splat(0), past), constant(0), value) if slot == THIRD else pick(greater(splat(0), past), value, identity)
+        if spoilt:
+            value = not_a_number()
+        if row.col == ITEM_BYTES:
+            store_adjacent(row.data + j * ITEM_BYTES, min(n - j, <Py_ssize_t>LANES), value)
+        else:
+            identity = value  # so that `value` itself can stay in registers
+            aim_evenly(&lines, part(row, 0, j).data, row.col, min(n - j, <Py_ssize_t>LANES))
+            store_run(&lines, 0, 0, 1, vec_rows(&identity, 1))
+
+
+cdef void store_unpacked_rows(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef const Member* member = <Member*>context
+    cdef Py_ssize_t m = member.task.m, n = member.task.n, i
+    for i in range(item * SHARED_ROWS, min((item + 1) * SHARED_ROWS, m)):
+        if not member.task.p_indices:
+            store_unpacked_row(member, RESULT, i, m)
+        store_unpacked_row(member, SECOND, i, min(m, n))
+        if i < n:
+            store_unpacked_row(member, THIRD, i, n)
 
 
 cdef void store_unpacked(Member* member) noexcept nogil:
     cdef const Task* task = member.task
-    cdef Py_ssize_t m = task.m, n = task.n, k = min(m, n), i
+    cdef Py_ssize_t m = task.m, k = min(m, task.n), i
     cdef int* places = member.library_pivots  # now free, and holds where each row of A went
     if member.factors.data != member.work.data:
         copy_matrix(False, member, member.factors)
@@ -68,10 +77,7 @@ cdef void store_unpacked(Member* member) noexcept nogil:
     if task.p_indices:
         for i in range(m):
             (<loose_int*>(member.data[<int>RESULT] + i * task.rows[<int>RESULT]))[0] = places[i]
-    else:
-        store_unpacked_part(member, RESULT, m, m)
-    store_unpacked_part(member, SECOND, m, k)
-    store_unpacked_part(member, THIRD, k, n)
+    share(member.call.crew, store_unpacked_rows, member, pieces(m, SHARED_ROWS))
 
 
 cdef void process_member(Member* member) noexcept nogil:

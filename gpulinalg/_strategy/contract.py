@@ -21,11 +21,12 @@ _CACHE_LINE = 64
 _CPU_COPY, _CPU_COPY_PER_BYTE, _CPU_READ_PER_BYTE = 1500, 0.15, 0.03
 _BLAS_CALL, _BLAS_PER_BYTE_PRODUCT = 60, 0.004
 _OWN_CALL, _OWN_VECTOR_PRODUCT, _OWN_SCALAR_PRODUCT = 10, 0.15, 0.8
-_WORTH_A_THREAD, _LONGEST_TILE = 20_000, 20_000_000  # Ctrl-C is answered between tiles
+_WORTH_A_THREAD, _LONGEST_TILE = 7_000, 20_000_000  # Ctrl-C is answered between tiles
 # The most real and complex products that OpenBLAS 0.3.30 was seen to keep on one thread, in dot, gemv and gemm.
 _SERIAL_BLAS = (10_000, 10_000), (448_900, 3969), (262_144, 32_768)
 _DOT_WORTH_THREADS = 100_000
 _LONGEST_FOR_BLAS = 1 << 30  # it counts in 32 bits, so longer axes go in pieces
+_THIN = 32
 _SHORT_SUM = 16  # terms that lose little when they are added one after another
 
 # From an H100's data sheet, not from timings.
@@ -88,7 +89,7 @@ def _fastest(reduction: Reduction, must_copy: Sequence[bool], device: str) -> Pr
         for program in _programs(layout, on_cpu) if copying < least else ():
             if program.library and program.nest.products == 1 and copied == tuple(must_copy):
                 return program  # one call with the fewest copies, which nothing beats by much
-            time = copying + (_cpu_time if on_cpu else _gpu_time)(program)
+            time = copying + (_cpu_time(program) / _workers(program) if on_cpu else _gpu_time(program))
             if time < least:
                 least, best = time, program
     return best
@@ -146,6 +147,11 @@ def _traffic(nest: Nest, itemsize: int) -> int:
     return touched("left", rows, depth) + touched("right", depth, columns) + touched("out", rows, columns)
 
 
+def _workers(program: Program) -> int:
+    workers = max(1, min(threads.limit(), int(_cpu_time(program) // _WORTH_A_THREAD)))
+    return min(workers, MAX_LIBRARY_THREADS) if program.library else workers
+
+
 def _schedule(program: Program) -> Schedule:
     nest, time = program.nest, _cpu_time(program)
     rows, columns, depth = (min(axis.size, _LONGEST_FOR_BLAS) for axis in (nest.rows, nest.columns, nest.depth))
@@ -153,11 +159,12 @@ def _schedule(program: Program) -> Schedule:
     if rows == columns == 1 and not (alone and depth >= _DOT_WORTH_THREADS):
         depth = min(depth, _SERIAL_BLAS[0][0])  # in pieces, which spares setting the number of BLAS's threads
     threaded = rows * columns * depth > _SERIAL_BLAS[(rows > 1) + (columns > 1)][program.layout.dtype.kind == "c"]
-    if program.library and alone:  # BLAS's own threads share what they pack, which ours could not
+    # BLAS's own threads share what they pack, which ours could not. A thin product has little to share.
+    thin = min(rows, columns) <= _THIN and max(rows, columns) >= 4 * _THIN
+    if program.library and alone and not thin:
         return Schedule(rows, columns, depth, 1, 1, threads.limit() if threaded else None, by_columns=False)
 
-    workers = max(1, min(threads.limit(), int(time // _WORTH_A_THREAD)))
-    workers = min(workers, MAX_LIBRARY_THREADS) if program.library else workers
+    workers = _workers(program)
     tiles = math.prod(axis.size for axis in nest.batch)
     while max(rows, columns) >= 32 and (time / tiles > _LONGEST_TILE or (tiles % workers and tiles < 4 * workers)):
         # Our own kernel streams along columns, which should stay long.
