@@ -59,7 +59,7 @@ class Operation:
             for name, given, wanted in zip(self.out_names, outs, checked.results, strict=False):
                 require_out(name, given, wanted)
         except (ValueError, TypeError, OverflowError) as error:
-            self._prefix(error)
+            self.sign(error)
             raise
         return checked
 
@@ -67,10 +67,11 @@ class Operation:
         try:
             return self.planner(checked.problem, arrays)
         except ValueError as error:
-            self._prefix(error)
+            self.sign(error)
             raise
 
-    def _prefix(self, error: Exception) -> None:
+    def sign(self, error: Exception) -> None:
+        """Start the message with the function's name, which the layers below do not know."""
         error.args = (f"{self.name}: {error}",)
 
     @property

@@ -4,6 +4,7 @@ cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.object cimport Py_TYPE
 
+from gpulinalg._errors import StrategyError
 from gpulinalg._operands import adopt
 from gpulinalg._planning import make_plan, require_writable, working_operands
 
@@ -33,15 +34,20 @@ def run(operation, tuple operands, tuple options, out):
         operands, targets, restore = adopt(operation, operands, outs)
     given = operands
     plan = plan_for(operation, operands, options, targets)
-    if targets or plan.kernel is None:
-        require_writable(operation, targets)
-        operands = working_operands(plan.checked, given, targets)
-        if operands is not given:
-            plan = plan_for(operation, operands, options, targets)
-    results = plan.allocate()
-    if targets:
-        results = targets + results
-    if plan.kernel(*(operands + results)):
+    try:
+        if targets or plan.kernel is None:
+            require_writable(operation, targets)
+            operands = working_operands(plan.checked, given, targets)
+            if operands is not given:
+                plan = plan_for(operation, operands, options, targets)
+        results = plan.allocate()
+        if targets:
+            results = targets + results
+        failed = plan.kernel(*(operands + results))
+    except StrategyError as error:  # a CUDA graph is being captured
+        operation.sign(error)
+        raise
+    if failed:
         operation.raise_failure(operation.name, dict(zip(operation.operands, given)), results[len(results) - 1])
     if restore is not None:  # for `out` too, because it orders the other library's stream after ours
         results = tuple([restore(result) for result in results[: plan.results]])

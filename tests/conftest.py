@@ -34,6 +34,13 @@ def _one_blas_thread():
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _no_stored_tuning(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def use_isa():
     """A function that switches the CPU kernels' instruction set until the test ends."""

@@ -18,9 +18,9 @@ from gpulinalg._spec import Spec
 from gpulinalg._strategy.cpu import MAX_LIBRARY_THREADS
 
 _CACHE_LINE = 64
-_CPU_COPY, _CPU_COPY_PER_BYTE, _CPU_READ_PER_BYTE = 1500, 0.15, 0.03
+_CPU_COPY, _CPU_COPY_PER_BYTE, _CPU_READ_PER_BYTE = 1500, 0.09, 0.03
 _BLAS_CALL, _BLAS_PER_BYTE_PRODUCT = 60, 0.004
-_OWN_CALL, _OWN_VECTOR_PRODUCT, _OWN_SCALAR_PRODUCT = 10, 0.15, 0.8
+_OWN_CALL, _OWN_VECTOR_PRODUCT, _OWN_SCALAR_PRODUCT = 10, 0.15, 1.2
 _WORTH_A_THREAD, _LONGEST_TILE = 7_000, 20_000_000  # Ctrl-C is answered between tiles
 # The most real and complex products that OpenBLAS 0.3.30 was seen to keep on one thread, in dot, gemv and gemm.
 _SERIAL_BLAS = (10_000, 10_000), (448_900, 3969), (262_144, 32_768)

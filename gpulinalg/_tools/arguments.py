@@ -18,7 +18,7 @@ def add_selection(parser: argparse.ArgumentParser, operations: Sequence[str]) ->
     add = parser.add_argument
     add("--operations", nargs="+", choices=operations, metavar="NAME", help=", ".join(operations))
     add("--dtypes", nargs="+", choices=DTYPES, metavar="DTYPE", help=", ".join(DTYPES))
-    add("--devices", nargs="+", type=_device, default=["cpu"], metavar="DEVICE", help="cpu (default), cuda or cuda:N")
+    add("--devices", nargs="+", type=_device, default=["cpu"], metavar="DEVICE", help="cpu, cuda or cuda:N")
 
 
 def count(text: str) -> int:
