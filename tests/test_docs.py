@@ -1,0 +1,72 @@
+"""The manual's code runs and prints what it shows, its links resolve, and its reference is current."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
+PAGES = sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md")])
+OPTIONAL = {"dask", "jax", "torch", "xarray"}
+
+# What a page's blocks take for granted.
+GIVEN = {"gpu.md": "import cupy, gpulinalg as gl; A, B = cupy.eye(4), cupy.ones((10, 4, 1))"}
+
+pytestmark = pytest.mark.skipif(not DOCS.is_dir(), reason="this copy of the tree has no docs/")
+
+
+def blocks(page):
+    """Each python block, padded to its line in the page for tracebacks, and the text block after it, if any."""
+    text = page.read_text(encoding="utf-8")
+    for block in re.finditer(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", text, re.DOTALL | re.MULTILINE):
+        yield "\n" * text.count("\n", 0, block.start(1)) + block[1], block[2] or ""
+
+
+def runs():
+    """Each page without its GPU blocks, and again with them if it has any."""
+    for page in PAGES:
+        every = list(blocks(page))
+        on_cpu = [(code, shown) for code, shown in every if "cupy" not in code]
+        if on_cpu:
+            yield pytest.param(page, on_cpu, id=page.name)
+        if on_cpu != every:
+            yield pytest.param(page, every, id=f"{page.name}-gpu", marks=pytest.mark.gpu)
+
+
+@pytest.mark.parametrize(("page", "chosen"), list(runs()))
+def test_blocks_run_and_print_what_is_shown(page, chosen, capsys):
+    namespace = {}
+    exec(GIVEN.get(page.name, ""), namespace)
+    for code, shown in chosen:
+        for library in OPTIONAL.intersection(re.findall(r"^(?:import|from) (?:gpulinalg\.)?(\w+)", code, re.MULTILINE)):
+            pytest.importorskip(library)
+        exec(compile(code, str(page), "exec"), namespace)
+        assert capsys.readouterr().out == shown
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def resolves(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_relative_links_resolve(page):
+    links = re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose(page))
+    assert [link for link in links if not resolves(page, link)] == []
+
+
+def test_the_reference_is_current():
+    built = runpy.run_path(str(DOCS / "build_api.py"))["page"]()
+    assert (DOCS / "api.md").read_text(encoding="utf-8") == built, "run docs/build_api.py"
