@@ -9,7 +9,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 GENERATED = Path("build/generated")
-PLAIN = ["allocator", "blas_threads", "features", "job", "lapack", "pool", "route"]
+PLAIN = ["allocator", "blas_threads", "features", "job", "lapack", "outer", "pool", "route"]
 
 # Sources that are built once for each instruction set and variant, as <source>_<variant>_<instruction set>.
 DTYPES = {

@@ -1,4 +1,4 @@
-"""Keeps the threads of SciPy's OpenBLAS from multiplying with ours.
+"""Keeps the threads of SciPy's OpenBLAS from multiplying with ours, and forks from catching it at work.
 
 Its thread count is one setting for the whole process. Calls that overlap get the lowest limit among them, and the
 last one out restores the setting. The GIL guards the counts: no Python code runs between their steps.
@@ -7,6 +7,7 @@ last one out restores the setting. The GIL guards the counts: no Python code run
 from posix.dlfcn cimport RTLD_LAZY, dlopen, dlsym
 from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 from posix.resource cimport RLIM_INFINITY, RLIMIT_AS, RLIMIT_DATA, getrlimit, rlim_t, rlimit
+from posix.signal cimport sigset_t
 from posix.unistd cimport usleep
 
 import os
@@ -15,6 +16,9 @@ from scipy.linalg import cython_lapack
 
 from gpulinalg._strategy.cpu import MAX_LIBRARY_THREADS
 
+include "threading.pxi"
+
+cdef Py_ssize_t CLOSED = 1 << 20
 cdef size_t BYTES_PER_CALLER = 48 << 20  # OpenBLAS's buffer of 32 MB, and the thread's stack and working set
 cdef int MAX_CALLS = MAX_LIBRARY_THREADS
 
@@ -32,6 +36,7 @@ ctypedef void (*Setter)(int) noexcept nogil
 cdef Getter get_threads = <Getter>find(b"openblas_get_num_threads")
 cdef Setter set_threads = <Setter>find(b"openblas_set_num_threads")
 
+cdef Py_ssize_t occupancy = 0  # the threads inside BLAS, less CLOSED for each fork that is under way
 cdef int calls = 0
 cdef int setting  # the user's, while there are calls
 
@@ -85,8 +90,34 @@ cdef require_buffers(int callers):
     munmap(room, size)
 
 
-def _forget_other_threads():
+cdef void enter_blas() noexcept nogil:
+    while atomic_add(&occupancy, 1) < 0:
+        atomic_add(&occupancy, -1)
+        usleep(200)
+
+
+cdef void leave_blas() noexcept nogil:
+    atomic_add(&occupancy, -1)
+
+
+def _close_for_fork():
+    """OpenBLAS stops its threads at a fork, whatever they are doing, and the child inherits its locks as they are."""
+    with nogil:
+        atomic_add(&occupancy, -CLOSED)
+        while atomic_load(&occupancy) % CLOSED:
+            usleep(50)
+
+
+def _reopen_in_parent():
+    if calls:
+        set_threads(get_threads())
+    atomic_add(&occupancy, CLOSED)
+
+
+def _reopen_in_child():
+    global occupancy
+    occupancy = 0
     leave(calls)
 
 
-os.register_at_fork(after_in_child=_forget_other_threads)
+os.register_at_fork(before=_close_for_fork, after_in_parent=_reopen_in_parent, after_in_child=_reopen_in_child)

@@ -54,7 +54,8 @@ cdef real take_signs(View x, Py_ssize_t n) noexcept nogil:
         value = load_vec(part(x, 0, j).data, x.imag)
         size = choose(within(n - j), modulus(value), splat(0))
         total = total + size
-        store_vec(part(x, 0, j).data, x.imag, pick(greater(size, splat(0)), make(value.re / size, -value.im / size), constant(1)))
+        value = pick(greater(size, splat(0)), make(value.re / size, -value.im / size), constant(1))
+        store_vec(part(x, 0, j).data, x.imag, value)
     for j in range(LANES):
         norm += lane(total, j)
     return norm

@@ -4,6 +4,7 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
+from gpulinalg._cpu.blas_threads cimport enter_blas, leave_blas
 from gpulinalg._cpu.pool cimport run
 
 cnp.import_array()
@@ -113,6 +114,8 @@ cdef void fill_tiles(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef const Nest* nest = call.nest
     cdef Py_ssize_t tile, term, row, column, member
     cdef Product first, product
+    if nest.library:
+        enter_blas()
     for tile in range(item * nest.tiles_per_item, min((item + 1) * nest.tiles_per_item, nest.tiles)):
         row, member = tile % nest.row_tiles * nest.tile_rows, tile // nest.row_tiles
         column, member = member % nest.column_tiles * nest.tile_columns, member // nest.column_tiles
@@ -128,6 +131,8 @@ cdef void fill_tiles(void* context, Py_ssize_t item, int worker) noexcept nogil:
             product.adds = term > 0
             locate(&product, nest.sums, nest.sum_axes, term, nest.itemsize)
             multiply(nest, &product)
+    if nest.library:
+        leave_blas()
 
 
 cdef inline void step(Product* product, const Axis* axis, Py_ssize_t scale) noexcept nogil:

@@ -44,7 +44,8 @@ cdef inline Determinant multiply_diagonal(View diagonal, Py_ssize_t n, bint in_l
     for i in range(n):
         product = times(product, diagonal_element(diagonal, i, in_lanes))
         least, most = larger(-magnitude(product), least), larger(magnitude(product), most)
-    tame = greater(-power_bits(EXPONENT_BIAS - TAME_EXPONENT), least) & greater(power_bits(EXPONENT_BIAS + TAME_EXPONENT), most)
+    tame = greater(-power_bits(EXPONENT_BIAS - TAME_EXPONENT), least)
+    tame &= greater(power_bits(EXPONENT_BIAS + TAME_EXPONENT), most)
     det.fraction, det.exponent, det.plain = product, splat(0), everywhere(tame)
     if not det.plain:
         for i in range(n):

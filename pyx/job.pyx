@@ -55,7 +55,8 @@ cdef class Job:
         call.data[<int>INFO] = NULL
         for index in range(self.task.arrays):
             call.data[self.task.slots[index]] = cnp.PyArray_BYTES(<cnp.ndarray>arrays[index])
-        run(self.task.work, &call, pieces(self.task.members.count, self.task.chunk), self.threads, call.crew, self.deep_stack)
+        cdef Py_ssize_t chunks = pieces(self.task.members.count, self.task.chunk)
+        run(self.task.work, &call, chunks, self.threads, call.crew, self.deep_stack)
         if self.repeats.count > 1:
             self.repeat_info(call.data[<int>INFO])
         return self.checked and call.failed

@@ -5,47 +5,57 @@ cdef enum:
     DOTS = 4  # sums that are built side by side, to hide the latency of each
 
 
+cdef struct Vectors:
+    # Vectors of vecs, side by side.
+    vec* first
+    Py_ssize_t spacing, step  # from one vector to the next, and along one
+
+
+cdef inline Vectors vectors(const vec* first, Py_ssize_t spacing, Py_ssize_t step) noexcept nogil:
+    return Vectors(<vec*>first, spacing, step)
+
+
 cdef inline void subtract_dots_of(
-    int width, bint triangle_shared, vec* target, Py_ssize_t spacing, const vec* shared, Py_ssize_t shared_step,
-    const vec* own, Py_ssize_t own_spacing, Py_ssize_t own_step, Py_ssize_t depth, const vec* diagonal,
+    int width, bint triangle_shared, Vectors* targets, Vectors shared, Vectors* own, Py_ssize_t depth,
+    const vec* diagonal,
 ) noexcept nogil:
+    """Do `width` of them, and step past those."""
     cdef vec[DOTS] sums
-    cdef vec factor
+    cdef vec factor, other
     cdef Py_ssize_t k
     cdef int index
     for index in range(width):
-        sums[index] = target[index * spacing]
+        sums[index] = targets.first[index * targets.spacing]
     for k in range(depth):
-        factor = shared[k * shared_step]
+        factor = shared.first[k * shared.step]
         for index in range(width):
+            other = own.first[index * own.spacing + k * own.step]
             if triangle_shared:
-                sums[index] = minus_product(sums[index], factor, own[index * own_spacing + k * own_step])
+                sums[index] = minus_product(sums[index], factor, other)
             else:
-                sums[index] = minus_product(sums[index], own[index * own_spacing + k * own_step], factor)
+                sums[index] = minus_product(sums[index], other, factor)
     if diagonal != NULL:
         factor = diagonal[0]
         for index in range(width):
             sums[index] = quotient(sums[index], factor)
     for index in range(width):
-        target[index * spacing] = sums[index]
+        targets.first[index * targets.spacing] = sums[index]
+    targets.first += width * targets.spacing
+    own.first += width * own.spacing
 
 
 cdef inline void subtract_dots(
-    Py_ssize_t count, bint triangle_shared, vec* target, Py_ssize_t spacing, const vec* shared, Py_ssize_t shared_step,
-    const vec* own, Py_ssize_t own_spacing, Py_ssize_t own_step, Py_ssize_t depth, const vec* diagonal,
+    Py_ssize_t count, bint triangle_shared, Vectors targets, Vectors shared, Vectors own, Py_ssize_t depth,
+    const vec* diagonal,
 ) noexcept nogil:
-    """From each of `count` targets subtract the dot product of `shared` with its `own` vector, and divide by any diagonal."""
+    """From each target subtract the dot product of `shared` with its `own` vector, and divide by any diagonal."""
     cdef Py_ssize_t first
     for first in range(count // DOTS):
-        subtract_dots_of(DOTS, triangle_shared, target, spacing, shared, shared_step, own, own_spacing, own_step, depth, diagonal)
-        target += DOTS * spacing
-        own += DOTS * own_spacing
+        subtract_dots_of(DOTS, triangle_shared, &targets, shared, &own, depth, diagonal)
     if count & 2:
-        subtract_dots_of(2, triangle_shared, target, spacing, shared, shared_step, own, own_spacing, own_step, depth, diagonal)
-        target += 2 * spacing
-        own += 2 * own_spacing
+        subtract_dots_of(2, triangle_shared, &targets, shared, &own, depth, diagonal)
     if count & 1:
-        subtract_dots_of(1, triangle_shared, target, spacing, shared, shared_step, own, own_spacing, own_step, depth, diagonal)
+        subtract_dots_of(1, triangle_shared, &targets, shared, &own, depth, diagonal)
 
 
 cdef inline void blend_rows_of(int width, vec* top, Py_ssize_t ld, Py_ssize_t below, plane distance) noexcept nogil:
@@ -118,7 +128,9 @@ cdef struct Lot:
     Py_ssize_t groups, spacing  # in vecs, for both arrays
 
 
-cdef inline void eliminate_lanes(Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, Py_ssize_t k, bint pivoting) noexcept nogil:
+cdef inline void eliminate_lanes(
+    Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, Py_ssize_t k, bint pivoting
+) noexcept nogil:
     """Step k in Crout's order, in which each element is finished in a register and written once."""
     cdef Py_ssize_t group, i
     cdef vec* a
@@ -127,7 +139,9 @@ cdef inline void eliminate_lanes(Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_
     cdef Divisor by
     for group in range(lot.groups):
         a, pivot = lot.a + group * lot.spacing, lot.pivots + group * lot.spacing * PLANES + k
-        subtract_dots(m - k, False, a + k * ld + k, ld, a + k, ld, a + k * ld, ld, 1, k, NULL)
+        subtract_dots(
+            m - k, False, vectors(a + k * ld + k, ld, 0), vectors(a + k, 0, ld), vectors(a + k * ld, ld, 1), k, NULL
+        )
         pivot[0] = find_lane_pivot(a + k, ld, k, m) if pivoting else splat(k)
     if k + 1 < m and pivoting:
         for group in range(lot.groups):
@@ -139,10 +153,14 @@ cdef inline void eliminate_lanes(Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_
             by = divisor(pick(is_zero(diagonal[0]), constant(1), diagonal[0]))
             for i in range(1, m - k):
                 diagonal[i * ld] = divided(diagonal[i * ld], by)
-        subtract_dots(n - k - 1, True, diagonal + 1, 1, a + k * ld, 1, a + k + 1, 1, ld, k, NULL)
+        subtract_dots(
+            n - k - 1, True, vectors(diagonal + 1, 1, 0), vectors(a + k * ld, 0, 1), vectors(a + k + 1, 1, ld), k, NULL
+        )
 
 
-cdef inline void factor_lanes(Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, bint unrolled, bint pivoting, Readahead* ahead) noexcept nogil:
+cdef inline void factor_lanes(
+    Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, bint unrolled, bint pivoting, Readahead* ahead
+) noexcept nogil:
     """A zero pivot leaves its column as it is, so that a singular matrix has right factors."""
     cdef Py_ssize_t k
     if not unrolled:
@@ -167,7 +185,9 @@ cdef inline void substitute_lower(
     for i in range(n):
         if not unit:
             diagonal = t + i * (row + col)
-        subtract_dots(width, True, x + i * ld, 1, t + i * row, col, x, 1, ld, i, diagonal)
+        subtract_dots(
+            width, True, vectors(x + i * ld, 1, 0), vectors(t + i * row, 0, col), vectors(x, 1, ld), i, diagonal
+        )
 
 
 cdef inline void substitute_lanes(
@@ -181,7 +201,9 @@ cdef inline void substitute_lanes(
     substitute_lower(t, row, col, n, unit, x, ld, width)
 
 
-cdef inline void permute_lanes(vec* x, Py_ssize_t n, Py_ssize_t width, const plane* pivots, bint backwards) noexcept nogil:
+cdef inline void permute_lanes(
+    vec* x, Py_ssize_t n, Py_ssize_t width, const plane* pivots, bint backwards
+) noexcept nogil:
     cdef Py_ssize_t index, k
     for index in range(n - 1):
         k = n - 2 - index if backwards else index

@@ -8,7 +8,9 @@ cdef struct Banding:
     vec* band
 
 
-cdef void load_band(const Banding* b, Py_ssize_t line, Py_ssize_t first, Py_ssize_t length, bint by_rows) noexcept nogil:
+cdef void load_band(
+    const Banding* b, Py_ssize_t line, Py_ssize_t first, Py_ssize_t length, bint by_rows
+) noexcept nogil:
     """Elements `first` onward of up to DOTS rows or columns from `line` on. Each takes `n` vecs of the band."""
     cdef Py_ssize_t across = b.row if by_rows else b.col, along = b.col if by_rows else b.row
     cdef Py_ssize_t start = b.origin + line * across + first * along, index, member, offset
@@ -38,13 +40,19 @@ cdef void stream_lanes(Banding b, bint upper, bint unit, vec* x, Py_ssize_t widt
         if by_rows:
             load_band(&b, first, 0, first + size, True)
             for side in range(width):
-                subtract_dots(size, False, solving + side, ld, x + side, ld, b.band, n, 1, first, NULL)
+                subtract_dots(
+                    size, False, vectors(solving + side, ld, 0), vectors(x + side, 0, ld), vectors(b.band, n, 1), first,
+                    NULL,
+                )
             substitute_lower(b.band + first, n, 1, size, unit, solving, ld, width)
         else:
             load_band(&b, first, first, n - first, False)
             substitute_lower(b.band, 1, n, size, unit, solving, ld, width)
             for side in range(width):
-                subtract_dots(n - first - size, False, solving + DOTS * ld + side, ld, solving + side, ld, b.band + DOTS, 1, n, DOTS, NULL)
+                subtract_dots(
+                    n - first - size, False, vectors(solving + DOTS * ld + side, ld, 0), vectors(solving + side, 0, ld),
+                    vectors(b.band + DOTS, 1, n), DOTS, NULL,
+                )
 
 
 cdef plane solve_streamed_group(Group* group, Py_ssize_t width, plane info) noexcept nogil:

@@ -157,10 +157,11 @@ cdef inline plane solve_columns(
 
 cdef plane solve_all_columns(Group* group, plane info) noexcept nogil:
     cdef const Loop* columns = &group.task.columns
-    cdef Py_ssize_t extent = columns.extents[columns.depth - 1], first = 0, width
+    cdef Py_ssize_t extent = columns.extents[columns.depth - 1], first = 0, width, sides, result
     while first < columns.count:
         width = min(<Py_ssize_t>LANE_COLUMNS, extent - first % extent)
-        info = solve_columns(group, group.task.n, width, offset_of(columns, SIDES, first), offset_of(columns, RESULT, first), info)
+        sides, result = offset_of(columns, SIDES, first), offset_of(columns, RESULT, first)
+        info = solve_columns(group, group.task.n, width, sides, result, info)
         first += width
     return info
 
@@ -245,7 +246,9 @@ cdef void store_lane_part(Group* group, int slot, Py_ssize_t m, Py_ssize_t n, pl
     move_matrix(True, group, slot, 0, m, n, group.x, n)
 
 
-cdef inline void load_group(Call* call, Group* group, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t leap, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
+cdef inline void load_group(
+    Call* call, Group* group, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t leap, Py_ssize_t m, Py_ssize_t n
+) noexcept nogil:
     """`leap` is how many members further on this group is than last time."""
     cdef const Task* task = call.task
     cdef int index, slot
@@ -294,7 +297,9 @@ cdef inline plane finish_group(Group* group, Py_ssize_t m, Py_ssize_t n) noexcep
     return info
 
 
-cdef inline void process_lots(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t m, Py_ssize_t n, bint unrolled) noexcept nogil:
+cdef inline void process_lots(
+    Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t m, Py_ssize_t n, bint unrolled
+) noexcept nogil:
     cdef const Task* task = call.task
     cdef Py_ssize_t most = groups_in_lot(task, m, n), leap = most * LANES, index
     cdef bint factoring = task.source == MATRIX

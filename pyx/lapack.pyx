@@ -4,6 +4,7 @@ from cpython.pycapsule cimport PyCapsule_New
 from scipy.linalg cimport cython_blas as blas
 from scipy.linalg cimport cython_lapack as lapack
 
+from gpulinalg._cpu.blas_threads cimport enter_blas, leave_blas
 from gpulinalg._cpu.task cimport Factor, Library, Solve, SolveTriangle
 
 ctypedef float complex complex64
@@ -83,17 +84,27 @@ cdef void factor_unpivoted(int m, int n, scalar* a, int ld) noexcept nogil:
 
 cdef void factor(int m, int n, scalar* a, int* pivots, bint pivoting) noexcept nogil:
     cdef int row
+    enter_blas()
     if pivoting:
         getrf(m, n, a, pivots)
-        return
-    factor_unpivoted(m, n, a, m)
-    for row in range(min(m, n)):
-        pivots[row] = row + 1
+    else:
+        factor_unpivoted(m, n, a, m)
+        for row in range(min(m, n)):
+            pivots[row] = row + 1
+    leave_blas()
+
+
+cdef void solve(int n, int nrhs, scalar* lu, int* pivots, scalar* b, bint transpose) noexcept nogil:
+    enter_blas()
+    getrs(n, nrhs, lu, pivots, b, transpose)
+    leave_blas()
 
 
 cdef void solve_triangle(int n, int nrhs, scalar* t, scalar* b, bint upper, bint unit) noexcept nogil:
     cdef char uplo = b"U" if upper else b"L", diag = b"U" if unit else b"N"
+    enter_blas()
     trsm("L", &uplo, &diag, n, nrhs, t, b, n)
+    leave_blas()
 
 
 cdef object export(Library* library, scalar* unused):
@@ -101,7 +112,7 @@ cdef object export(Library* library, scalar* unused):
     cdef void (*solve_one)(int, int, scalar*, int*, scalar*, bint) noexcept nogil
     cdef void (*triangle_one)(int, int, scalar*, scalar*, bint, bint) noexcept nogil
     factor_one = factor
-    solve_one = getrs
+    solve_one = solve
     triangle_one = solve_triangle
     library.factor = <Factor>factor_one
     library.solve = <Solve>solve_one

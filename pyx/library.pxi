@@ -10,7 +10,9 @@ cdef inline View column_major(char* data, Py_ssize_t m) noexcept nogil:
     return View(data, ITEM_BYTES, m * ITEM_BYTES, REAL_BYTES)
 
 
-cdef inline bint copy_column(View target, View source, Py_ssize_t first, Py_ssize_t stop, real imag_sign) noexcept nogil:
+cdef inline bint copy_column(
+    View target, View source, Py_ssize_t first, Py_ssize_t stop, real imag_sign
+) noexcept nogil:
     """Return whether all is finite."""
     cdef Py_ssize_t i
     cdef real value
@@ -19,7 +21,9 @@ cdef inline bint copy_column(View target, View source, Py_ssize_t first, Py_ssiz
     for i in range(first, stop):
         for component in range(PLANES):
             value = (<loose_real*>(source.data + i * source.row + component * source.imag))[0]
-            (<loose_real*>(target.data + i * target.row + component * target.imag))[0] = value * imag_sign if component else value
+            if component:
+                value *= imag_sign
+            (<loose_real*>(target.data + i * target.row + component * target.imag))[0] = value
             finite &= value - value == 0
     return finite
 
@@ -70,7 +74,9 @@ cdef bint prepare_by_library(Member* member, View a) noexcept nogil:
     return True
 
 
-cdef void move_library_sides(bint storing, const Member* member, View x, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+cdef void move_library_sides(
+    bint storing, const Member* member, View x, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil:
     cdef const Task* task = member.task
     cdef int slot = RESULT if storing else SIDES
     cdef Py_ssize_t column

@@ -97,7 +97,9 @@ cdef void copy_matrix(bint storing, const Member* member, View array) noexcept n
 
 cdef void factor_work(Member* member) noexcept nogil:
     cdef const Task* task = member.task
-    cdef Factoring lu = Factoring(member.work, task.m, task.n, member.pivots, member.panel, task.pivot, 0, 0, &member.ahead)
+    cdef Factoring lu
+    lu.a, lu.m, lu.n, lu.pivoting = member.work, task.m, task.n, task.pivot
+    lu.pivots, lu.panel, lu.ahead = member.pivots, member.panel, &member.ahead
     factor_tiles(&lu, member.call.crew)
     member.factors = member.work
 

@@ -42,7 +42,10 @@ cdef inline void store_unpacked_row(const Member* member, int slot, Py_ssize_t i
         if j <= one_at < j + LANES:
             past = lane_numbers() - splat(one_at - j)
             identity = pick(equal(past, splat(0)), constant(1), constant(0))
-            value = pick(greater(splat(0), past), constant(0), value) if slot == THIRD else pick(greater(splat(0), past), value, identity)
+            if slot == THIRD:
+                value = pick(greater(splat(0), past), constant(0), value)
+            else:
+                value = pick(greater(splat(0), past), value, identity)
         if spoilt:
             value = not_a_number()
         if row.col == ITEM_BYTES:

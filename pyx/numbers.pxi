@@ -1,4 +1,4 @@
-# Arithmetic on a `vec`, real or complex. All kernels compute through these, in the same order, and so give the same bits.
+# Arithmetic on a `vec`, real or complex. All kernels use these in the same order, and so give the same bits.
 
 from libc.math cimport INFINITY, NAN
 

@@ -15,7 +15,7 @@ cdef struct Readahead:
 
 
 cdef void plan_readahead(Readahead* ahead, const Task* task, Py_ssize_t members, Py_ssize_t steps) noexcept nogil:
-    """Follow the arrays whose members lie close behind one another. `read_ahead` is called `steps` times for each lot."""
+    """Follow the arrays whose members lie close together. `read_ahead` is called `steps` times for each lot."""
     cdef int[STREAMS] slots = [MATRIX_SLOT, SIDES, RESULT]
     cdef Py_ssize_t stride, elements, span
     cdef int index

@@ -112,7 +112,8 @@ cdef layouts(tuple arrays):
             cursor[0] = cnp.PyArray_NDIM(array)
             cursor[1] = 2 * cnp.PyArray_TYPE(array) + cnp.PyArray_ISBYTESWAPPED(array)
             for axis in range(cnp.PyArray_NDIM(array)):
-                cursor[2 + 2 * axis], cursor[3 + 2 * axis] = cnp.PyArray_DIM(array, axis), cnp.PyArray_STRIDE(array, axis)
+                cursor[2 + 2 * axis] = cnp.PyArray_DIM(array, axis)
+                cursor[3 + 2 * axis] = cnp.PyArray_STRIDE(array, axis)
             cursor += 1 + 2 * cnp.PyArray_NDIM(array)
         cursor += 1
     return key

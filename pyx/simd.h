@@ -1,4 +1,4 @@
-/* One vector of reals, for the instruction set that this build is for. REAL_BYTES is 4 or 8; PLANES is 2 for complex. */
+/* One vector of reals, for this build's instruction set. REAL_BYTES is 4 or 8; PLANES is 2 for complex. */
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -122,8 +122,8 @@ typedef FOR_REAL(__mmask16, __mmask8) mask;
 #define store_first(p, a, count) X86(mask_storeu)(p, (1u << (count)) - 1, a)
 #define WITH_QUAD(a, p, o, q) _mm512_mask_broadcast_f32x4(a, 15 << 4 * q, _mm_loadu_ps(QUAD_AT(p, o, q)))
 #define PUT_QUAD(a, p, o, q) _mm_storeu_ps(QUAD_AT(p, o, q), _mm512_extractf32x4_ps((__m512)(a), q))
-#define load_quads(p, o) \
-    ((plane)WITH_QUAD(WITH_QUAD(WITH_QUAD(_mm512_broadcast_f32x4(_mm_loadu_ps(QUAD_AT(p, o, 0))), p, o, 1), p, o, 2), p, o, 3))
+#define FIRST_QUAD(p, o) _mm512_broadcast_f32x4(_mm_loadu_ps(QUAD_AT(p, o, 0)))
+#define load_quads(p, o) ((plane)WITH_QUAD(WITH_QUAD(WITH_QUAD(FIRST_QUAD(p, o), p, o, 1), p, o, 2), p, o, 3))
 #define store_quads(p, o, a) (PUT_QUAD(a, p, o, 3), PUT_QUAD(a, p, o, 2), PUT_QUAD(a, p, o, 1), PUT_QUAD(a, p, o, 0))
 #else
 typedef bits mask;

@@ -54,7 +54,9 @@ cdef inline void solve_square(
     store_vec(part(s.x, side, i).data, s.x.imag, solution)
 
 
-cdef inline void apply_square(bint upper, const Streaming* s, const Lines* rows, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+cdef inline void apply_square(
+    bint upper, const Streaming* s, const Lines* rows, Py_ssize_t i, Py_ssize_t j
+) noexcept nogil:
     """x[i:] -= t[i:, j:] x[j:], or on the diagonal the solve."""
     cdef vec[LANES] columns, in_registers
     cdef Py_ssize_t width = min(s.n - j, <Py_ssize_t>LANES), side
@@ -85,7 +87,7 @@ cdef inline void prefetch_square(View corner, Py_ssize_t rows_on) noexcept nogil
 
 
 cdef inline void stream_rows_of(bint upper, const Streaming* s, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    """Squares are visited along the triangle's contiguous axis. Each element's terms come in the same order either way."""
+    """Squares are visited along the triangle's contiguous axis, which leaves each sum's order as it is."""
     cdef Py_ssize_t last = padded(s.n) - LANES, top, bottom, down, across, i, j
     cdef bint by_rows = lies_by_rows(s.t)
     cdef Py_ssize_t band = BAND_ROWS if by_rows else stop
@@ -117,7 +119,9 @@ cdef void stream_share(void* context, Py_ssize_t item, int worker) noexcept nogi
     stream_rows(s, first, min(first + s.share_rows, padded(s.n)))
 
 
-cdef void solve_streaming(View t, Py_ssize_t n, bint upper, bint unit, View x, Py_ssize_t sides, Crew* crew) noexcept nogil:
+cdef void solve_streaming(
+    View t, Py_ssize_t n, bint upper, bint unit, View x, Py_ssize_t sides, Crew* crew
+) noexcept nogil:
     cdef Py_ssize_t size = padded(n), width = size if crew == NULL else TILE_DEPTH
     cdef Streaming s
     s.t, s.x, s.n, s.sides, s.upper, s.unit, s.right = t, x, n, sides, upper, unit, 0

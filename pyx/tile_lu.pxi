@@ -48,7 +48,9 @@ cdef inline Py_ssize_t finish_search(Search search) noexcept nogil:
     return rows[lowest_bit(lanes)]
 
 
-cdef inline void swap_in_panel(vec* panel, Py_ssize_t vecs, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t k, size_t pivot) noexcept nogil:
+cdef inline void swap_in_panel(
+    vec* panel, Py_ssize_t vecs, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t k, size_t pivot
+) noexcept nogil:
     """By whole vectors: the loads that follow would stall on a narrower store."""
     cdef Py_ssize_t home = pivot // LANES, place = pivot % LANES, j
     cdef mask at_top = equal(lane_numbers(), splat(k)), at_pivot = equal(lane_numbers(), splat(place))
@@ -63,7 +65,9 @@ cdef inline void swap_in_panel(vec* panel, Py_ssize_t vecs, Py_ssize_t first, Py
         column[home] = pick(at_pivot, spread_vec(top, k), pick(at_top_of_home, incoming, lower))
 
 
-cdef inline Search eliminate_first(vec* multipliers, vec* column, Py_ssize_t vecs, Py_ssize_t k, Divisor by) noexcept nogil:
+cdef inline Search eliminate_first(
+    vec* multipliers, vec* column, Py_ssize_t vecs, Py_ssize_t k, Divisor by
+) noexcept nogil:
     """Divide by the pivot, update the next column and search it in one pass: each step waits for this chain."""
     cdef mask below = greater(lane_numbers(), splat(k))
     cdef plane rows = lane_numbers()
@@ -117,7 +121,7 @@ cdef void factor_panel(Factoring* lu, Py_ssize_t first) noexcept nogil:
             if not k <= pivot < height:  # the column is all NaN
                 pivot = k
         lu.pivots[first + k] = first + pivot
-        value = broadcast(<char*>(multipliers + <size_t>pivot // LANES) + <size_t>pivot % LANES * REAL_BYTES, VECTOR_BYTES)
+        value = element(vec_rows(multipliers, 1), <size_t>pivot // LANES, <size_t>pivot % LANES)
         by = divisor(constant(1)) if lanes_of(is_zero(value)) else divisor(value)
         swap_in_panel(panel, vecs, k, min(k + 2, width), k, pivot)
         search = eliminate_first(multipliers, multipliers + vecs, vecs, k, by)
@@ -135,12 +139,16 @@ cdef void store_panel(Factoring* lu, Py_ssize_t first) noexcept nogil:
         move_work_block(True, &rows, part(lu.a, first + index * LANES, first), vec_rows(lu.panel + index, vecs))
 
 
-cdef void update_columns(Factoring* lu, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t column, Py_ssize_t width) noexcept nogil:
+cdef void update_columns(
+    Factoring* lu, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t column, Py_ssize_t width
+) noexcept nogil:
     """Apply the eliminations of columns first..stop to later columns, whose rows are swapped already."""
     cdef View a = lu.a
     stop = min(stop, lu.m)
     solve_tiles(part(a, first, first), stop - first, False, True, part(a, first, column), width, NULL)
-    subtract_product(part(a, stop, column), part(a, stop, first), part(a, first, column), lu.m - stop, width, stop - first)
+    subtract_product(
+        part(a, stop, column), part(a, stop, first), part(a, first, column), lu.m - stop, width, stop - first
+    )
 
 
 cdef void factor_columns(Factoring* lu, Py_ssize_t block, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
@@ -151,7 +159,9 @@ cdef void factor_columns(Factoring* lu, Py_ssize_t block, Py_ssize_t first, Py_s
     if stop - first <= LANES:
         factor_panel(lu, first)
         if lu.pivoting and lu.n - block > LANES:
-            swap_rows(part(lu.a, 0, block), min(lu.n - block, <Py_ssize_t>BLOCK), lu.pivots, first, min(stop, lu.m), False)
+            swap_rows(
+                part(lu.a, 0, block), min(lu.n - block, <Py_ssize_t>BLOCK), lu.pivots, first, min(stop, lu.m), False
+            )
         store_panel(lu, first)
         return
     factor_columns(lu, block, first, middle)
@@ -160,7 +170,7 @@ cdef void factor_columns(Factoring* lu, Py_ssize_t block, Py_ssize_t first, Py_s
 
 
 cdef void update_part(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    """Item 0 is the next block, which it also factors while the others update what lies beyond, and then swap behind."""
+    """Item 0 updates and factors the next block. Others update what lies beyond it, and the last swap rows behind."""
     cdef Factoring* lu = <Factoring*>context
     cdef Py_ssize_t stop = min(lu.block + BLOCK, lu.m, lu.n), following = lu.block + BLOCK
     cdef Py_ssize_t column = following, width = BLOCK

@@ -62,13 +62,17 @@ cdef inline void tile_of(
             a.data += a.col
 
 
-cdef inline void strip_of(int width, View c, View a, View b, Py_ssize_t m, Py_ssize_t depth, Finish finish) noexcept nogil:
+cdef inline void strip_of(
+    int width, View c, View a, View b, Py_ssize_t m, Py_ssize_t depth, Finish finish
+) noexcept nogil:
     cdef Py_ssize_t i
     for i from 0 <= i < m by TILE_ROWS:
+        if finish != SUBTRACT_ONLY:
+            depth = i
         if m - i > TILE_ROWS // 2:
-            tile_of(TILE_ROWS, width, part(c, i, 0), part(a, i, 0), b, m - i, depth if finish == SUBTRACT_ONLY else i, finish)
+            tile_of(TILE_ROWS, width, part(c, i, 0), part(a, i, 0), b, m - i, depth, finish)
         else:
-            tile_of(TILE_ROWS // 2, width, part(c, i, 0), part(a, i, 0), b, m - i, depth if finish == SUBTRACT_ONLY else i, finish)
+            tile_of(TILE_ROWS // 2, width, part(c, i, 0), part(a, i, 0), b, m - i, depth, finish)
 
 
 cdef void strips(View c, View a, View b, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth, Finish finish) noexcept nogil:
@@ -114,7 +118,7 @@ cdef void update_share(void* context, Py_ssize_t item, int worker) noexcept nogi
 
 
 cdef void solve_tiles(View t, Py_ssize_t n, bint upper, bint unit, View x, Py_ssize_t width, Crew* crew) noexcept nogil:
-    """Overwrite the n x width work array x with its solution. An upper triangle is a lower one read from its other end."""
+    """Solve in the n x width work array x. An upper triangle is a lower one read from its other end."""
     cdef Py_ssize_t first, size, depth = TILE_DEPTH
     cdef Update u
     if upper:

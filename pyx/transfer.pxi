@@ -77,7 +77,9 @@ cdef inline void aim_evenly(Lines* lines, char* base, Py_ssize_t stride, Py_ssiz
             lines.offsets[line] = line * stride if line < count else 0
 
 
-cdef Py_ssize_t aim(Lines* lines, char* base, const Loop* loop, int slot, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+cdef Py_ssize_t aim(
+    Lines* lines, char* base, const Loop* loop, int slot, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil:
     """Point the lanes at steps `first` onward of a loop. Return how many steps from there are evenly spaced."""
     cdef Py_ssize_t count = min(<Py_ssize_t>LANES, stop - first), line
     cdef Py_ssize_t stride = loop.strides[loop.depth - 1][slot], extent = loop.extents[loop.depth - 1]
@@ -121,16 +123,19 @@ cdef inline void exchange_quads(plane* square) noexcept nogil:
             square[(index + 2) * QUAD] = odd_quads(before[2 * index], before[2 * index + 1])
 
 
-cdef inline void move_step(bint storing, int reals, const Lines* lines, char* base, int planes, View work) noexcept nogil:
+cdef inline void move_step(
+    bint storing, int reals, const Lines* lines, char* base, int planes, View work
+) noexcept nogil:
     """Transpose QUAD reals of each line, which loads and stores can put in place, or else 64 bytes of each."""
     cdef plane[16] square
     cdef int index
-    if storing:
-        for index in range(reals):
+    for index in range(reals):
+        if storing:
             square[index] = load(work.data + index // planes * work.row + index % planes * work.imag)
-    else:
-        for index in range(reals):
-            square[index] = load_quads(base, lines.offsets + index) if reals == QUAD else load(base + lines.offsets[index])
+        elif reals == QUAD:
+            square[index] = load_quads(base, lines.offsets + index)
+        else:
+            square[index] = load(base + lines.offsets[index])
     for index in range(reals // QUAD):
         transpose_quads(square + index * QUAD)
     for index in range(QUAD if reals > QUAD else 0):
@@ -229,7 +234,9 @@ cdef void load_run(const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ss
     move_run(False, lines, offset, step, length, work)
 
 
-cdef void store_run(const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work) noexcept nogil:
+cdef void store_run(
+    const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work
+) noexcept nogil:
     move_run(True, lines, offset, step, length, work)
 
 

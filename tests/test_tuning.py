@@ -67,8 +67,8 @@ def test_choices_belong_to_a_thread_count(use_threads):
 
 @pytest.mark.parametrize("method", [cpu.LANES, gpu.BATCHED, ("fused", "unknown"), ([], {})], ids=str)
 def test_a_method_that_cannot_serve_the_call_is_ignored(method):
-    store(method, 40, 40)
-    assert "tune" not in solve(40).reason
+    store(method, 70, 70)
+    assert "tune" not in solve(70).reason
 
 
 def with_choices(choices):

@@ -17,8 +17,10 @@ from gpulinalg.torch import _kernels
 from gpulinalg.torch._operator import Gradient, Operator
 
 # Up to this size, factoring again beats storing the factors and reading them back: benchmarks/test_torch_autograd.py.
-MAX_REFACTORED = 64
+MAX_REFACTORED = 24
 MAX_SOLVED_INVERSE = 32  # up to this size, two solves beat PyTorch's two batched products
+_FAR = 2**31  # past every diagonal
+_ALL = (-_FAR, _FAR)
 
 
 def _solve_backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
@@ -39,17 +41,13 @@ def _solve_backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor | None, 
 def _solve_triangular_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     (A, X), options = ctx.saved_tensors, ctx.options
     flipped = {**options, "adjoint": not options["adjoint"], "vector": False, "check_errors": False}
-    grad_A, grad_B = _system_gradients(ctx, X, grad, lambda sides: OPERATORS["solve_triangular"](A, sides, **flipped))
-    if grad_A is not None:
-        unit = int(options["unitriangular"])
-        # In place saves a large allocation, but vmap has no rule for it, and torch.func runs with gradients enabled.
-        triu, tril = (Tensor.triu, Tensor.tril) if torch.is_grad_enabled() else (Tensor.triu_, Tensor.tril_)
-        grad_A = triu(grad_A, unit) if options["upper"] else tril(grad_A, -unit)
-    return grad_A, grad_B
+    unit = int(options["unitriangular"])
+    diagonals = (unit, _FAR) if options["upper"] else (-_FAR, -unit)
+    return _system_gradients(ctx, X, grad, lambda sides: OPERATORS["solve_triangular"](A, sides, **flipped), diagonals)
 
 
 def _system_gradients(
-    ctx: Any, X: Tensor, grad: Tensor, solve_adjoint: Callable[[Tensor], Tensor]
+    ctx: Any, X: Tensor, grad: Tensor, solve_adjoint: Callable[[Tensor], Tensor], diagonals: tuple[int, int] = _ALL
 ) -> tuple[Tensor | None, Tensor]:
     (A_shape, _), (B_shape, _) = ctx.operands
     left = ctx.options["left"]
@@ -61,18 +59,18 @@ def _system_gradients(
         columns, rows = (grad_B, X) if left else (X.mH, grad_B.mH)
         if ctx.options.get("adjoint"):
             columns, rows = rows, columns
-        grad_A = _summed_outer(-columns, rows.conj(), A_shape)
+        grad_A = _summed_outer(-columns, rows.conj(), A_shape, diagonals)
     return grad_A, grad_B.squeeze(axis) if vector else grad_B
 
 
-def _summed_outer(U: Tensor, V: Tensor, shape: torch.Size) -> Tensor:
+def _summed_outer(U: Tensor, V: Tensor, shape: torch.Size, diagonals: tuple[int, int]) -> Tensor:
     """``U @ V.mT``, summed to `shape`. The batch axes that a matrix was broadcast over join the product's sum."""
     batch = (1,) * (U.ndim - len(shape)) + shape[:-2]
     shared = [axis for axis, size in enumerate(batch) if size == 1 and U.shape[axis] != 1]
     if shared:
         last = list(range(-len(shared), 0))
         U, V = (factor.movedim(shared, last).flatten(last[0] - 1) for factor in (U, V))
-    return (_multiply(U, V.mT) if U.shape[-1] == 1 else U @ V.mT).reshape(shape)
+    return _product(U, V.mT, diagonals).reshape(shape)
 
 
 def _inv_backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor]:
@@ -86,25 +84,33 @@ def _inv_backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor]:
 
 def _det_backward(ctx: Any, grad: Tensor) -> tuple[Tensor]:
     (A,) = ctx.saved_tensors
-    return (_multiply(_COFACTORS(A, **ctx.options).conj(), grad[..., None, None]),)
+    return (_scaled(_COFACTORS(A, **ctx.options).conj(), grad),)
 
 
 def _slogdet_backward(ctx: Any, grad_sign: Tensor, grad: Tensor) -> tuple[Tensor]:
     A, sign = ctx.saved_tensors
     if A.is_complex():
         grad = torch.complex(grad, (grad_sign * sign.conj()).imag)
-    return (_multiply(OPERATORS["inv_ex"](A.mH, **ctx.options)[0], grad[..., None, None]),)
+    return (_scaled(OPERATORS["inv_ex"](A.mH, **ctx.options)[0], grad),)
 
 
 def _solve(A: Tensor, B: Tensor, *, left: bool = True, pivot: bool = True, strategy: str) -> Tensor:
     return OPERATORS["solve_ex"](A, B, left=left, pivot=pivot, vector=False, strategy=strategy)[0]
 
 
-def _multiply(U: Tensor, V: Tensor) -> Tensor:
-    """The operator has no gradient, and would keep a compiler from fusing the product."""
-    if not U.is_cpu or torch.is_grad_enabled() or torch.compiler.is_compiling():
-        return U * V
-    return _MULTIPLY(U, V)
+def _product(U: Tensor, V: Tensor, diagonals: tuple[int, int] = _ALL) -> Tensor:
+    """``U @ V`` on a range of diagonals. Our operator has no gradient, and would keep a compiler from fusing."""
+    lowest, highest = diagonals
+    if U.shape[-1] == 1 and U.is_cpu and not (torch.is_grad_enabled() or torch.compiler.is_compiling()):
+        return _OUTER(U, V, lowest=lowest, highest=highest)
+    product = U * V if U.shape[-1] == 1 else U @ V
+    if diagonals == _ALL:
+        return product
+    return product.triu(lowest) if highest == _FAR else product.tril(highest)
+
+
+def _scaled(matrices: Tensor, factors: Tensor) -> Tensor:
+    return _product(factors[..., None, None], matrices.flatten(-2)[..., None, :]).reshape(matrices.shape)
 
 
 def _matrix_and_result(operands: Any, results: Any) -> tuple[Tensor, ...]:
@@ -123,7 +129,7 @@ _GRADIENTS = {
 _SOLVE_KEEPING_FACTORS = Operator(
     _kernels.solve_keeping_factors, _kernels.solve_keeping_factors_rule, 4, _GRADIENTS["solve"]
 )
-_MULTIPLY = Operator(_kernels.multiply, _kernels.multiply_rule, 1)
+_OUTER = Operator(_kernels.outer, _kernels.outer_rule, 1)
 _COFACTORS = Operator(_kernels.cofactors, meta.inv, 1)
 OPERATORS: dict[str, Operator] = {}
 

@@ -6,6 +6,9 @@ from torch import Tensor
 
 import gpulinalg as gl
 from gpulinalg import meta
+from gpulinalg._cpu import threads
+from gpulinalg._cpu.arrays import allocator
+from gpulinalg._cpu.outer import outer as fill_outer
 from gpulinalg._failures import singular_error
 from gpulinalg._spec import Spec
 from gpulinalg.torch._operator import blank
@@ -28,13 +31,19 @@ def solve_keeping_factors_rule(A: Tensor, B: Tensor, *, caller: str, **options: 
     return X, info, *meta.lu_factor(Spec(A.shape, X.dtype, X.device))
 
 
-def multiply(U: Tensor, V: Tensor) -> Tensor:
-    """``U * V`` on the CPU. NumPy asks for huge pages; faulting in PyTorch's costs several times the arithmetic."""
-    spec = multiply_rule(U, V)
-    return torch.mul(U, V, out=torch.from_numpy(np.empty(spec.shape, spec.dtype)))
+def outer(U: Tensor, V: Tensor, *, lowest: int, highest: int) -> Tensor:
+    """Columns times rows on the CPU, on the diagonals from `lowest` to `highest`."""
+    spec = outer_rule(U, V)
+    u, v = (
+        np.ascontiguousarray(np.broadcast_to(x.numpy(force=True), (*spec.shape[:-2], *x.shape[-2:])), spec.dtype)
+        for x in (U, V)
+    )
+    (result,) = allocator([spec])()
+    fill_outer(u, v, result, lowest, highest, threads.limit())
+    return torch.from_numpy(result)
 
 
-def multiply_rule(U: Tensor, V: Tensor) -> Spec:
+def outer_rule(U: Tensor, V: Tensor, **_: int) -> Spec:
     return Spec(torch.broadcast_shapes(U.shape, V.shape), str(torch.result_type(U, V)).removeprefix("torch."))
 
 
@@ -47,7 +56,9 @@ def cofactors(A: Tensor, *, strategy: str = "auto") -> Tensor:
     identity = torch.eye(A.shape[-1], dtype=LU.dtype, device=A.device)
     result = gl.lu_solve(LU, pivots, identity, check_errors=False, strategy=strategy).mT
     result *= det[..., None, None]
-    lost = (det.abs() < torch.finfo(det.dtype).tiny) | ~result.sum((-2, -1)).isfinite()
+    lost = det.abs() < torch.finfo(det.dtype).tiny
+    if not result.sum().isfinite():  # one sum over all is several times faster than one for each member
+        lost |= ~result.sum((-2, -1)).isfinite()
     if lost.any():
         lost &= A.isfinite().flatten(-2).all(-1)
         result[lost] = _cofactors_by_svd(A[lost].to(LU.dtype))

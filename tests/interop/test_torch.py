@@ -66,7 +66,8 @@ def test_opcheck_of_the_gradients_own_operators():
     }
     torch.library.opcheck(torch.ops.gpulinalg.solve_keeping_factors, tensors(call("solve")[0], True), options)
     torch.library.opcheck(torch.ops.gpulinalg.cofactors, tensors(call("det")[0]))
-    torch.library.opcheck(torch.ops.gpulinalg.multiply, tensors([normal((5, 3, 1)), normal((5, 1, 3))]))
+    diagonals = {"lowest": 0, "highest": 3}
+    torch.library.opcheck(torch.ops.gpulinalg.outer, tensors([normal((5, 3, 1)), normal((5, 1, 3))]), diagonals)
 
 
 @pytest.mark.usefixtures("either_route")

@@ -1,0 +1,3 @@
+import numpy as np
+
+def outer(u: np.ndarray, v: np.ndarray, out: np.ndarray, lowest: int, highest: int, threads: int) -> None: ...
