@@ -10,10 +10,10 @@ from gpulinalg._operation import Array
 from gpulinalg._problem import BAD_PIVOTS
 
 _ADVICE = {
-    "lu_factor": "lu_factor_ex reports such members in info instead",
+    "lu_factor": "lu_factor_ex reports this in info instead",
     "lu": "with pivot=True, any matrix can be factored",
-    "solve": "solve_ex solves the others, and reports such members in info",
-    "inv": "inv_ex inverts the others, and reports such members in info",
+    "solve": "solve_ex gives NaN for it instead, and reports it in info",
+    "inv": "inv_ex gives NaN for it instead, and reports it in info",
 }
 
 
@@ -28,7 +28,7 @@ def singular_error(function: str, name: str, info: NDArray[np.int32]) -> Singula
     index = _first(info != 0)
     what = "diagonal element" if function == "solve_triangular" else "pivot"
     tally = f" ({np.count_nonzero(info)} of {info.size} members failed)" if info.size > 1 else ""
-    advice = _ADVICE.get(function, "with check_errors=False, such members do not raise")
+    advice = _ADVICE.get(function, "with check_errors=False, it gives NaN instead")
     message = (
         f"{function}: {_member(name, index)} is singular: its {what} {info[index]} is exactly zero{tally}; {advice}."
     )

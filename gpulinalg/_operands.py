@@ -42,6 +42,19 @@ def adopt(
     return tuple(arrays), tuple(targets), lender.release if outs else lender.wrap
 
 
+def specs_of(operation: Operation, operands: Sequence[Any], out: Any) -> tuple[list[Any], list[Spec]]:
+    """The `Spec`s of the operands and the targets, each of which may be one already."""
+
+    def described(convert: Callable[..., Any], names: Sequence[str], values: Sequence[Any]) -> list[Any]:
+        return [
+            value if isinstance(value, Spec) else spec_of(convert(operation, name, value))
+            for name, value in zip(names, values, strict=False)
+        ]
+
+    outs = operation.split_out(out)
+    return described(as_operand, operation.operands, operands), described(as_target, operation.out_names, outs)
+
+
 def as_operand(operation: Operation, name: str, value: Any) -> Array | Spec:
     """What `spec_of` takes. Another library's array is only described, so its data is not touched."""
     library = library_of(value)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpulinalg._devices import backend
-from gpulinalg._operands import adopt, spec_of
+from gpulinalg._operands import spec_of, specs_of
 from gpulinalg._operation import Array, Dispatch, Explanation, Kernel, Operation
 from gpulinalg._overlap import overlap, overlaps_itself, same_view
 from gpulinalg._rules.common import Checked
@@ -17,7 +17,7 @@ def make_plan(
     operation: Operation, operands: Sequence[Array], options: Sequence[Any], targets: Sequence[Array]
 ) -> tuple[Checked, Callable[[], tuple[Array, ...]], Kernel | None]:
     """The checked call, what allocates its results, and its kernel, unless an operand must be converted first."""
-    checked, fresh, dispatch = _check(operation, operands, options, targets)
+    checked, fresh, dispatch = _check(operation, list(map(spec_of, operands)), options, list(map(spec_of, targets)))
     converts = any(
         dtype is not None and dtype != operand.dtype for dtype, operand in zip(checked.dtypes, operands, strict=True)
     )
@@ -30,14 +30,15 @@ def make_plan(
 
 def describe(operation: Operation, operands: Sequence[Any], options: Sequence[Any], out: Any) -> Explanation:
     """What `run` would do with these arguments."""
-    arrays, targets, _ = adopt(operation, operands, operation.split_out(out))
-    return _check(operation, arrays, options, targets)[2].explanation
+    specs, outs = specs_of(operation, operands, out)
+    if any(not isinstance(size, int) for spec in specs for size in getattr(spec, "shape", ())):
+        raise TypeError(f"{operation.name}: the strategy depends on the sizes, so explain needs them as numbers")
+    return _check(operation, specs, options, outs)[2].explanation
 
 
 def _check(
-    operation: Operation, operands: Sequence[Array], options: Sequence[Any], targets: Sequence[Array]
+    operation: Operation, specs: Sequence[Any], options: Sequence[Any], outs: Sequence[Spec]
 ) -> tuple[Checked, tuple[Spec, ...], Dispatch]:
-    specs, outs = list(map(spec_of, operands)), list(map(spec_of, targets))
     checked = operation.check(specs, options, outs)
     fresh = (() if outs else checked.results) + (() if checked.status is None else (checked.status,))
     return checked, fresh, operation.dispatch(checked, [*specs, *outs, *fresh])

@@ -12,7 +12,7 @@ from typing import Any
 from gpulinalg._api import contract, determinant, factor, invert, ranges
 from gpulinalg._api import solve as solving
 from gpulinalg._api.binding import bind
-from gpulinalg._operands import as_operand, as_target, spec_of
+from gpulinalg._operands import specs_of
 from gpulinalg._spec import Spec
 
 __all__ = [
@@ -41,14 +41,7 @@ __all__ = [
 def _without_data(function: Callable[..., Any]) -> Callable[..., Any]:
     def rule(*args: Any, **kwargs: Any) -> Any:
         operation, operands, options, out = bind(function, args, kwargs)
-        specs = [
-            value if isinstance(value, Spec) else spec_of(as_operand(operation, name, value))
-            for name, value in zip(operation.operands, operands, strict=True)
-        ]
-        outs = [
-            value if isinstance(value, Spec) else spec_of(as_target(operation, name, value))
-            for name, value in zip(operation.out_names, operation.split_out(out), strict=False)
-        ]
+        specs, outs = specs_of(operation, operands, out)
         checked = operation.check(specs, options, outs)
         return operation.pack(outs or checked.results)
 

@@ -23,7 +23,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **options: Any) -> Expl
     function : callable
         A function of gpulinalg, such as `solve`.
     *args, **options
-        Its arguments.
+        Its arguments. A ``meta.Spec`` may stand for an array.
 
     Returns
     -------

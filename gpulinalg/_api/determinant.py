@@ -25,7 +25,7 @@ def det(A: Array, *, strategy: str = "auto", out: Array | None = None) -> Array:
     """The determinant of each matrix.
 
     The diagonal of ``U`` is multiplied with the exponent kept apart, so the result overflows only if the true
-    value does. Use `slogdet` then.
+    value or an element of ``U`` does. Use `slogdet` then.
 
     Parameters
     ----------

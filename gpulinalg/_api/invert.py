@@ -76,7 +76,7 @@ def inv_ex(
 def rcond(A: Array, *, strategy: str = "auto", out: Array | None = None) -> Array:
     """The reciprocal of each matrix's condition number in the 1-norm.
 
-    It is exact for small matrices, and estimated from the factors for the others, as LAPACK's ``gecon`` does.
+    It is exact up to n = 32 and on a GPU, and else estimated from the factors, as LAPACK's ``gecon`` does.
     A solution has lost all its digits when this is near the dtype's epsilon.
 
     Parameters
