@@ -28,6 +28,9 @@ template <class R> __device__ Complex<R> turn_to_real(Complex<R> z) {
     return {wide ? R(1) : ratio, wide ? -ratio : R(-1)};
 }
 
+template <class R> __device__ bool lies_off_the_axes(R) { return false; }
+template <class R> __device__ bool lies_off_the_axes(Complex<R> z) { return z.re != 0 && z.im != 0; }
+
 // a / pivot is (a * turn) / real. `turn` includes a power of two that keeps `real` and its reciprocal normal.
 template <class T>
 struct alignas(16) Divisor {
@@ -41,7 +44,10 @@ struct alignas(16) Divisor {
     __device__ explicit Divisor(T pivot) {
         constexpr R TINY = sizeof(R) == 4 ? 0x1p-100 : 0x1p-960, LIFT = sizeof(R) == 4 ? 0x1p50 : 0x1p120;
         if (is_zero(pivot)) pivot = T(1);
-        const R size = larger_part(pivot), scale = size < TINY ? LIFT : size >= 16 ? R(0x1p-4) : R(1);
+        const R size = larger_part(pivot);
+        // A turn adds two parts of `a`. Halved, their sum cannot overflow where the quotient does not.
+        const R usual = size >= R(0.5) && lies_off_the_axes(pivot) ? R(0.5) : R(1);
+        const R scale = size < TINY ? LIFT : size >= 16 ? R(0x1p-4) : usual;
         const T scaled = pivot * scale, direction = turn_to_real(scaled);
         turn = direction * scale;
         real = real_part(scaled * direction);

@@ -106,6 +106,15 @@ def test_single_precision_keeps_its_whole_range(dtype, exponent, n):
     assert_array_equal(FUSED.run(gl.solve, scaled_A, scaled_b), x)
 
 
+@pytest.mark.parametrize(("dtype", "n"), [("complex64", 8), ("complex64", 17), ("complex128", 33)])
+def test_a_complex_quotient_is_right_at_both_ends_of_the_range(dtype, n):
+    pivots = np.array([0.75 + 0.75j, 1 + 1j, 4 + 4j, 15 + 15j, 16 + 16j, 1j])[:, None]
+    large, small = 15 * 2.0 ** (np.finfo(dtype).maxexp - 4), float(np.finfo(dtype).smallest_subnormal)
+    x = np.array([large / 2, large, large / 4, large / 15, large / 16, small])[:, None] * np.ones(n)
+    A, b = (pivots[..., None] * np.eye(n)).astype(dtype), (pivots * x).astype(dtype)
+    assert_array_equal(FUSED.run(gl.solve, A, b, vector=True), x)
+
+
 @pytest.mark.parametrize("n", [8, 9, 17, 33])
 def test_a_failed_member_leaves_its_neighbours_bits_alone(n):
     A, B = general((7, n, n), "float32"), gaussian((7, n, 2), "float32")
