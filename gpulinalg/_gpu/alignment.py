@@ -16,7 +16,10 @@ import numpy as np
 from gpulinalg._gpu.launch import refuse_capture
 from gpulinalg._operation import Array, Kernel
 from gpulinalg._problem import Product, Slot
+from gpulinalg._spec import Spec
 from gpulinalg._task import Axis, Task
+
+_ON_HOST = 0  # the factor of a number or a NumPy scalar
 
 
 def stretch(itemsize: int, strides: Iterable[int]) -> int:
@@ -26,7 +29,7 @@ def stretch(itemsize: int, strides: Iterable[int]) -> int:
 
 def aligned(array: Array, factor: int) -> Array:
     """The array itself if it is aligned, or else a copy whose strides are `factor` times its own."""
-    if not array.size or (factor == 1 and array.data.ptr % array.itemsize == 0):
+    if factor == _ON_HOST or not array.size or (factor == 1 and array.data.ptr % array.itemsize == 0):
         return array
     refuse_capture("allocate an aligned copy of an array", "Pass arrays that are aligned to their item size")
     strides = tuple(factor * stride for stride in array.strides)
@@ -53,8 +56,20 @@ def aligned_task(task: Task) -> tuple[Task, list[int]]:
     return task, [factors[slot] for slot in task.slots]
 
 
+def aligned_specs(specs: Sequence[Any]) -> tuple[list[Any], list[int]]:
+    """The Specs of the copies, and the factor for each. What lies on the host stays as it is."""
+    copies, factors = list(specs), [_ON_HOST] * len(specs)
+    for index, spec in enumerate(specs):
+        if isinstance(spec, Spec) and spec.device != "cpu":
+            taken = (stride for extent, stride in zip(spec.shape, spec.strides, strict=True) if extent > 1)
+            factors[index] = factor = stretch(spec.dtype.itemsize, taken)
+            copies[index] = Spec(spec.shape, spec.dtype, spec.device, [factor * stride for stride in spec.strides])
+    return copies, factors
+
+
 def aligning(kernel: Kernel, factors: list[int], operands: int) -> Kernel:
     """Run `kernel` on aligned arrays. Those after the first `operands` are results, and are copied back."""
+    on_gpu = [index for index, factor in enumerate(factors) if factor != _ON_HOST]
 
     def run_on_copies(*arrays: Array) -> bool | None:
         copies = list(map(aligned, arrays, factors))
@@ -65,7 +80,8 @@ def aligning(kernel: Kernel, factors: list[int], operands: int) -> Kernel:
         return failed
 
     def run(*arrays: Array) -> bool | None:
-        for array in arrays:
+        for index in on_gpu:
+            array = arrays[index]
             if array.data.ptr % array.itemsize:
                 return run_on_copies(*arrays)
         return kernel(*arrays)

@@ -7,6 +7,7 @@ from typing import Any
 import cupy
 import numpy as np
 
+from gpulinalg._gpu.alignment import aligned_specs, aligning
 from gpulinalg._gpu.arrays import allocator
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import blocks, capacity, device_index, loop, on_device, record, refuse_capture
@@ -20,15 +21,20 @@ _THREADS = 256  # as in cuda/contract.cu
 
 
 def build(program: Program, arrays: Sequence[Spec]) -> Kernel:
-    layout, device = program.layout, device_index(arrays[2].device)
-    dtype = layout.dtype
+    device = device_index(arrays[2].device)
+    arrays, factors = aligned_specs(arrays)  # the program reads an array with odd strides only to copy it
+    return on_device(device, aligning(_kernel(program, arrays, device), factors, operands=2))
+
+
+def _kernel(program: Program, arrays: Sequence[Spec], device: int) -> Kernel:
+    layout, dtype = program.layout, program.layout.dtype
     if program.library:
         multiply = _with_cublas(program.nest, dtype)
     else:
         elements, terms = (_in_bytes(axes, dtype.itemsize) for axes in (layout.of_a + layout.of_b, layout.paired))
         multiply = _sums(device, dtype, dtype, elements, terms, multiplies=True)
     if not any(layout.copies):
-        return on_device(device, multiply)
+        return multiply
     copy_a, copy_b = (
         copy and _copier(spec, copy, summed)
         for spec, copy, summed in zip(arrays, layout.copies, layout.summed, strict=False)
@@ -43,7 +49,7 @@ def build(program: Program, arrays: Sequence[Spec]) -> Kernel:
         if copy_out:
             copy_out(target, target, out)
 
-    return on_device(device, kernel)
+    return kernel
 
 
 def _copier(source: Spec, copy: Spec, summed: Axes) -> Callable[[Array], Array]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gpulinalg._cpu import isa
+from gpulinalg._gpu.alignment import aligned_specs, aligning
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import blocks, device_index, on_device, record, refuse_capture
 from gpulinalg._operation import Kernel
@@ -18,6 +19,7 @@ _NULL = 0
 
 def build(problem: Range, arrays: Sequence[Any]) -> Kernel:
     count = 2 + problem.of_powers
+    arrays, factors = aligned_specs(arrays)
     operands, result = arrays[:count], arrays[count]
     device, grid = device_index(result.device), (min(blocks(result.size, _THREADS), _MAX_BLOCKS),)
     kernel = load(device, "ranges.cu", instance("fill_range", result.dtype, problem.of_powers))
@@ -50,4 +52,4 @@ def build(problem: Range, arrays: Sequence[Any]) -> Kernel:
             if position:
                 raise problem.overflow(int(position) - 1, value)
 
-    return on_device(device, fill)
+    return on_device(device, aligning(fill, factors, operands=count))

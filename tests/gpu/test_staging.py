@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpulinalg as gl
-from tests.gpu.calls import BATCHED, LOOPED, checked_result, each_strategy, main_calls, other_calls
+from tests.gpu.calls import AUTO, BATCHED, LOOPED, checked_result, each_strategy, main_calls, other_calls
 from tests.support import residuals
+from tests.support.backends import Backend
 from tests.support.cases import as_out, naming, parts
 from tests.support.layouts import MISALIGNED, fortran, same_bits
 from tests.support.matrices import gaussian, general
@@ -16,6 +17,22 @@ pytestmark = pytest.mark.gpu
 cupy = pytest.importorskip("cupy")
 
 each_library = pytest.mark.parametrize("backend", [LOOPED, BATCHED], ids=str)
+
+
+def misaligned(lay_out, array):
+    placed = lay_out(array)
+    buffer = cupy.asarray(np.append(np.uint8(0), np.frombuffer(placed.base, np.uint8)))
+    offset = placed.ctypes.data - placed.base.ctypes.data + 1
+    return AUTO.view(buffer, array.shape, array.dtype, offset, placed.strides)
+
+
+def assert_same_when_misaligned(backend, lay_out, function, *args, **options):
+    with naming(function):
+        expected = parts(backend.run(function, *args, **options))
+        targets = [misaligned(lay_out, np.zeros_like(part)) for part in expected]
+        placed = [misaligned(lay_out, arg) if isinstance(arg, np.ndarray) else arg for arg in args]
+        function(*placed, **options, out=as_out(targets), **backend.options)
+        assert same_bits(backend.get(tuple(targets)), expected)
 
 
 @each_library
@@ -62,20 +79,19 @@ def test_a_broadcast_matrix_is_held_once(backend):
 @pytest.mark.parametrize("lay_out", MISALIGNED)
 def test_misaligned_operands_and_results(backend, lay_out):
     A, B = general((5, 3, 3), "complex128")[::-1], gaussian((5, 3, 2), "complex128")
-
-    def misaligned(array):
-        placed = lay_out(array)
-        buffer = cupy.asarray(np.append(np.uint8(0), np.frombuffer(placed.base, np.uint8)))
-        offset = placed.ctypes.data - placed.base.ctypes.data + 1
-        return backend.view(buffer, array.shape, array.dtype, offset, placed.strides)
-
     narrow = A.real.astype("float32")
     for function, args in [(gl.solve_ex, (A, B)), (gl.slogdet, (A,)), (gl.solve, (narrow, B.real.copy()))]:
-        with naming(function):
-            expected = parts(backend.run(function, *args))
-            targets = [misaligned(np.zeros_like(part)) for part in expected]
-            function(*map(misaligned, args), out=as_out(targets), **backend.options)
-            assert same_bits(backend.get(tuple(targets)), expected)
+        assert_same_when_misaligned(backend, lay_out, function, *args)
+
+
+@pytest.mark.parametrize("lay_out", MISALIGNED)
+def test_misaligned_arrays_in_contractions_and_ranges(lay_out):
+    whole = np.arange(12).reshape(3, 4)
+    z, backend = whole * (1 + 2j), Backend("cuda")
+    for function, args in [(gl.inner, (z, z)), (gl.inner, (whole, whole)), (gl.inner, (z, 2.0))]:
+        assert_same_when_misaligned(backend, lay_out, function, *args)
+    assert_same_when_misaligned(backend, lay_out, gl.linspace, 1, np.array(5 + 4j), num=5)
+    assert_same_when_misaligned(backend, lay_out, gl.logspace, np.array(0.0), 4, num=5, dtype=np.int64)
 
 
 def test_conversion_keeps_subnormals():
