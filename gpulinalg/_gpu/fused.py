@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from cupy.cuda import driver
+from cupy.cuda.function import CNumpyArray
 
 from gpulinalg._gpu.call import Launcher, axes_needed, by_slot, geometry, options
 from gpulinalg._gpu.compile import instance, load
@@ -27,9 +28,10 @@ def launcher(task: Task, method: Method) -> Launcher:
     kernel, ordered = load(device_index(task.device), file, name), by_slot(task)
     driver.funcSetAttribute(kernel.ptr, driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, card.shared_bytes)
     grid, block, shared_bytes = (shape.blocks,), (shape.threads,), shape.shared_bytes
+    by_value = tuple(map(CNumpyArray, constants))  # or CuPy would look up each one's address at every launch
 
     def launch(*pointers: Any) -> None:
-        kernel(grid, block, constants + ordered((*pointers, None)), shared_bytes)
+        kernel(grid, block, by_value + ordered((*pointers, None)), shared_bytes)
 
     return launch
 
