@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
-from cupy.cuda import nvrtc
+from cupy.cuda import driver, nvrtc
 
 _SHIPPED = Path(__file__).with_name("cuda")
 SOURCES = _SHIPPED if _SHIPPED.is_dir() else Path(__file__).parents[2] / "cuda"  # a wheel, or a checkout
@@ -62,10 +62,10 @@ def _spelling(argument: np.dtype[Any] | int | str) -> str:
     return argument if isinstance(argument, str) else str(int(argument))
 
 
-def load(device: int, file: str, name: str) -> Any:
+def load(device: int, file: str, name: str, shared_bytes: int = 0) -> Any:
     """The kernel `name` of a file in cuda/, to call as ``kernel(grid, block, arguments, shared_bytes)``.
 
-    It runs on the current stream, and `device` must be current then.
+    It runs on the current stream, and `device` must be current then. A launch may ask for up to `shared_bytes`.
     """
     key = (device, file, name)
     if key not in _loaded:
@@ -74,7 +74,11 @@ def load(device: int, file: str, name: str) -> Any:
                 compiled = _cached(file, name, card.compute_capability)
                 module = cupy.cuda.function.Module()
                 module.load(compiled.cubin)
-                _loaded[key] = module.get_function(compiled.symbol)
+                kernel = module.get_function(compiled.symbol)
+                if shared_bytes:  # here, where loading has made sure that this thread has a context
+                    attribute = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+                    driver.funcSetAttribute(kernel.ptr, attribute, shared_bytes)
+                _loaded[key] = kernel
     return _loaded[key]
 
 

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from cupy.cuda import driver
 from cupy.cuda.function import CNumpyArray
 
 from gpulinalg._gpu.call import Launcher, axes_needed, by_slot, geometry, options
@@ -25,8 +24,7 @@ class Launch(NamedTuple):
 def launcher(task: Task, method: Method) -> Launcher:
     card = card_of(task)
     file, name, shape, constants = prepare(task, method, card)
-    kernel, ordered = load(device_index(task.device), file, name), by_slot(task)
-    driver.funcSetAttribute(kernel.ptr, driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, card.shared_bytes)
+    kernel, ordered = load(device_index(task.device), file, name, card.shared_bytes), by_slot(task)
     grid, block, shared_bytes = (shape.blocks,), (shape.threads,), shape.shared_bytes
     by_value = tuple(map(CNumpyArray, constants))  # or CuPy would look up each one's address at every launch
 
