@@ -1,5 +1,6 @@
 """A call of every kind at one size, judged by the operation table's checks."""
 
+import numpy as np
 import pytest
 
 import gpulinalg as gl
@@ -49,6 +50,13 @@ def other_calls(n, dtype, batch):
         (gl.det, Sample(A)),
         (gl.rcond, Sample(A)),
     ]
+
+
+def contractions():
+    """Through the own kernel, cuBLAS, working copies and partial sums, and their results."""
+    whole, long = np.arange(12).reshape(3, 4), np.arange(40_000)
+    pairs = [(whole, whole), (1.0 * whole, 1.0 * whole), (whole, 1.0 * whole), (long, long)]
+    return [(pair, np.inner(*pair)) for pair in pairs]
 
 
 def checked_result(backend, function, sample):

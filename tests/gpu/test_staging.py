@@ -52,6 +52,30 @@ def test_work_is_split_at_the_libraries_limits(backend, monkeypatch):
         checked_result(backend, function, sample)
 
 
+def _at(address, count, dtype):
+    memory = cupy.cuda.UnownedMemory(address, count * np.dtype(dtype).itemsize, None)
+    return cupy.ndarray(count, dtype, cupy.cuda.MemoryPointer(memory, 0))
+
+
+@each_library
+def test_a_library_sees_no_nan_and_its_pivots_are_not_trusted(backend, monkeypatch):
+    """cuSOLVER has hung on NaN, and nothing promises valid pivots beside an infinity."""
+    library = getattr(pytest.importorskip("gpulinalg._gpu.libraries"), backend.strategy.title())
+    seen, getrf = [], library.getrf
+
+    def erratic_getrf(self, a, m, n, swaps):
+        seen.append(_at(a.address, 2 * m * n, "float64").get())
+        getrf(self, a, m, n, swaps)
+        _at(swaps, n, "int32").set(np.int32([-7, 1, n + 1]))
+
+    monkeypatch.setattr(library, "getrf", erratic_getrf)
+    A = np.array([np.eye(3), 2 * np.eye(3)])
+    A[0, 2, 0] = np.nan
+    assert_array_equal(backend.run(gl.lu_factor_ex, A).pivots, [[1, 2, 3], [1, 2, 3]])
+    assert_array_equal(backend.run(gl.inv_ex, A).inverse, [np.full((3, 3), np.nan), np.eye(3) / 2])
+    assert np.isfinite(seen).all(axis=1).tolist() == [True, True]
+
+
 @each_strategy
 def test_more_batch_axes_than_the_usual_kernels_hold(backend):
     A = fortran(general((2, 2, 2, 2, 2, 2, 3, 3), "float64"))

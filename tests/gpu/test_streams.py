@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import gpulinalg as gl
 from gpulinalg._gpu.probe import gpu_count
-from tests.gpu.calls import AUTO, BATCHED, FUSED, LOOPED, checked_result, main_calls
+from tests.gpu.calls import AUTO, BATCHED, FUSED, LOOPED, checked_result, contractions, main_calls
 from tests.support.cases import as_out, naming, parts
 from tests.support.layouts import same_bits
 from tests.support.matrices import gaussian, general
@@ -110,6 +110,10 @@ def operands_on_the_other_device():
             assert {part.device.id for part in parts(result)} == {1}
             with cupy.cuda.Device(1):
                 assert same_bits(backend.get(result), expected)
+    for pair, expected in contractions():
+        with cupy.cuda.Device(1):
+            placed = list(map(cupy.asarray, pair))
+        assert_array_equal(gl.inner(*placed).get(), expected)
     with cupy.cuda.Device(1):
         narrow, wide = cupy.asarray(2 * np.eye(3, dtype="float32")), cupy.asarray(np.ones(3))
     assert_array_equal(gl.solve(narrow, wide).get(), 0.5)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import gpulinalg as gl
-from tests.gpu.calls import AUTO, BATCHED, FUSED, LOOPED, each_strategy, main_calls, other_calls
+from tests.gpu.calls import AUTO, BATCHED, FUSED, LOOPED, contractions, each_strategy, main_calls, other_calls
+from tests.support.backends import Backend
 from tests.support.cases import naming
 from tests.support.matrices import gaussian, general
 
@@ -101,3 +102,12 @@ def test_all_work_goes_to_the_current_stream(backend):
         for function, sample in main_calls(9, "float64", 3):
             events = traced(backend, function, *sample.args, **sample.options).events
             assert {event.stream for event in events} == {stream.ptr}, function.__name__
+
+
+def test_contractions_and_conversions_go_to_the_current_stream_and_do_not_wait():
+    calls = [(gl.inner, pair) for pair, _ in contractions()]
+    calls += [(gl.solve_ex, (np.eye(3, dtype=dtype), np.ones(3))) for dtype in ("float32", "int64")]
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        for function, args in calls:
+            trace = traced(Backend("cuda"), function, *args)
+            assert ({event.stream for event in trace.events}, trace.waits) == ({stream.ptr}, [])
