@@ -56,6 +56,7 @@ class Staging:
     def __init__(self, task: Task, numbers: Sequence[int]) -> None:
         self.task, self.room = task, axes_needed(task)
         self.numbers = numbers  # for each axis of the members, the step in the workspace's count of matrices
+        self._pointing: dict[tuple[tuple[int, ...], ...], Step] = {}
 
     def members(self, *strides: Sequence[int], only: Sequence[int] | None = None) -> Axes:
         """The loop over the members, less the axes along which `only` does not move."""
@@ -119,8 +120,11 @@ class Staging:
     def point_to(self, address: int, axes: Axes) -> Array:
         """An array of the matrices' addresses, made on the device."""
         pointers = cupy.empty(math.prod(extent for extent, _ in axes), np.uintp)
-        kernel = self._load("point_to_members", self.room)
-        _linear(kernel, len(pointers), record(members=loop(axes, self.room)))(address, pointers)
+        key = tuple((extent, *strides) for extent, strides in axes)
+        if key not in self._pointing:
+            kernel = self._load("point_to_members", self.room)
+            self._pointing[key] = _linear(kernel, len(pointers), record(members=loop(axes, self.room)))
+        self._pointing[key](address, pointers)
         return pointers
 
     def _load(self, template: str, *arguments: Any) -> Any:

@@ -76,6 +76,13 @@ def test_a_library_sees_no_nan_and_its_pivots_are_not_trusted(backend, monkeypat
     assert np.isfinite(seen).all(axis=1).tolist() == [True, True]
 
 
+def test_a_repeated_call_prepares_no_launch_again(monkeypatch):
+    sample = Sample(general((3, 9, 9), "float64"), gaussian((3, 9, 12), "float64"))
+    checked_result(BATCHED, gl.solve_ex, sample)
+    monkeypatch.delattr("gpulinalg._gpu.staging.record")
+    checked_result(BATCHED, gl.solve_ex, sample)
+
+
 @each_strategy
 def test_more_batch_axes_than_the_usual_kernels_hold(backend):
     A = fortran(general((2, 2, 2, 2, 2, 2, 3, 3), "float64"))
