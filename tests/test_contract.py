@@ -13,6 +13,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import gpulinalg as gl
+from gpulinalg import _run
+from gpulinalg._strategy import contract as strategy
 from gpulinalg.meta import Spec
 from tests.support import layouts
 from tests.support.backends import WITHOUT_STRATEGY, each_dtype, on
@@ -85,6 +87,35 @@ def test_an_operand_with_itself_is_symmetric_and_its_plan_serves_others(dtype):
         assert same_bits(square, square.T)
         assert_contraction(square, a, a, (axis, axis))
         assert_contraction(gl.tensordot(a, b, (axis, axis)), a, b, (axis, axis))
+
+
+@each_dtype
+def test_an_operand_with_itself_along_other_axes_is_not_symmetric(dtype):
+    a = values((37, 37), dtype, 0)
+    assert_contraction(gl.tensordot(a, a, 1), a, a, 1)
+
+
+@each_dtype
+def test_sliding_windows_whose_rows_overlap(dtype):
+    a, b = np.lib.stride_tricks.sliding_window_view(values((90,), dtype, 0), 40), values((40, 37), dtype, 1)
+    assert_contraction(gl.tensordot(a, b, 1), a, b, 1)
+
+
+@each_dtype
+def test_axes_too_long_for_blas_go_in_pieces(dtype, monkeypatch):
+    monkeypatch.setattr(strategy, "_LONGEST_FOR_BLAS", 40)
+    a, b = values((41, 101), dtype, 0), values((101, 43), dtype, 1)
+    _run.forget_plans()
+    try:
+        for left, right in (a, b), (a, a.T), (a[0], b), (a, b[:, 0]):
+            assert_contraction(gl.tensordot(left, right, 1), left, right, 1)
+    finally:
+        _run.forget_plans()
+
+
+def test_a_long_float32_sum_against_an_axis_of_size_one_keeps_growing():
+    ones = np.broadcast_to(np.ones(2, "f4"), (2**24 + 2**20, 2))
+    assert gl.tensordot(np.ones(1, "f4"), ones, 1).tolist() == [len(ones)] * 2
 
 
 @everywhere

@@ -198,3 +198,30 @@ def test_det_of_a_long_diagonal_keeps_its_exponent_apart(backend, dtype):
     """The mantissas alone would leave the range of float32."""
     diagonal = np.repeat(np.array([2.0**20, 2.0**-20, 1.9, 1 / 1.9], dtype), [5, 5, 145, 145])
     assert_allclose(backend.run(gl.det, np.diag(diagonal)), 1, rtol=300 * np.finfo(dtype).eps)
+
+
+@on(among=OWN_RULES)
+@each_dtype
+def test_the_largest_pivot_divides_itself(backend, dtype):
+    """For complex numbers, even |re| + |im| overflows."""
+    A = scaled(np.full((1, 1), 1.5 + 1.5j if dtype.kind == "c" else 1.5, dtype), np.finfo(dtype).maxexp - 1)
+    assert_allclose(backend.run(gl.solve, A, A), 1, rtol=4 * residuals.roundoff(dtype))
+
+
+@on("cpu")
+@each_dtype
+def test_a_quotient_just_below_overflow_is_finite(backend, dtype):
+    large, tolerance = scaled(np.full(1, 1.25, dtype), np.finfo(dtype).maxexp - 1), 4 * residuals.roundoff(dtype)
+    A = np.array([[0.875, 0], [*large, 1]], dtype)
+    assert_allclose(backend.run(gl.solve, A[:1, :1], large) / 2, large / 1.75, rtol=tolerance)
+    assert_allclose(backend.run(gl.lu_factor, A, pivot=False).LU[1, :1] / 2, large / 1.75, rtol=tolerance)
+
+
+@on("cpu")
+@each_dtype
+def test_rcond_is_not_misled_by_a_direction_that_sums_to_zero(backend, dtype):
+    """An ascent from equal weights ends at the first column of the inverse, whose norm is 2, not 1024."""
+    hidden = np.array([0, *[1, -1] * 16])
+    A = np.eye(33) - np.outer(hidden, hidden) * (1 - 2**-10) / 32
+    A[0, 0] = 0.5
+    residuals.assert_rcond(A.astype(dtype), backend.run(gl.rcond, A.astype(dtype)))

@@ -10,6 +10,8 @@ from tests.support import layouts
 from tests.support.backends import INSTRUCTION_SETS, Backend
 from tests.support.cases import as_out, each_case, each_row, naming, parts, samples_of, served
 from tests.support.layouts import FILLER, blank, same_bits, storage
+from tests.support.matrices import general
+from tests.support.residuals import assert_inverse
 from tests.table.row import Scope
 
 CPU = Scope("cpu", thorough=False)
@@ -74,6 +76,13 @@ def test_out_may_overlap_an_operand(row, dtype, backend):
                 targets = [backend.put(blank(other.shape, other.dtype)) for other in parts(clean)]
                 targets[index] = backend.view(buffer, part.shape, part.dtype, shift, layout(part).strides)
                 assert_same(backend.get(row.function(*args, **sample.options, **backend.options, out=as_out(targets))))
+
+
+def test_out_may_be_the_operand_with_its_members_in_another_order(backend):
+    A = general((11, 11, 3, 3), float)
+    placed = backend.put(A)
+    inverse = gl.inv(placed, out=placed.swapaxes(0, 1), **backend.options)
+    assert_inverse(A, backend.get(inverse))
 
 
 def read_only(array, folder):

@@ -106,6 +106,10 @@ def test_ctrl_c_ends_a_long_call_and_the_next_one_works():
     run_alone(scenarios.ctrl_c)
 
 
+def test_ctrl_c_inside_one_large_matrix():
+    run_alone(scenarios.ctrl_c_inside_one_matrix, OMP_NUM_THREADS="2", MALLOC_PERTURB_="165")  # glibc fills new memory
+
+
 def test_interpreter_exits_during_calls():
     run_alone(scenarios.exit_during_calls, **SEVERAL_THREADS)
 

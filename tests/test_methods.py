@@ -85,8 +85,15 @@ def test_ties_go_to_the_same_rows(backend, dtype):
                 np.testing.assert_array_equal(pivots, residuals.lapack_factors(A)[1])
 
 
+def test_pivots_beside_nan_are_the_same_in_every_kernel(backend, dtype):
+    A = general((12, 12, 12), dtype)
+    A[np.arange(12), np.arange(12), np.arange(12) // 2] = np.nan
+    results = by_each_method(gl.lu_factor_ex, A)
+    np.testing.assert_array_equal(results[cpu.LANES].pivots, results[cpu.TILES].pivots)
+
+
 def test_substitutions(backend, dtype):
-    shapes = [((149,), 4), ((149,), 5), ((3, 23), 10), ((35,), 19), ((17,), 64), ((3,), 67), ((2,), 103)]
+    shapes = [((149,), 4), ((149,), 5), ((3, 23), 10), ((35,), 19), ((17,), 64), ((3,), 67), ((2,), 97)]
     turns = zip(itertools.cycle(shapes), itertools.cycle(LAYOUTS), itertools.cycle((1, 2, 1, 8, 3, 1, 4, 11, 1)))
     served = set()
     for upper, unit, adjoint, left in itertools.product(EITHER, repeat=4):

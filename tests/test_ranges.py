@@ -61,6 +61,12 @@ def test_only_the_points_must_fit(backend):
 
 
 @everywhere
+def test_endpoints_keep_the_sign_of_zero_and_an_infinite_imaginary_part(backend):
+    for ends in (-0.0, 1.0), (1.0, -0.0), (complex(2, -inf), complex(1, inf)):
+        assert same_bits(line(backend, *ends, 3)[::2], np.array(ends))
+
+
+@everywhere
 def test_an_overflow_between_numbers_leaves_out_untouched(backend):
     out = backend.put(np.full(4, 9, "u1"))
     with pytest.raises(OverflowError):

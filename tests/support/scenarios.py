@@ -106,6 +106,18 @@ def ctrl_c():
             assert (call.out[0] == written).all(), "a thread went on writing after the call had ended"
 
 
+def ctrl_c_inside_one_matrix():
+    """The factorisation stops part of the way, so nothing after it may use the pivots."""
+    A = np.random.default_rng(0).standard_normal((3000, 3000))
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for function in (gl.lu, gl.rcond, gl.inv, gl.det):
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.02)
+            function(A)
+            time.sleep(1)  # for the signal, where the call was faster
+    assert_works("fused")
+
+
 def _press_ctrl_c(call):
     call.wait_until_begun()
     os.kill(os.getpid(), signal.SIGINT)
