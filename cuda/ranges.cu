@@ -206,7 +206,10 @@ struct Range {
         double angle = y != 0 && size != 0 ? y * powers.log_base : 0;
         const double turns = x - 2 * trunc(x / 2);
         if (base.real < 0 && y == 0 && x == floor(x)) size = fabs(turns) == 1 ? -size : size;
-        else if (base.real < 0) size *= exp(-PI * y), angle += PI * turns;
+        else if (base.real < 0) {
+            size *= exp(-PI * y), angle = y * powers.log_base + PI * turns;
+            if (y != 0 && (size == 0 || !isfinite(size))) size = exp(x * powers.log_base - PI * y);
+        }
         if (angle == 0) return {size, 0};
         return {size * cos(angle), size * sin(angle)};
     }

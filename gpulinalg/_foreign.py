@@ -103,6 +103,8 @@ class _Torch:
             raise TypeError(f"{who} is inside a torch.func transform, such as vmap. Use gpulinalg.torch.")
         if value.untyped_storage().device.type == "meta":  # a fake tensor claims another device
             raise TypeError(f"{who} is a tensor without data. Use gpulinalg.torch, or gpulinalg.meta.")
+        if value.numel() and not value.data_ptr():  # NumPy would take uninitialised memory in its place
+            raise TypeError(f"{who} is a {type(value).__name__}, which has no memory of its own. Pass a plain tensor.")
 
 
 class _Jax:
@@ -132,6 +134,9 @@ class _Jax:
     def wrap(self, array: Array) -> Any:
         """This narrows a 64-bit result, unless JAX's 64-bit mode is on."""
         from_dlpack = sys.modules["jax"].numpy.from_dlpack
+        narrowed = sys.modules["jax"].dtypes.canonicalize_dtype(array.dtype)
+        if array.dtype.kind in "iu" and narrowed != array.dtype and (array.astype(narrowed) != array).any():
+            raise OverflowError(f"the result does not fit {narrowed}, to which JAX narrows it. Set jax_enable_x64.")
         if isinstance(array, np.ndarray):
             return from_dlpack(array)
         self.release(array)

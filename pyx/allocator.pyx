@@ -31,6 +31,8 @@ cdef class Blank:
         self.nbytes = min(spec.nbytes, PY_SSIZE_T_MAX - ALIGNMENT)
         if self.ndim > 64:
             raise ValueError(f"the result would have {self.ndim} axes, and NumPy allows 64")
+        if spec.nbytes > self.nbytes:
+            raise MemoryError(f"a result of shape {spec.shape} would take {spec.nbytes} bytes")
         for axis in range(self.ndim):
             self.shape[axis], self.strides[axis] = spec.shape[axis], spec.strides[axis]
 

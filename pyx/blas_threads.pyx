@@ -91,27 +91,27 @@ cdef require_buffers(int callers):
 
 
 cdef void enter_blas() noexcept nogil:
-    while atomic_add(&occupancy, 1) < 0:
-        atomic_add(&occupancy, -1)
+    while fetch_add(&occupancy, 1) < 0:
+        fetch_add(&occupancy, -1)
         usleep(200)
 
 
 cdef void leave_blas() noexcept nogil:
-    atomic_add(&occupancy, -1)
+    fetch_add(&occupancy, -1)
 
 
 def _close_for_fork():
     """OpenBLAS stops its threads at a fork, whatever they are doing, and the child inherits its locks as they are."""
     with nogil:
-        atomic_add(&occupancy, -CLOSED)
-        while atomic_load(&occupancy) % CLOSED:
+        fetch_add(&occupancy, -CLOSED)
+        while load_acquire(&occupancy) % CLOSED:
             usleep(50)
 
 
 def _reopen_in_parent():
     if calls:
         set_threads(get_threads())
-    atomic_add(&occupancy, CLOSED)
+    fetch_add(&occupancy, CLOSED)
 
 
 def _reopen_in_child():

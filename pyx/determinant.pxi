@@ -38,13 +38,13 @@ cdef inline Determinant multiply_diagonal(View diagonal, Py_ssize_t n, bint in_l
     """The diagonal is the view's first column. A lane whose plain product stays far from the range's ends keeps it."""
     cdef Determinant det
     cdef vec product = make(sign, splat(0)), fraction = product
-    cdef plane least = splat(-1), most = splat(1), exponent = splat(0)
+    cdef plane least = splat(1), most = splat(1), exponent = splat(0)
     cdef mask tame
     cdef Py_ssize_t i
     for i in range(n):
         product = times(product, diagonal_element(diagonal, i, in_lanes))
-        least, most = larger(-magnitude(product), least), larger(magnitude(product), most)
-    tame = greater(-power_bits(EXPONENT_BIAS - TAME_EXPONENT), least)
+        least, most = smaller(magnitude(product), least), larger(magnitude(product), most)
+    tame = greater(least, power_bits(EXPONENT_BIAS - TAME_EXPONENT))
     tame &= greater(power_bits(EXPONENT_BIAS + TAME_EXPONENT), most)
     det.fraction, det.exponent, det.plain = product, splat(0), everywhere(tame)
     if not det.plain:
@@ -60,7 +60,7 @@ cdef inline vec determinant_value(Determinant det) noexcept nogil:
         return make(det.fraction.re + splat(0), det.fraction.im + splat(0))
     # In two halves that are each in range. Only the second can round.
     cdef plane limit = splat(2 * EXPONENT_BIAS - 4)
-    cdef plane exponent = larger(-larger(-det.exponent, -limit), -limit)
+    cdef plane exponent = larger(smaller(det.exponent, limit), -limit)
     cdef plane half = power_of_two(exponent * splat(0.5))
     cdef vec value = scaled(scaled(det.fraction, half), power_of_two(exponent - exponent_of(half)))
     return make(value.re + splat(0), value.im + splat(0))  # no negative zero

@@ -19,6 +19,8 @@ cdef class Job:
 
     def __init__(self, task, int kernel, schedule, prepare, library, bint deep_stack):
         cdef Task* c = &self.task
+        if task.batch and task.m * task.n * schedule.threads > 1 << 50:  # the size of its copies would overflow
+            raise MemoryError(f"no room to work on a matrix of {task.m} x {task.n}")
         c.source, c.product, c.kernel = task.source, task.product, kernel
         c.m, c.n, c.arrays = task.m, task.n, len(task.slots)
         for index, slot in enumerate(task.slots):

@@ -112,7 +112,8 @@ cdef inline void swap_lane_rows(
 
 
 cdef inline plane find_lane_pivot(const vec* column, Py_ssize_t ld, Py_ssize_t k, Py_ssize_t m) noexcept nogil:
-    cdef plane best = magnitude(column[k * ld]), row = splat(k), pivot = row, size
+    """The first of the largest. NaN is out of the running."""
+    cdef plane best = larger(magnitude(column[k * ld]), splat(-1)), row = splat(k), pivot = row, size
     cdef Py_ssize_t i
     for i in range(k + 1, m):
         size, row = magnitude(column[i * ld]), row + splat(1)

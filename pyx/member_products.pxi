@@ -92,12 +92,14 @@ cdef void process_member(Member* member) noexcept nogil:
     if task.product == RCOND and not empty:
         copy_matrix(False, member, a)
         a, norm = member.work, normalise_work(member.work, task.n)
-    member.factors = a
+    member.factors, member.info = a, 0
     member.by_library = task.library != NULL and not empty and prepare_by_library(member, a)
     if task.source == MATRIX and not member.by_library and not empty:
         if task.product != RCOND:
             copy_matrix(False, member, a)
         factor_work(member)
+        if member.call.crew != NULL and member.call.crew.stopped:  # the pivots are not all there
+            return
     member.info = first_zero(member.factors, min(task.m, task.n)) if task.reports_zeros else 0
     if not valid:
         member.info = BAD_PIVOTS

@@ -32,6 +32,10 @@ cdef inline vec conjugate(vec a) noexcept nogil:
     return make(a.re, -a.im)
 
 
+cdef inline vec plus(vec a, vec b) noexcept nogil:
+    return make(a.re + b.re, a.im + b.im)
+
+
 cdef inline vec scaled(vec a, plane factor) noexcept nogil:
     return make(a.re * factor, a.im * factor)
 
@@ -94,7 +98,7 @@ cdef inline plane power_bits(real_bits biased_exponent) noexcept nogil:
 
 
 cdef inline plane reciprocal_power(plane power) noexcept nogil:
-    """1 / a power of two, without a division. 0 counts as half the least normal number, and the reverse."""
+    """1 / a power of two, without a division. 0 counts as half the least normal number."""
     return as_plane(as_bits(power_bits(2 * EXPONENT_BIAS)) - as_bits(power))
 
 
@@ -106,20 +110,22 @@ cdef inline plane unit_scale(plane a) noexcept nogil:
 
 cdef struct Divisor:
     # 1 / pivot in two factors, because it overflows for a subnormal pivot and loses bits for a huge one.
+    # `scale` is a power of two, and 1 for a pivot of moderate size.
     plane scale
     vec inverse
 
 
 cdef inline Divisor divisor(vec pivot) noexcept nogil:
+    """`inverse` takes enough of the scaling that no scaled dividend leaves the range unless its quotient does."""
     cdef Divisor result
-    cdef plane norm
-    result.scale = unit_scale(magnitude(pivot) if COMPLEX else pivot.re)
-    pivot = scaled(pivot, result.scale)
+    cdef plane scale = unit_scale(magnitude(pivot) if COMPLEX else pivot.re), norm
+    cdef plane kept = smaller(larger(scale, power_bits(EXPONENT_BIAS - 32)), power_bits(EXPONENT_BIAS + 32))
+    pivot, result.scale = scaled(pivot, scale), scale * reciprocal_power(kept)
     if COMPLEX:
         norm = squared_modulus(pivot)
-        result.inverse = make(pivot.re / norm, -pivot.im / norm)
+        result.inverse = make(pivot.re / norm * kept, -pivot.im / norm * kept)
     else:
-        result.inverse.re = splat(1) / pivot.re
+        result.inverse.re = kept / pivot.re
     return result
 
 

@@ -62,12 +62,12 @@ cdef int run(Work work, void* context, Py_ssize_t items, int threads, Crew* crew
     if exiting and not on_main:
         raise SystemExit
     with nogil:
-        atomic_add(&running, 1)
+        fetch_add(&running, 1)
         if deep_stack and not on_main:
             failure = start_thread(body, &launch, DEEP_STACK_BYTES, True)
         else:
             body(&launch)
-        atomic_add(&running, -1)
+        fetch_add(&running, -1)
     if failure:
         raise MemoryError("could not start a thread with a stack that is large enough for LAPACK")
     if launch.crew.stopped:
@@ -110,7 +110,7 @@ cdef void share(Crew* crew, Work work, void* context, Py_ssize_t items) noexcept
 cdef void take_items(Launch* launch, Py_ssize_t* next_item, int worker) noexcept nogil:
     cdef Py_ssize_t item
     while not launch.crew.stopped:
-        item = atomic_add(next_item, 1)
+        item = fetch_add(next_item, 1)
         if item >= launch.items:
             return
         launch.work(launch.context, item, worker)
@@ -149,7 +149,7 @@ cdef bint open_round(Launch* launch, Py_ssize_t helpers) noexcept nogil:
         pool.started += 1
     pool.taken, pool.launch = True, launch[0]
     pool.seats, pool.joined, pool.next_item = helpers, 0, 0
-    atomic_add(&pool.round, 1)
+    fetch_add(&pool.round, 1)
     for index in range(min(helpers, pool.sleeping)):
         pthread_cond_signal(&pool.opened)
     pthread_mutex_unlock(&pool.lock)
@@ -158,7 +158,7 @@ cdef bint open_round(Launch* launch, Py_ssize_t helpers) noexcept nogil:
 
 cdef void close_round() noexcept nogil:
     cdef int64_t deadline = now() + SPIN_NS
-    while atomic_load(&pool.inside) and now() < deadline:
+    while load_acquire(&pool.inside) and now() < deadline:
         relax()
     pthread_mutex_lock(&pool.lock)
     pool.seats = 0
@@ -175,7 +175,7 @@ cdef void* serve(void* unused) noexcept nogil:
     enter_default_modes()
     while True:
         deadline = now() + SPIN_NS
-        while atomic_load(&pool.round) == seen and now() < deadline:
+        while load_acquire(&pool.round) == seen and now() < deadline:
             relax()
         acquire(&pool.lock)
         while pool.round == seen:
@@ -186,11 +186,11 @@ cdef void* serve(void* unused) noexcept nogil:
         if pool.joined < pool.seats:
             pool.joined += 1
             worker = pool.joined
-            atomic_add(&pool.inside, 1)
+            fetch_add(&pool.inside, 1)
             pthread_mutex_unlock(&pool.lock)
             take_items(&pool.launch, &pool.next_item, worker)
             acquire(&pool.lock)
-            if atomic_add(&pool.inside, -1) == 1:
+            if fetch_add(&pool.inside, -1) == 1:
                 pthread_cond_signal(&pool.emptied)
         pthread_mutex_unlock(&pool.lock)
 
@@ -250,7 +250,7 @@ def _stop_other_threads():
     global exiting
     exiting = True
     with nogil:
-        while atomic_load(&running) > 0:
+        while load_acquire(&running) > 0:
             usleep(1000)
 
 

@@ -93,9 +93,9 @@ cdef class Points:
                 return Number(operand, 0, PyLong_AsUnsignedLongLongMask(operand), True)
             except OverflowError:
                 raise OverflowError(f"{self.problem.function}: {name} is an int too large for any dtype") from None
-        cdef double complex value = operand
-        number = rounded_down(value.real)
-        number.real, number.imag = value.real, value.imag
+        # By parts: Cython builds a C complex as x + y * I, which loses an infinity and the sign of a zero.
+        number = rounded_down(operand.real)
+        number.real, number.imag = operand.real, operand.imag
         return number
 
     cdef int require_fit(self, const Range* points, int64_t index) except -1:

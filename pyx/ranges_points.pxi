@@ -195,7 +195,9 @@ cdef inline void rotate(double base, double log_size, double x, double y, double
     if base < 0 and y == 0 and x == floor(x):
         size = -size if fabs(fmod(x, 2)) == 1 else size
     elif base < 0:
-        size, angle = size * exp(-M_PI * y), angle + M_PI * fmod(x, 2)
+        size, angle = size * exp(-M_PI * y), y * log_size + M_PI * fmod(x, 2)
+        if y != 0 and (size == 0 or not isfinite(size)):  # either factor may leave the range while their product does not
+            size = exp(x * log_size - M_PI * y)
     if angle == 0:
         real[0], imag[0] = size, 0
     else:

@@ -98,6 +98,7 @@ typedef struct { plane re; } vec;
 #define multiply_add(a, b, c) X86(fmadd)(a, b, c)
 #define multiply_subtract(a, b, c) X86(fnmadd)(a, b, c)
 #define larger(a, b) X86(max)(a, b)
+#define smaller(a, b) X86(min)(a, b)
 #define square_root(a) X86(sqrt)(a)
 #else
 #ifdef __aarch64__
@@ -107,6 +108,7 @@ typedef struct { plane re; } vec;
 #endif
 #define multiply_subtract(a, b, c) multiply_add(-(a), b, c)
 #define larger(a, b) choose(greater(a, b), a, b)
+#define smaller(a, b) choose(greater(b, a), a, b)
 #define square_root(a) LANEWISE(FOR_REAL(__builtin_sqrtf, __builtin_sqrt)((a)[l]))
 #endif
 

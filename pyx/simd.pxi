@@ -26,6 +26,7 @@ cdef extern from "simd.h" nogil:
     plane multiply_add(plane a, plane b, plane c)  # c + a * b, rounded once where the CPU can
     plane multiply_subtract(plane a, plane b, plane c)  # c - a * b
     plane larger(plane a, plane b)  # b if either is NaN
+    plane smaller(plane a, plane b)
     plane square_root(plane a)
 
     mask greater(plane a, plane b)

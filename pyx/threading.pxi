@@ -32,8 +32,8 @@ cdef extern from "Python.h" nogil:
 
 cdef extern from * nogil:
     """
-    #define atomic_add(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_ACQ_REL)
-    #define atomic_load(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
+    #define fetch_add(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_ACQ_REL)
+    #define load_acquire(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
     #ifdef __x86_64__ /* <fenv.h> would also reload the x87 unit, which costs more than a small solve */
     #include <xmmintrin.h>
     typedef unsigned FloatModes;
@@ -50,8 +50,8 @@ cdef extern from * nogil:
     """
     ctypedef struct FloatModes:
         pass
-    Py_ssize_t atomic_add(Py_ssize_t* place, Py_ssize_t amount)
-    Py_ssize_t atomic_load(Py_ssize_t* place)
+    Py_ssize_t fetch_add(Py_ssize_t* place, Py_ssize_t amount)
+    Py_ssize_t load_acquire(Py_ssize_t* place)
     FloatModes enter_default_modes()
     void restore_modes(FloatModes modes)
     void relax()

@@ -147,7 +147,8 @@ cdef void update_columns(
     stop = min(stop, lu.m)
     solve_tiles(part(a, first, first), stop - first, False, True, part(a, first, column), width, NULL)
     subtract_product(
-        part(a, stop, column), part(a, stop, first), part(a, first, column), lu.m - stop, width, stop - first
+        part(a, stop, column), part(a, stop, first), part(a, first, column), lu.m - stop, width, stop - first,
+        SUBTRACT_SUM if max(lu.m, lu.n) > MAX_LANE_SIZE else SUBTRACT_TERMS,
     )
 
 

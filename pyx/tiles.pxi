@@ -10,7 +10,8 @@ cdef enum:
     TILE_HEIGHT = 192  # keeps a block of the left factor in L2
 
 cdef enum Finish:
-    SUBTRACT_ONLY
+    SUBTRACT_TERMS  # one by one, as the other kernels do
+    SUBTRACT_SUM  # rounds c once, so that errors grow slowly with the size; only for sizes that no other kernel serves
     SOLVE_UNIT
     SOLVE_DIVIDING
 
@@ -28,7 +29,11 @@ cdef inline void tile_of(
     for i in range(height):
         offsets[i] = min(<Py_ssize_t>i, rows - 1) * a.row
         for j in range(width):
-            sums[i][j] = load_vec(c.data + min(<Py_ssize_t>i, rows - 1) * c.row + j * VECTOR_BYTES, c.imag)
+            sums[i][j] = constant(0)
+    if finish != SUBTRACT_SUM:
+        for i in range(height):
+            for j in range(width):
+                sums[i][j] = load_vec(c.data + min(<Py_ssize_t>i, rows - 1) * c.row + j * VECTOR_BYTES, c.imag)
     # Ask for the tile below and, a row at each step, its part of a: no hardware prefetcher follows these strides.
     if depth > SHALLOW:
         for i in range(height):
@@ -47,13 +52,16 @@ cdef inline void tile_of(
     for solved in range(height):
         if solved >= rows:
             return
-        if finish == SOLVE_DIVIDING:
+        if finish == SUBTRACT_SUM:
+            for j in range(width):
+                sums[solved][j] = plus(sums[solved][j], load_vec(c.data + solved * c.row + j * VECTOR_BYTES, c.imag))
+        elif finish == SOLVE_DIVIDING:
             factor = broadcast(a.data + offsets[solved], a.imag)
             for j in range(width):
                 sums[solved][j] = quotient(sums[solved][j], factor)
         for j in range(width):
             store_vec(c.data + solved * c.row + j * VECTOR_BYTES, c.imag, sums[solved][j])
-        if finish != SUBTRACT_ONLY:
+        if finish >= SOLVE_UNIT:
             for i in range(height):
                 if i > solved:
                     factor = broadcast(a.data + offsets[i], a.imag)
@@ -67,7 +75,7 @@ cdef inline void strip_of(
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i from 0 <= i < m by TILE_ROWS:
-        if finish != SUBTRACT_ONLY:
+        if finish >= SOLVE_UNIT:
             depth = i
         if m - i > TILE_ROWS // 2:
             tile_of(TILE_ROWS, width, part(c, i, 0), part(a, i, 0), b, m - i, depth, finish)
@@ -91,20 +99,23 @@ cdef void strips(View c, View a, View b, Py_ssize_t m, Py_ssize_t n, Py_ssize_t 
         vecs -= width
 
 
-cdef void subtract_product(View c, View a, View b, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth) noexcept nogil:
+cdef void subtract_product(
+    View c, View a, View b, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth, Finish finish
+) noexcept nogil:
     """c -= a b, where c is m x n."""
     cdef Py_ssize_t i, k
     for k from 0 <= k < depth by TILE_DEPTH:
         for i from 0 <= i < m by TILE_HEIGHT:
             strips(
                 part(c, i, 0), part(a, i, k), part(b, k, 0), min(m - i, <Py_ssize_t>TILE_HEIGHT), n,
-                min(depth - k, <Py_ssize_t>TILE_DEPTH), SUBTRACT_ONLY,
+                min(depth - k, <Py_ssize_t>TILE_DEPTH), finish,
             )
 
 
 cdef struct Update:
     View c, a, b
     Py_ssize_t m, n, depth, share_rows
+    Finish finish
 
 
 cdef inline Py_ssize_t rows_per_share(const Crew* crew, Py_ssize_t rows) noexcept nogil:
@@ -114,7 +125,8 @@ cdef inline Py_ssize_t rows_per_share(const Crew* crew, Py_ssize_t rows) noexcep
 cdef void update_share(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef const Update* u = <Update*>context
     cdef Py_ssize_t first = item * u.share_rows
-    subtract_product(part(u.c, first, 0), part(u.a, first, 0), u.b, min(u.m - first, u.share_rows), u.n, u.depth)
+    cdef Py_ssize_t rows = min(u.m - first, u.share_rows)
+    subtract_product(part(u.c, first, 0), part(u.a, first, 0), u.b, rows, u.n, u.depth, u.finish)
 
 
 cdef void solve_tiles(View t, Py_ssize_t n, bint upper, bint unit, View x, Py_ssize_t width, Crew* crew) noexcept nogil:
@@ -123,7 +135,8 @@ cdef void solve_tiles(View t, Py_ssize_t n, bint upper, bint unit, View x, Py_ss
     cdef Update u
     if upper:
         t, x = upside_down(transposed(upside_down(transposed(t), n)), n), upside_down(x, n)
-    if width <= LANES and crew == NULL and lies_by_rows(t):
+    u.finish = SUBTRACT_SUM if n > MAX_STREAM_SIZE else SUBTRACT_TERMS
+    if width <= LANES and crew == NULL and lies_by_rows(t) and u.finish == SUBTRACT_TERMS:
         depth *= 8  # so narrow an x stays in cache anyway, and long rows stream better
     for first from 0 <= first < n by depth:
         size = min(n - first, depth)

@@ -1,9 +1,9 @@
 """Functions that inspect or steer the library."""
 
-import operator
 import platform
 from collections.abc import Callable
 from importlib import metadata
+from numbers import Integral
 from typing import Any
 
 from gpulinalg._api.binding import bind
@@ -47,12 +47,13 @@ def set_num_threads(count: int) -> None:
     Parameters
     ----------
     count : int
-        At least 1.
+        From 1 to 4096.
     """
-    count = operator.index(count)
-    if count < 1:
-        raise ValueError(f"set_num_threads: count must be at least 1; got {count}")
-    threads.set_limit(count)
+    if not isinstance(count, Integral):
+        raise TypeError(f"set_num_threads: count must be an integer; got {count!r}")
+    if not 1 <= count <= threads.MOST:
+        raise ValueError(f"set_num_threads: count must be at least 1 and at most {threads.MOST}; got {count}")
+    threads.set_limit(int(count))
     forget_plans()
 
 

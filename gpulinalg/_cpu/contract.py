@@ -38,10 +38,13 @@ def _copier(spec: Spec, summed: Axes) -> Callable[[np.ndarray], np.ndarray]:
     allocate = allocator([spec])
     stored = (*(slice(1 if size == 1 and axis not in summed else None) for axis, size in enumerate(spec.shape)), ...)
 
+    # NumPy adds along an outer axis term by term, and a float32 total would stop growing.
+    total_dtype = np.promote_types(spec.dtype, np.float64) if spec.dtype.kind in "fc" else spec.dtype
+
     def copy(operand: np.ndarray) -> np.ndarray:
         (working,) = allocate()
         if summed:
-            np.add.reduce(operand[stored], summed, spec.dtype, working, keepdims=True)
+            working[...] = np.add.reduce(operand[stored], summed, total_dtype, keepdims=True)
         else:
             working[...] = operand[stored]
         return working

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gpulinalg._cpu import pool
 
+MOST = 4096
 _CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -27,7 +28,7 @@ def _default() -> int:
     return int(asked[1]) if asked else _usable_cpus()
 
 
-_limit = _default()
+_limit = min(_default(), MOST)
 
 
 def limit() -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ def require_numeric(name: str, dtype: np.dtype[Any]) -> None:
 def require_flags(**flags: object) -> None:
     """Refuse such values as ``upper="L"``, which would count as true."""
     for name, flag in flags.items():
-        if not isinstance(flag, bool | int | np.bool_ | np.integer) or flag not in (0, 1):
+        if not isinstance(flag, Number | np.bool_) or flag not in (0, 1):
             raise TypeError(f"{name} must be True or False; got {flag!r}")
 
 

@@ -15,6 +15,7 @@ _IN_LANES = (LANES, LANE_STREAM)
 
 MAX_LANE_SIZE = 64
 MAX_EXACT_RCOND = 32  # the lanes do not estimate
+MAX_STREAM_SIZE = 2048  # beyond, sums are so long that they must be rounded in blocks, as the tiles do
 MAX_FUSED_ROWS = 2**24  # the pivot search counts rows in floats
 MAX_LIBRARY_THREADS = 32  # OpenBLAS has buffers for 64 callers, and Python threads may be as many again
 
@@ -24,6 +25,7 @@ _LANE_STREAM_SIZES = {
     Source.TRIANGLE: {4: (17, 220), 8: (14, 180), 16: (9, 100)},
 }
 
+_LONGEST_PADDED = 1 << 15
 _NS_PER_THREAD = 8_000  # the least work that pays for one more thread
 _NS_PER_CREW_THREAD = 100_000  # the same inside one matrix, where threads meet after every block
 _MAX_CHUNK_NS = 5_000_000  # Ctrl-C is answered between chunks
@@ -40,6 +42,8 @@ class Schedule(NamedTuple):
 def fastest(task: Task) -> tuple[Method, str]:
     if task.m > MAX_FUSED_ROWS:
         return LOOPED, f"the fused kernels take at most {MAX_FUSED_ROWS} rows"
+    if task.source is Source.MATRIX and min(task.m, task.n) < _lanes(task) and max(task.m, task.n) > _LONGEST_PADDED:
+        return BATCHED, "the fused kernels would pad so thin a matrix to many times its size"
     return _fastest_fused(task)
 
 
@@ -76,7 +80,7 @@ def _fits_lane_stream(task: Task) -> bool:
 
 
 def _fits_stream(task: Task) -> bool:
-    return task.product is Product.SOLUTION and 0 < task.nrhs <= _lanes(task) // 2 and task.m <= MAX_FUSED_ROWS
+    return task.product is Product.SOLUTION and 0 < task.nrhs <= _lanes(task) // 2 and task.n <= MAX_STREAM_SIZE
 
 
 def _fastest_fused(task: Task) -> tuple[Method, str]:

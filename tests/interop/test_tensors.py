@@ -110,3 +110,12 @@ def test_a_side_stream_is_respected():
         gl.inv_ex(doubled, out=(out, torch.empty(100_000, dtype=torch.int32, device="cuda")))
         torch.testing.assert_close(out, torch.linalg.inv(doubled))
         torch.testing.assert_close(gl.inv_ex(doubled).inverse, out)
+
+
+def test_a_tensor_that_only_wraps_others_is_refused():
+    torch = pytest.importorskip("torch")
+    values = torch.tensor([[2.0, 1], [7, 5]])
+    with pytest.warns(UserWarning, match="prototype"):
+        masked = torch.masked.masked_tensor(values, values > 1)
+    with pytest.raises(TypeError, match="det: A is a MaskedTensor"):
+        gl.det(masked)
