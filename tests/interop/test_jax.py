@@ -80,3 +80,10 @@ def test_two_libraries_are_refused():
     torch = pytest.importorskip("torch")
     with pytest.raises(TypeError, match="solve: A is a PyTorch tensor but B is a JAX array"):
         gl.solve(torch.eye(2), jnp.ones(2))
+
+
+def test_an_integer_that_jax_would_narrow_is_refused():
+    with jax.enable_x64(False):
+        assert gl.linspace(jnp.array(0), 8, 3, dtype="i8").tolist() == [0, 4, 8]
+        with pytest.raises(OverflowError, match="jax_enable_x64"):
+            gl.linspace(jnp.array(0), 2**40, 3, dtype="i8")

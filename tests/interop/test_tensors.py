@@ -113,7 +113,6 @@ def test_a_side_stream_is_respected():
 
 
 def test_a_tensor_that_only_wraps_others_is_refused():
-    torch = pytest.importorskip("torch")
     values = torch.tensor([[2.0, 1], [7, 5]])
     with pytest.warns(UserWarning, match="prototype"):
         masked = torch.masked.masked_tensor(values, values > 1)
