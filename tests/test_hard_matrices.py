@@ -225,3 +225,12 @@ def test_rcond_is_not_misled_by_a_direction_that_sums_to_zero(backend, dtype):
     A = np.eye(33) - np.outer(hidden, hidden) * (1 - 2**-10) / 32
     A[0, 0] = 0.5
     residuals.assert_rcond(A.astype(dtype), backend.run(gl.rcond, A.astype(dtype)))
+
+
+@on("cpu", "fused")
+def test_many_small_updates_of_a_large_diagonal_add_up(backend):
+    """Each is below half an ulp of the diagonal, so they would all be lost if subtracted one by one."""
+    n = 2048
+    A = np.random.default_rng(0).random((n, n), np.float32) + n * np.eye(n, dtype=np.float32)
+    b = gaussian((n,), np.float32)
+    residuals.assert_solves(A, b, backend.run(gl.solve, A, b))
