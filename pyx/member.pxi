@@ -55,7 +55,7 @@ cdef Py_ssize_t sides_bytes(const Task* task) noexcept nogil:
         columns = min(columns, <Py_ssize_t>LIBRARY_COLUMNS)
     else:
         columns = min(columns, <Py_ssize_t>SIDE_COLUMNS)
-    return max(n * work_array(NULL, columns).row, STREAM_SIDES * work_array(NULL, n).row)
+    return max(n * work_array(NULL, columns).row, 2 * STREAM_SIDES * work_array(NULL, n).row)
 
 
 cdef inline Py_ssize_t side_count(const Task* task) noexcept nogil:

@@ -1,5 +1,6 @@
 # Substitution for a few right-hand sides, which is bound by reading the triangle. It is read once, where it lies, in
 # squares of LANES x LANES. Each right-hand side is a row of the work array x, so the lanes run along it.
+# As many rows again follow them, for partial sums.
 
 cdef enum:
     BAND_ROWS = 2 * LANES  # the sums of one square wait on each other, so two are built side by side
@@ -8,6 +9,7 @@ cdef enum:
 
 cdef struct Streaming:
     View t, x
+    View sums  # what the products are subtracted from: x itself, or a sum that is added to x afterwards
     Py_ssize_t n, sides
     bint upper, unit
     Py_ssize_t left, right  # the columns in hand, counted from the end that is solved first
@@ -30,12 +32,13 @@ cdef inline void subtract_square(
 ) noexcept nogil:
     cdef View x = part(s.x, side, 0)
     x.col = REAL_BYTES  # as a constant
-    cdef vec sums = load_vec(part(x, 0, i).data, x.imag)
+    cdef char* target = part(s.sums, side, i).data
+    cdef vec sums = load_vec(target, x.imag)
     cdef Py_ssize_t step, k
     for step in range(width):
         k = width - 1 - step if upper else step
         sums = minus_product(sums, columns[k], element(x, 0, j + k))
-    store_vec(part(x, 0, i).data, x.imag, sums)
+    store_vec(target, x.imag, sums)
 
 
 cdef inline void solve_square(
@@ -114,17 +117,26 @@ cdef void stream_rows(const Streaming* s, Py_ssize_t first, Py_ssize_t stop) noe
 
 
 cdef void stream_share(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    cdef const Streaming* s = <Streaming*>context
-    cdef Py_ssize_t first = s.right + item * s.share_rows
-    stream_rows(s, first, min(first + s.share_rows, padded(s.n)))
+    """Rows below the block get its terms as one sum, so that rounding errors grow slowly with the size."""
+    cdef Streaming s = (<Streaming*>context)[0]
+    cdef Py_ssize_t size = padded(s.n), first = s.right + item * s.share_rows, stop = min(first + s.share_rows, size)
+    cdef Py_ssize_t start = size - stop if s.upper else first, side, i
+    cdef char* place
+    s.sums = part(s.x, s.sides, 0)
+    fill_work(part(s.sums, 0, start), s.sides, stop - first, constant(0))
+    stream_rows(&s, first, stop)
+    for side in range(s.sides):
+        for i from start <= i < start + stop - first by LANES:
+            place = part(s.x, side, i).data
+            store_vec(place, s.x.imag, plus(load_vec(part(s.sums, side, i).data, s.x.imag), load_vec(place, s.x.imag)))
 
 
 cdef void solve_streaming(
     View t, Py_ssize_t n, bint upper, bint unit, View x, Py_ssize_t sides, Crew* crew
 ) noexcept nogil:
-    cdef Py_ssize_t size = padded(n), width = size if crew == NULL else TILE_DEPTH
+    cdef Py_ssize_t size = padded(n), width = TILE_DEPTH if n > MAX_LANE_STREAM_SIZE else size
     cdef Streaming s
-    s.t, s.x, s.n, s.sides, s.upper, s.unit, s.right = t, x, n, sides, upper, unit, 0
+    s.t, s.x, s.sums, s.n, s.sides, s.upper, s.unit, s.right = t, x, x, n, sides, upper, unit, 0
     while s.right < size:
         s.left, s.right = s.right, min(s.right + width, size)
         stream_rows(&s, s.left, s.right)

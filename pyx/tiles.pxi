@@ -11,7 +11,7 @@ cdef enum:
 
 cdef enum Finish:
     SUBTRACT_TERMS  # one by one, as the other kernels do
-    SUBTRACT_SUM  # rounds c once, so that errors grow slowly with the size; only for sizes that no other kernel serves
+    SUBTRACT_SUM  # rounds c once, so that errors grow slowly; for sizes that the lanes do not serve
     SOLVE_UNIT
     SOLVE_DIVIDING
 
@@ -131,20 +131,23 @@ cdef void update_share(void* context, Py_ssize_t item, int worker) noexcept nogi
 
 cdef void solve_tiles(View t, Py_ssize_t n, bint upper, bint unit, View x, Py_ssize_t width, Crew* crew) noexcept nogil:
     """Solve in the n x width work array x. An upper triangle is a lower one read from its other end."""
-    cdef Py_ssize_t first, size, depth = TILE_DEPTH
+    cdef Py_ssize_t first = 0, size, depth = TILE_DEPTH
     cdef Update u
     if upper:
         t, x = upside_down(transposed(upside_down(transposed(t), n)), n), upside_down(x, n)
-    u.finish = SUBTRACT_SUM if n > MAX_STREAM_SIZE else SUBTRACT_TERMS
-    if width <= LANES and crew == NULL and lies_by_rows(t) and u.finish == SUBTRACT_TERMS:
-        depth *= 8  # so narrow an x stays in cache anyway, and long rows stream better
-    for first from 0 <= first < n by depth:
+    u.finish = SUBTRACT_SUM if n > MAX_LANE_STREAM_SIZE else SUBTRACT_TERMS
+    if width <= LANES and lies_by_rows(t) and u.finish == SUBTRACT_TERMS:
+        depth *= 4  # so narrow an x stays in cache anyway, and long rows stream better
+    while first < n:
         size = min(n - first, depth)
+        if upper and first == 0:
+            size = min(n, depth - (padded(n) - n))  # blocks end where the streaming kernel's do
         u.b, u.m, u.n, u.depth = part(x, first, 0), n - first - size, width, size
         strips(u.b, part(t, first, first), u.b, size, width, 0, SOLVE_UNIT if unit else SOLVE_DIVIDING)
         if u.m:
             u.c, u.a, u.share_rows = part(x, first + size, 0), part(t, first + size, first), rows_per_share(crew, u.m)
             share(crew, update_share, &u, pieces(u.m, u.share_rows))
+        first += size
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t size) noexcept nogil:

@@ -43,7 +43,8 @@ def test_every_library_computes_the_same_thing(operation):
 @pytest.mark.gpu
 @pytest.mark.parametrize("operation", cases.OPERATIONS)
 def test_every_gpu_library_computes_the_same_thing(operation):
-    assert_all_agree(Case(operation, 4, 3, nrhs=2, device="cuda:0"), peers.PEERS["cuda"])
+    batch = 1 if operation.endswith("space") else 3  # a range has no batch
+    assert_all_agree(Case(operation, 4, batch, nrhs=2, device="cuda:0"), peers.PEERS["cuda"])
 
 
 @pytest.mark.parametrize("left", [True, False])

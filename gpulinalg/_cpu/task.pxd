@@ -14,7 +14,7 @@ cdef enum:
     BAD_PIVOTS = -1
     MAX_LANE_SIZE = 64
     MAX_EXACT_RCOND = 32
-    MAX_STREAM_SIZE = 2048
+    MAX_LANE_STREAM_SIZE = 256
     MAX_AXES = 64
 
 cdef struct Loop:

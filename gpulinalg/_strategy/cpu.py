@@ -1,5 +1,6 @@
 """The CPU's thresholds: which kernel runs a task, and how threads divide it. docs/performance.md has the machine."""
 
+import math
 from typing import NamedTuple
 
 from gpulinalg._cpu import isa, threads
@@ -15,7 +16,7 @@ _IN_LANES = (LANES, LANE_STREAM)
 
 MAX_LANE_SIZE = 64
 MAX_EXACT_RCOND = 32  # the lanes do not estimate
-MAX_STREAM_SIZE = 2048  # beyond, sums are so long that they must be rounded in blocks, as the tiles do
+MAX_LANE_STREAM_SIZE = 256  # longer sums are rounded in blocks, which the lanes do not do
 MAX_FUSED_ROWS = 2**24  # the pivot search counts rows in floats
 MAX_LIBRARY_THREADS = 32  # OpenBLAS has buffers for 64 callers, and Python threads may be as many again
 
@@ -28,6 +29,7 @@ _LANE_STREAM_SIZES = {
 _LONGEST_PADDED = 1 << 15
 _NS_PER_THREAD = 8_000  # the least work that pays for one more thread
 _NS_PER_CREW_THREAD = 100_000  # the same inside one matrix, where threads meet after every block
+_COLUMNS_PER_CREW_THREAD = 160  # one thread factors each block, which bounds what more of them gain
 _MAX_CHUNK_NS = 5_000_000  # Ctrl-C is answered between chunks
 _CHUNKS_PER_THREAD = 8
 
@@ -76,11 +78,11 @@ def _fits_lanes(task: Task) -> bool:
 
 def _fits_lane_stream(task: Task) -> bool:
     given = task.source is not Source.MATRIX
-    return given and task.product is Product.SOLUTION and 0 < task.nrhs <= 8 and 4 < task.n <= 1024
+    return given and task.product is Product.SOLUTION and 0 < task.nrhs <= 8 and 4 < task.n <= MAX_LANE_STREAM_SIZE
 
 
 def _fits_stream(task: Task) -> bool:
-    return task.product is Product.SOLUTION and 0 < task.nrhs <= _lanes(task) // 2 and task.n <= MAX_STREAM_SIZE
+    return task.product is Product.SOLUTION and 0 < task.nrhs <= _lanes(task) // 2 and task.m <= MAX_FUSED_ROWS
 
 
 def _fastest_fused(task: Task) -> tuple[Method, str]:
@@ -137,9 +139,11 @@ def schedule(task: Task, method: Method) -> Schedule:
     limit = {LOOPED: 1, BATCHED: min(threads.limit(), MAX_LIBRARY_THREADS)}.get(method, threads.limit())
     count = max(1, min(limit, int(batch * member_ns / _NS_PER_THREAD)))
     crew = max(1, min(limit, int(factors_ns / _NS_PER_CREW_THREAD + task.nrhs * column_ns / _NS_PER_THREAD)))
-    # With fewer members than threads, or a last round that leaves many idle, work inside the members.
-    busy = batch / -(-batch // count)
-    if method in (TILES, STREAM) and 0.8 * crew > busy:
+    # With fewer members than threads, or a last round that leaves many idle, working inside the members may win.
+    by_rows, strips = max(1, task.n / _COLUMNS_PER_CREW_THREAD), task.nrhs / (3 * _lanes(task))
+    crew_ns = factors_ns / min(crew, by_rows) + task.nrhs * column_ns / min(crew, max(by_rows, strips))
+    if method in (TILES, STREAM) and 1.2 * batch * crew_ns < -(-batch // count) * member_ns:
+        crew = min(crew, math.ceil(2 * max(by_rows, strips)))
         return Schedule(crew, True, 1, _chunk(task.nrhs, column_ns, crew, 3 * _lanes(task), 2))
     step = _lanes(task) if method in _IN_LANES else 1
     count = min(count, -(-batch // step))
