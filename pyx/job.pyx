@@ -10,6 +10,29 @@ from gpulinalg._cpu.task cimport *
 cnp.import_array()
 
 
+cdef enum:
+    LEAST_KEPT_BYTES = 64 << 10  # malloc reuses smaller blocks itself
+    MOST_KEPT_BYTES = 16 << 20
+
+# The last call's scratch. Faulting in fresh pages would cost more than factoring one matrix of middle size.
+cdef cnp.ndarray kept = None
+
+
+cdef cnp.ndarray take_scratch(cnp.npy_intp size):
+    global kept
+    cdef cnp.ndarray scratch = kept
+    if scratch is not None and LEAST_KEPT_BYTES <= size <= cnp.PyArray_DIM(scratch, 0):
+        kept = None
+        return scratch
+    return cnp.PyArray_EMPTY(1, &size, cnp.NPY_BYTE, 0)  # NumPy asks for huge pages, and raises MemoryError
+
+
+cdef keep_scratch(cnp.ndarray scratch):
+    global kept
+    if LEAST_KEPT_BYTES <= cnp.PyArray_DIM(scratch, 0) <= MOST_KEPT_BYTES:
+        kept = scratch
+
+
 cdef class Job:
     cdef Task task
     cdef Loop repeats
@@ -49,8 +72,7 @@ cdef class Job:
         cdef Call call
         cdef Crew crew
         cdef int index
-        # From NumPy, which caches small blocks, asks for huge pages for large ones, and raises MemoryError.
-        cdef cnp.ndarray scratch = cnp.PyArray_EMPTY(1, &self.scratch_bytes, cnp.NPY_BYTE, 0)
+        cdef cnp.ndarray scratch = take_scratch(self.scratch_bytes)
         call.task, call.failed = &self.task, False
         call.scratch = cnp.PyArray_BYTES(scratch) + (-<size_t>cnp.PyArray_BYTES(scratch) & 63)
         call.crew = &crew if self.inside_members else NULL
@@ -59,6 +81,7 @@ cdef class Job:
             call.data[self.task.slots[index]] = cnp.PyArray_BYTES(<cnp.ndarray>arrays[index])
         cdef Py_ssize_t chunks = pieces(self.task.members.count, self.task.chunk)
         run(self.task.work, &call, chunks, self.threads, call.crew, self.deep_stack)
+        keep_scratch(scratch)
         if self.repeats.count > 1:
             self.repeat_info(call.data[<int>INFO])
         return self.checked and call.failed
