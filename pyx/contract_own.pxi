@@ -6,9 +6,10 @@ cdef enum:
     TRUTHS_AT_ONCE = 64
     STRIP = 1024  # rows of a column that stay in L1 while it is added up
 
-cdef extern from "<complex.h>" nogil:
-    float complex CMPLXF(float, float)
-    double complex CMPLX(double, double)
+# C11's macros, which glibc hides from Clang.
+cdef extern from * nogil:
+    float complex CMPLXF "__builtin_complex"(float, float)
+    double complex CMPLX "__builtin_complex"(double, double)
 
 
 cdef inline element times(element x, element y) noexcept nogil:
