@@ -11,9 +11,6 @@ DOCS = ROOT / "docs"
 PAGES = sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md")])
 OPTIONAL = {"dask", "jax", "torch", "xarray"}
 
-# What a page's blocks take for granted.
-GIVEN = {"gpu.md": "import cupy, gpulinalg as gl; A, B = cupy.eye(4), cupy.ones((10, 4, 1))"}
-
 pytestmark = pytest.mark.skipif(not DOCS.is_dir(), reason="this copy of the tree has no docs/")
 
 
@@ -38,7 +35,6 @@ def runs():
 @pytest.mark.parametrize(("page", "chosen"), list(runs()))
 def test_blocks_run_and_print_what_is_shown(page, chosen, capsys):
     namespace = {}
-    exec(GIVEN.get(page.name, ""), namespace)
     for code, shown in chosen:
         for library in OPTIONAL.intersection(re.findall(r"^(?:import|from) (?:gpulinalg\.)?(\w+)", code, re.MULTILINE)):
             pytest.importorskip(library)
