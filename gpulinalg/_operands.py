@@ -35,7 +35,7 @@ def adopt(
             lenders[library] = name
             targets.append(library.borrow_target(f"{operation.name}: {name}", value))
         else:
-            targets.append(as_target(operation, name, value))
+            targets.append(_as_target(operation, name, value))
     if not lenders:
         return tuple(arrays), tuple(targets), None
     lender = _only(operation, lenders)
@@ -52,19 +52,19 @@ def specs_of(operation: Operation, operands: Sequence[Any], out: Any) -> tuple[l
         ]
 
     outs = operation.split_out(out)
-    return described(as_operand, operation.operands, operands), described(as_target, operation.out_names, outs)
+    return described(_as_operand, operation.operands, operands), described(_as_target, operation.out_names, outs)
 
 
-def as_operand(operation: Operation, name: str, value: Any) -> Array | Spec:
+def _as_operand(operation: Operation, name: str, value: Any) -> Array | Spec:
     """What `spec_of` takes. Another library's array is only described, so its data is not touched."""
     library = library_of(value)
     return library.spec(f"{operation.name}: {name}", value) if library else _plain(operation, name, value)
 
 
-def as_target(operation: Operation, name: str, value: Any) -> Array | Spec:
+def _as_target(operation: Operation, name: str, value: Any) -> Array | Spec:
     if not isinstance(value, np.ndarray) and not _is_cupy(value) and not library_of(value):
         raise TypeError(f"{operation.name}: {name} must be an array to write into; got {type(value).__name__}")
-    return as_operand(operation, name, value)
+    return _as_operand(operation, name, value)
 
 
 def spec_of(array: Array | Spec) -> Any:

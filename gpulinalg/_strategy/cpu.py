@@ -26,7 +26,7 @@ _LANE_STREAM_SIZES = {
     Source.TRIANGLE: {4: (17, 220), 8: (14, 180), 16: (9, 100)},
 }
 
-_LONGEST_PADDED = 1 << 15
+_LONGEST_PADDED = 1 << 15  # rows or columns of a matrix that is thinner than a vector
 _NS_PER_THREAD = 8_000  # the least work that pays for one more thread
 _NS_PER_CREW_THREAD = 100_000  # the same inside one matrix, where threads meet after every block
 _COLUMNS_PER_CREW_THREAD = 160  # one thread factors each block, which bounds what more of them gain
