@@ -3,7 +3,7 @@
 from cpython.pycapsule cimport PyCapsule_New
 from libc.string cimport memset
 
-from gpulinalg._cpu.pool cimport Crew, share
+from gpulinalg._cpu.pool cimport advance, Crew, share, wait_for
 from gpulinalg._cpu.task cimport *
 
 include "simd.pxi"
@@ -13,12 +13,15 @@ include "determinant.pxi"
 include "readahead.pxi"
 
 # Small matrices, one to a lane.
+include "dense.pxi"
 include "lane_algebra.pxi"
+include "lane_dense.pxi"
 include "lanes.pxi"
 include "lane_stream.pxi"
 
 # One matrix at a time.
 include "tiles.pxi"
+include "panel.pxi"
 include "tile_lu.pxi"
 include "stream.pxi"
 include "library.pxi"
@@ -32,6 +35,7 @@ cdef void prepare(Task* task) noexcept:
     cdef Member member
     if task.kernel == LANE_GROUPS or task.kernel == LANE_STREAM:
         task.work, task.scratch_bytes, task.crew_bytes = run_lanes, lane_scratch_bytes(task), 0
+        task.dense = is_dense(task)
     else:
         task.work, task.crew_bytes = run_members, sides_bytes(task)
         task.scratch_bytes = lay_out_scratch(&member, task, NULL) + task.crew_bytes

@@ -2,6 +2,8 @@
 # pivot is a plane of 0-based row numbers. Nothing branches on the values, so no lane affects another.
 
 cdef enum:
+    UNROLLED_SIZE = 4
+    MOST_GROUPS = 4
     DOTS = 4  # sums that are built side by side, to hide the latency of each
 
 
@@ -112,8 +114,8 @@ cdef inline void swap_lane_rows(
 
 
 cdef inline plane find_lane_pivot(const vec* column, Py_ssize_t ld, Py_ssize_t k, Py_ssize_t m) noexcept nogil:
-    """The first of the largest. NaN is out of the running."""
-    cdef plane best = larger(magnitude(column[k * ld]), splat(-1)), row = splat(k), pivot = row, size
+    """The first of the largest. NaN counts as 0."""
+    cdef plane best = larger(magnitude(column[k * ld]), splat(0)), row = splat(k), pivot = row, size
     cdef Py_ssize_t i
     for i in range(k + 1, m):
         size, row = magnitude(column[i * ld]), row + splat(1)
@@ -151,7 +153,10 @@ cdef inline void eliminate_lanes(
         a = lot.a + group * lot.spacing
         diagonal = a + k * ld + k
         if k + 1 < m:
-            by = divisor(pick(is_zero(diagonal[0]), constant(1), diagonal[0]))
+            if COMPLEX or rarely(not all_moderate(magnitude(diagonal[0]))):
+                by = pivot_divisor(diagonal[0])
+            else:  # the same, sooner
+                by.scale, by.inverse.re = splat(1), splat(1) / diagonal.re
             for i in range(1, m - k):
                 diagonal[i * ld] = divided(diagonal[i * ld], by)
         subtract_dots(
@@ -212,12 +217,13 @@ cdef inline void permute_lanes(
 
 
 cdef inline void solve_lanes(
-    const Task* task, const vec* a, Py_ssize_t ld, Py_ssize_t n, const plane* pivots, vec* x, Py_ssize_t width
+    int source, bint upper, bint unit, const vec* a, Py_ssize_t ld, Py_ssize_t n, const plane* pivots, vec* x,
+    Py_ssize_t width,
 ) noexcept nogil:
-    if task.source == TRIANGLE:
-        substitute_lanes(a, ld, 1, n, task.upper, task.unitriangular, x, width)
-    elif task.transpose:
-        solve_lanes_transposed(a, ld, n, pivots, x, width)
+    if source == TRIANGLE and upper:
+        substitute_lanes(a, ld, 1, n, True, unit, x, width)
+    elif source == TRIANGLE:
+        substitute_lanes(a, ld, 1, n, False, unit, x, width)
     else:
         permute_lanes(x, n, width, pivots, False)
         substitute_lanes(a, ld, 1, n, False, True, x, width)
@@ -230,3 +236,62 @@ cdef void solve_lanes_transposed(
     substitute_lanes(a, 1, ld, n, False, False, x, width)
     substitute_lanes(a, 1, ld, n, True, True, x, width)
     permute_lanes(x, n, width, pivots, True)
+
+
+cdef inline void transpose_vecs(
+    vec* target, Py_ssize_t target_ld, const vec* source, Py_ssize_t source_ld, Py_ssize_t m, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for i in range(m):
+        for j in range(n):
+            target[j * target_ld + i] = source[i * source_ld + j]
+
+
+cdef inline plane first_zero_lanes(const vec* a, Py_ssize_t ld, Py_ssize_t k) noexcept nogil:
+    cdef plane info = splat(0)
+    cdef Py_ssize_t i
+    for i in reversed(range(k)):
+        info = choose(is_zero(a[i * ld + i]), splat(i + 1), info)
+    return info
+
+
+cdef inline void spoil(vec* values, Py_ssize_t count, plane info) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(count):
+        values[index] = pick(equal(info, splat(0)), values[index], not_a_number())
+
+
+cdef inline bint any_failed(plane info) noexcept nogil:
+    return lanes_of(greater(absolute(info), splat(0))) != 0
+
+
+cdef inline void fill_identity(vec* x, Py_ssize_t n, Py_ssize_t first, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(n * width):
+        x[index] = constant(0)
+    for index in range(width):
+        x[(first + index) * width + index] = constant(1)
+
+
+cdef inline plane accept_pivots(plane* pivots, Py_ssize_t m, Py_ssize_t k, plane info) noexcept nogil:
+    """Count them from 0. One that is out of range is replaced by no swap, and marked in the info."""
+    cdef Py_ssize_t i
+    cdef mask bad
+    for i in range(k):
+        bad = greater(splat(i + 1), pivots[i]) | greater(pivots[i], splat(m))
+        pivots[i], info = choose(bad, splat(i), pivots[i] - splat(1)), choose(bad, splat(BAD_PIVOTS), info)
+    return info
+
+
+cdef inline void count_from_one(plane* pivots, Py_ssize_t k) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(k):
+        pivots[i] = pivots[i] + splat(1)
+
+
+cdef inline Determinant lane_determinant(const vec* a, Py_ssize_t ld, Py_ssize_t n, const plane* pivots) noexcept nogil:
+    cdef plane sign = splat(1)
+    cdef Py_ssize_t i
+    for i in range(n - 1):
+        sign = choose(equal(pivots[i], splat(i)), sign, -sign)
+    return multiply_diagonal(vec_rows(<vec*>a, ld + 1), n, True, sign)

@@ -1,8 +1,6 @@
 # The kernel for small matrices: load a group, one to a lane, and make the product while the factors are in L1.
 
 cdef enum:
-    UNROLLED_SIZE = 4
-    MOST_GROUPS = 4
     LOT_BYTES = 20 << 10  # stays in L1 beside what streams through
     LANE_COLUMNS = 8  # right-hand sides at a time
     SHORT_LINE = 8  # up to here, rows are not padded, and a dense matrix moves as one run
@@ -75,61 +73,10 @@ cdef void move_matrix_by_lines(
             transfer(storing, lines, offset + i * row, col, n, vec_rows(a + i * ld, 1))
 
 
-cdef inline void transpose_vecs(
-    vec* target, Py_ssize_t target_ld, const vec* source, Py_ssize_t source_ld, Py_ssize_t m, Py_ssize_t n
-) noexcept nogil:
-    cdef Py_ssize_t i, j
-    for i in range(m):
-        for j in range(n):
-            target[j * target_ld + i] = source[i * source_ld + j]
-
-
-cdef inline plane first_zero_lanes(const vec* a, Py_ssize_t ld, Py_ssize_t k) noexcept nogil:
-    cdef plane info = splat(0)
-    cdef Py_ssize_t i
-    for i in reversed(range(k)):
-        info = choose(is_zero(a[i * ld + i]), splat(i + 1), info)
-    return info
-
-
-cdef inline plane load_lane_pivots(Group* group, Py_ssize_t m, Py_ssize_t k, plane info) noexcept nogil:
-    """A pivot that is out of range is replaced by no swap, and marked in the info."""
-    cdef Py_ssize_t i
-    cdef plane pivot
-    cdef mask bad
-    # All are gathered before any is read back as a vector, which has to wait for the narrow stores.
-    for i in range(k):
-        gather_integers(&group.lines[PIVOTS], i * group.task.rows[<int>PIVOTS], <int*>(group.pivots + i))
-    for i in range(k):
-        pivot = load_ints(group.pivots + i) - splat(1)
-        bad = greater(splat(i), pivot) | greater(pivot, splat(m - 1))
-        group.pivots[i] = choose(bad, splat(i), pivot)
-        info = choose(bad, splat(BAD_PIVOTS), info)
-    return info
-
-
-cdef void spoil(vec* values, Py_ssize_t count, plane info) noexcept nogil:
-    cdef Py_ssize_t index
-    for index in range(count):
-        values[index] = pick(equal(info, splat(0)), values[index], not_a_number())
-
-
-cdef inline bint any_failed(plane info) noexcept nogil:
-    return lanes_of(greater(absolute(info), splat(0))) != 0
-
-
 cdef void conjugate_all(vec* values, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t index
     for index in range(count):
         values[index] = conjugate(values[index])
-
-
-cdef inline void fill_identity(vec* x, Py_ssize_t n, Py_ssize_t first, Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t index
-    for index in range(n * width):
-        x[index] = constant(0)
-    for index in range(width):
-        x[(first + index) * width + index] = constant(1)
 
 
 cdef inline plane solve_columns(
@@ -145,8 +92,10 @@ cdef inline plane solve_columns(
         conjugate_all(group.x, n * width)
     if streams(task, n):
         info = solve_streamed_group(group, width, info)
+    elif task.transpose:
+        solve_lanes_transposed(group.a, lane_ld(n), n, group.pivots, group.x, width)
     else:
-        solve_lanes(task, group.a, lane_ld(n), n, group.pivots, group.x, width)
+        solve_lanes(task.source, task.upper, task.unitriangular, group.a, lane_ld(n), n, group.pivots, group.x, width)
     if COMPLEX and task.conjugate:
         conjugate_all(group.x, n * width)
     if any_failed(info):
@@ -167,12 +116,8 @@ cdef plane solve_all_columns(Group* group, plane info) noexcept nogil:
 
 
 cdef inline void store_lane_determinant(Group* group, Py_ssize_t n, plane info) noexcept nogil:
-    cdef plane sign = splat(1)
-    cdef Py_ssize_t i
+    cdef Determinant det = lane_determinant(group.a, lane_ld(n), n, group.pivots)
     cdef vec value
-    for i in range(n - 1):
-        sign = choose(equal(group.pivots[i], splat(i)), sign, -sign)
-    cdef Determinant det = multiply_diagonal(vec_rows(group.a, lane_ld(n) + 1), n, True, sign)
     if group.task.product == DET:
         value = determinant_value(det)
     else:
@@ -209,7 +154,7 @@ cdef plane normalise_lanes(vec* a, Py_ssize_t n) noexcept nogil:
 cdef void store_lane_rcond(Group* group) noexcept nogil:
     cdef Py_ssize_t n = group.task.n
     fill_identity(group.x, n, 0, n)
-    solve_lanes(group.task, group.a, lane_ld(n), n, group.pivots, group.x, n)
+    solve_lanes(MATRIX, False, False, group.a, lane_ld(n), n, group.pivots, group.x, n)
     store_reals(&group.lines[RESULT], reciprocal_condition(group.norm, lane_norm(group.x, n, n)))
 
 
@@ -270,18 +215,19 @@ cdef inline void load_group(
 cdef inline plane finish_group(Group* group, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
     """Make the product, and return the info."""
     cdef const Task* task = group.task
-    cdef Py_ssize_t ld = lane_ld(n), k = min(m, n), i
+    cdef Py_ssize_t ld = lane_ld(n), k = min(m, n)
     cdef plane info = splat(0)
     cdef vec* a = group.a
     if task.reports_zeros and not streams(task, n):
         info = first_zero_lanes(a, ld, k)
     if task.source == GIVEN_FACTORS:
-        info = load_lane_pivots(group, m, k, info)
+        move_integers(False, &group.lines[PIVOTS], task.rows[<int>PIVOTS], k, group.pivots)
+        info = accept_pivots(group.pivots, m, k, info)
 
     if task.product == FACTORS:
         move_matrix(True, group, RESULT, 0, m, n, a, ld)
-        for i in range(k):
-            store_integers(&group.lines[PIVOTS], i * task.rows[<int>PIVOTS], group.pivots[i] + splat(1))
+        count_from_one(group.pivots, k)
+        move_integers(True, &group.lines[PIVOTS], task.rows[<int>PIVOTS], k, group.pivots)
     elif task.product == SOLUTION and task.columns.count == 1:
         info = solve_columns(group, n, 1, 0, 0, info)
     elif task.product == SOLUTION:
@@ -342,6 +288,8 @@ cdef void run_lanes(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef Py_ssize_t first = item * task.chunk, stop = min(first + task.chunk, task.members.count)
     cdef Py_ssize_t square = task.n if task.m == task.n else 0
     cdef vec* scratch = <vec*>(call.scratch + worker * task.scratch_bytes)
+    if task.dense and stop - first >= LANES:
+        first = run_dense(call, scratch, first, stop)
     # The smallest sizes are constants, so that their loops unroll.
     if square == 2:
         process_lots(call, scratch, first, stop, 2, 2, True)

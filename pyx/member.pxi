@@ -38,7 +38,7 @@ cdef Py_ssize_t lay_out_scratch(Member* member, const Task* task, char* start) n
     member.work = work_array(start, task.n)
     if factoring or task.product == UNPACKED:
         claim(&cursor, padded(task.m) * member.work.row)
-    member.panel = <vec*>claim(&cursor, factoring * padded(task.m) // LANES * (LANES + 1) * sizeof(vec))
+    member.panel = <vec*>claim(&cursor, factoring * (padded(task.m) // LANES * (LANES + 1) + LANES) * sizeof(vec))
     member.library_work = claim(&cursor, (task.library != NULL) * task.m * task.n * ITEM_BYTES)
     member.pivots = <int*>claim(&cursor, min(task.m, task.n) * sizeof(int))
     member.library_pivots = <int*>claim(&cursor, task.m * sizeof(int))

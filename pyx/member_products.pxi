@@ -100,7 +100,8 @@ cdef void process_member(Member* member) noexcept nogil:
         factor_work(member)
         if member.call.crew != NULL and member.call.crew.stopped:  # the pivots are not all there
             return
-    member.info = first_zero(member.factors, min(task.m, task.n)) if task.reports_zeros else 0
+    if task.reports_zeros and not streams_sides(task):
+        member.info = first_zero(member.factors, min(task.m, task.n))
     if not valid:
         member.info = BAD_PIVOTS
 
@@ -132,7 +133,7 @@ cdef void run_members(void* context, Py_ssize_t item, int worker) noexcept nogil
             member.data[slot] = call.data[slot] + offset_of(&task.members, slot, index)
         for position in range(member.ahead.streams):
             restart_readahead(&member.ahead, position, member.data[member.ahead.slots[position]])
-        if task.source != MATRIX and task.product == SOLUTION and (task.kernel != STREAM or task.n <= LEAST_PREFETCHED):
+        if task.source != MATRIX and task.product == SOLUTION and task.kernel != STREAM:
             read_ahead(&member.ahead)
         process_member(&member)
         if call.data[<int>INFO] != NULL:

@@ -70,16 +70,26 @@ cdef void move_sides(
         transfer(storing, &ragged, offset + whole * LANES * row, 0, task.n % LANES > 0, part(across, whole, 0))
 
 
-cdef void solve_sides(const Member* member, char* room, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+cdef inline bint streams_sides(const Task* task) noexcept nogil:
+    return task.kernel == STREAM and task.product == SOLUTION
+
+
+cdef bint is_finite(View x, Py_ssize_t width) noexcept nogil:
+    cdef plane total = splat(0)
+    cdef Py_ssize_t j
+    for j from 0 <= j < width by LANES:
+        total = total + choose(within(width - j), magnitude(load_vec(x.data + j * REAL_BYTES, x.imag)), splat(0))
+    return everywhere(greater(splat(INFINITY), total))
+
+
+cdef void solve_sides(Member* member, char* room, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     """conj(A) X = B is A conj(X) = conj(B)."""
     cdef const Task* task = member.task
     cdef Py_ssize_t sides = stop - first
-    cdef bint streaming = task.kernel == STREAM and sides <= STREAM_SIDES and task.product == SOLUTION
+    cdef bint streaming = streams_sides(task)
     cdef Py_ssize_t rows = sides if streaming else task.n, width = task.n if streaming else sides
     cdef View x = work_array(room, width)
-    if member.info:
-        fill_work(x, rows, width, not_a_number())
-    else:
+    if not member.info:
         if task.product == INVERSE:
             load_identity(x, task.n, first, sides)
         else:
@@ -89,11 +99,16 @@ cdef void solve_sides(const Member* member, char* room, Py_ssize_t first, Py_ssi
         solve_in_place(member, streaming, task.transpose, x, sides)
         if task.conjugate:
             conjugate_work(x, rows, width)
+        # A division by zero leaves something that is not finite, so a given diagonal is rarely read twice.
+        if streaming and task.reports_zeros and not is_finite(x, task.n):
+            member.info = first_zero(member.factors, task.n)
+    if member.info:
+        fill_work(x, rows, width, not_a_number())
     move_sides(True, member, streaming, x, first, stop)
 
 
 cdef void solve_share(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    cdef const Member* member = <Member*>context
+    cdef Member* member = <Member*>context
     cdef const Task* task = member.task
     cdef char* room = member.sides + worker * task.crew_bytes
     cdef Py_ssize_t first = item * task.column_chunk, stop = min(first + task.column_chunk, side_count(task)), end

@@ -7,6 +7,7 @@ cdef enum:
     ITEM_BYTES = PLANES * REAL_BYTES
     FRACTION_BITS = 23 + 29 * (REAL_BYTES // 8)
     EXPONENT_BIAS = 127 + 896 * (REAL_BYTES // 8)
+    MODERATE = EXPONENT_BIAS // 4 + 1  # the exponents of pivots that need no scaling
 
 
 cdef inline vec make(plane re, plane im) noexcept nogil:
@@ -26,6 +27,10 @@ cdef inline vec not_a_number() noexcept nogil:
 
 cdef inline vec pick(mask where, vec a, vec otherwise) noexcept nogil:
     return make(choose(where, a.re, otherwise.re), choose(where, a.im, otherwise.im))
+
+
+cdef inline vec spread_vec(vec a, Py_ssize_t index) noexcept nogil:
+    return make(spread(a.re, index), spread(a.im, index))
 
 
 cdef inline vec conjugate(vec a) noexcept nogil:
@@ -119,7 +124,7 @@ cdef inline Divisor divisor(vec pivot) noexcept nogil:
     """`inverse` takes enough of the scaling that no scaled dividend leaves the range unless its quotient does."""
     cdef Divisor result
     cdef plane scale = unit_scale(magnitude(pivot) if COMPLEX else pivot.re), norm
-    cdef plane kept = smaller(larger(scale, power_bits(EXPONENT_BIAS - 32)), power_bits(EXPONENT_BIAS + 32))
+    cdef plane kept = smaller(larger(scale, power_bits(EXPONENT_BIAS - MODERATE)), power_bits(EXPONENT_BIAS + MODERATE))
     pivot, result.scale = scaled(pivot, scale), scale * reciprocal_power(kept)
     if COMPLEX:
         norm = squared_modulus(pivot)
@@ -127,6 +132,16 @@ cdef inline Divisor divisor(vec pivot) noexcept nogil:
     else:
         result.inverse.re = kept / pivot.re
     return result
+
+
+cdef inline Divisor pivot_divisor(vec pivot) noexcept nogil:
+    """A zero pivot leaves its column as it is, so that a singular matrix has right factors."""
+    return divisor(pick(is_zero(pivot), constant(1), pivot))
+
+
+cdef inline bint all_moderate(plane size) noexcept nogil:
+    cdef plane least = power_bits(EXPONENT_BIAS - MODERATE), most = power_bits(EXPONENT_BIAS + MODERATE)
+    return everywhere(greater(size, least) & greater(most, size))
 
 
 cdef inline vec divided(vec a, Divisor by) noexcept nogil:

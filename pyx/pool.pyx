@@ -18,6 +18,7 @@ include "threading.pxi"
 
 cdef enum:
     SPIN_NS = 100_000  # a wake-up costs about half of this, so calls in a loop find the workers ready
+    SPINS = 200
     POLL_NS = 50_000_000
     DEEP_STACK_BYTES = 32 << 20  # OpenBLAS's threaded getrf needs up to 4 MB
 
@@ -105,6 +106,19 @@ cdef void share(Crew* crew, Work work, void* context, Py_ssize_t items) noexcept
             close_round()
     else:
         take_items(&launch, &item, 0)
+
+
+cdef void advance(Py_ssize_t* progress, Py_ssize_t amount) noexcept nogil:
+    fetch_add(progress, amount)
+
+
+cdef void wait_for(Py_ssize_t* progress, Py_ssize_t amount) noexcept nogil:
+    cdef Py_ssize_t spins = 0
+    while load_acquire(progress) < amount:
+        spins += 1
+        if spins > SPINS:  # the other thread may have no core
+            sched_yield()
+        relax()
 
 
 cdef void take_items(Launch* launch, Py_ssize_t* next_item, int worker) noexcept nogil:
@@ -198,7 +212,7 @@ cdef void* serve(void* unused) noexcept nogil:
 cdef void acquire(pthread_mutex_t* lock) noexcept nogil:
     """The lock is held for moments, and to sleep on it would cost more than a small call."""
     cdef int attempt
-    for attempt in range(200):
+    for attempt in range(SPINS):
         if pthread_mutex_trylock(lock) == 0:
             return
         relax()

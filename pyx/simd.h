@@ -79,6 +79,13 @@ typedef struct { plane re; } vec;
 #define odds(a, b) SHUFFLE(a, b, ODD)
 #define even_quads(a, b) SHUFFLE(a, b, EVEN_QUAD)
 #define odd_quads(a, b) SHUFFLE(a, b, ODD_QUAD)
+#define THIRD_LOW(l) ((3 * (l) + which) % (2 * LANES))
+#define THIRD_HIGH(l) (3 * (l) + which < 2 * LANES ? (l) : 3 * (l) + which - LANES)
+#define BRAID_AT(l, source) ((which * LANES + (l)) / 3 + ((which * LANES + (l)) % 3 == source) * LANES)
+#define BRAID_LOW(l) BRAID_AT(l, 1)
+#define BRAID_HIGH(l) (BRAID_AT(l, 2) < LANES ? (l) : BRAID_AT(l, 2))
+#define thirds(p, w) ({ enum { which = w }; SHUFFLE(SHUFFLE((p)[0], (p)[1], THIRD_LOW), (p)[2], THIRD_HIGH); })
+#define braid(a, b, c, w) ({ enum { which = w }; SHUFFLE(SHUFFLE(a, b, BRAID_LOW), c, BRAID_HIGH); })
 #define ACROSS(l) (((l) ^ distance) % LANES)
 #define partner(a, d) ({ enum { distance = d }; SHUFFLE(a, a, ACROSS); })
 

@@ -49,9 +49,12 @@ cdef extern from "simd.h" nogil:
     plane weave_high(plane a, plane b)
     plane evens(plane a, plane b)
     plane odds(plane a, plane b)
+    plane thirds(const plane* three, int first)  # every third lane; `first` is a literal
+    plane braid(plane a, plane b, plane c, int part)  # of a0 b0 c0 a1 ...; `part` is a literal
     plane even_quads(plane a, plane b)  # the same, in pieces of 16 bytes
     plane odd_quads(plane a, plane b)
     plane partner(plane a, int distance)  # lane l gets lane l ^ distance; the distance is a literal
 
     void prefetch "__builtin_prefetch"(const void* address, int for_writing, int cache_level)
+    bint rarely "unlikely"(bint condition)
     int lowest_bit "__builtin_ctz"(unsigned value)

@@ -3,146 +3,279 @@
 # As many rows again follow them, for partial sums.
 
 cdef enum:
-    BAND_ROWS = 2 * LANES  # the sums of one square wait on each other, so two are built side by side
-    LEAST_PREFETCHED = 64  # up to this size, the next member is fetched whole instead
+    BAND_VECS = 1 + (LANES * PLANES <= 8)  # a sum waits on each term, so short ones are built in pairs
+    BAND_ROWS = BAND_VECS * LANES
+    LONG_LINE = 2048  # bytes; lines that are a multiple of this apart also crowd a few cache sets
     STREAM_SIDES = LANES // 2  # from here on, the tiles fill enough of their lanes
 
+cdef enum Lie:
+    IN_ROWS
+    IN_COLUMNS
+    ANYHOW  # or there are several right-hand sides
+
 cdef struct Streaming:
+    # Rows and columns are counted from the end that is solved first, except where they are named i and j.
     View t, x
-    View sums  # what the products are subtracted from: x itself, or a sum that is added to x afterwards
-    Py_ssize_t n, sides
+    Py_ssize_t n, sides, last  # the first row of the square that may be ragged
     bint upper, unit
-    Py_ssize_t left, right  # the columns in hand, counted from the end that is solved first
+    Lie lie
+    Lines whole, ragged
+    Py_ssize_t lead  # from a square to the one that is fetched meanwhile
+    Py_ssize_t block  # columns whose terms are summed before they are subtracted
     Py_ssize_t share_rows
+    Py_ssize_t* solved  # rows so far, if threads divide them
 
 
-cdef void load_square(const Streaming* s, const Lines* rows, Py_ssize_t i, Py_ssize_t j, vec* columns) noexcept nogil:
-    cdef View corner = part(s.t, i, j)
-    cdef Py_ssize_t width = min(s.n - j, <Py_ssize_t>LANES)
-    if not COMPLEX or s.t.imag == REAL_BYTES:
-        move_run(False, rows, corner.data - rows.base, s.t.col, width, vec_rows(columns, 1))
-    elif s.t.col == REAL_BYTES:  # a work array
+cdef inline void load_square_in_rows(const Lines* rows, View corner, vec* columns) noexcept nogil:
+    if COMPLEX and is_work(corner):
         move_work_block(False, rows, corner, vec_rows(columns, 1))
     else:
-        move_scattered(False, rows, corner.data, s.t.col, s.t.imag, width, vec_rows(columns, 1))
+        move_contiguous(False, rows, corner.data, LANES * PLANES, PLANES, vec_rows(columns, 1))
 
 
-cdef inline void subtract_square(
-    bint upper, const Streaming* s, const vec* columns, Py_ssize_t width, Py_ssize_t side, Py_ssize_t i, Py_ssize_t j
-) noexcept nogil:
-    cdef View x = part(s.x, side, 0)
+cdef inline void load_square(Lie lie, const Streaming* s, Py_ssize_t i, Py_ssize_t j, vec* columns) noexcept nogil:
+    """Only ANYHOW takes ragged columns, and only it and IN_ROWS ragged rows."""
+    cdef View corner = part(s.t, i, j), work = vec_rows(columns, 1)
+    cdef const Lines* rows = &s.ragged if i == s.last else &s.whole
+    cdef Py_ssize_t width = min(s.n - j, <Py_ssize_t>LANES)
+    cdef bint in_planes = COMPLEX and is_work(s.t)
+    if lie == IN_COLUMNS:
+        move_adjacent(False, corner.data, LANES, corner.col, LANES, work)
+    elif lie == IN_ROWS or (in_planes and corner.col == REAL_BYTES):
+        load_square_in_rows(rows, corner, columns)
+    elif in_planes:
+        move_scattered(False, rows, corner.data, corner.col, corner.imag, width, work)
+    else:
+        load_run(rows, corner.data - rows.base, corner.col, width, work)
+
+
+cdef inline View side_from(const Streaming* s, Py_ssize_t side, Py_ssize_t j) noexcept nogil:
+    cdef View x = s.x
     x.col = REAL_BYTES  # as a constant
-    cdef char* target = part(s.sums, side, i).data
-    cdef vec sums = load_vec(target, x.imag)
+    return part(x, side, j)
+
+
+cdef inline vec subtract_square(bint upper, vec sums, const vec* columns, Py_ssize_t width, View x) noexcept nogil:
     cdef Py_ssize_t step, k
     for step in range(width):
         k = width - 1 - step if upper else step
-        sums = minus_product(sums, columns[k], element(x, 0, j + k))
-    store_vec(target, x.imag, sums)
+        sums = minus_product(sums, columns[k], broadcast(x.data + k * REAL_BYTES, x.imag))
+    return sums
 
 
-cdef inline void solve_square(
-    bint upper, const Streaming* s, const vec* columns, Py_ssize_t width, Py_ssize_t side, Py_ssize_t i
-) noexcept nogil:
-    cdef vec sums = load_vec(part(s.x, side, i).data, s.x.imag), solution = sums, solved
-    cdef Py_ssize_t step, k
+cdef inline vec solve_square(bint upper, bint unit, vec sums, const vec* columns, Py_ssize_t width) noexcept nogil:
+    """Each row waits for the one before, so its sum is spread over the lanes before the last term is known."""
+    cdef Py_ssize_t step, k = width - 1 if upper else 0, following
+    cdef vec solution = sums, total = spread_vec(sums, k), solved
     for step in range(width):
-        k = width - 1 - step if upper else step
-        solved = spread_vec(sums, k)
-        if not s.unit:
-            solved = quotient(solved, spread_vec(columns[k], k))
+        solved = total if unit else quotient(total, spread_vec(columns[k], k))
+        following = (k + LANES - 1 if upper else k + 1) % LANES
+        total = minus_product(spread_vec(sums, following), spread_vec(columns[k], following), solved)
         solution = pick(equal(lane_numbers(), splat(k)), solved, solution)
         # This spoils the lanes that are solved, with what lies in the other triangle, but they are not read again.
-        sums = minus_product(sums, columns[k], solved)
-    store_vec(part(s.x, side, i).data, s.x.imag, solution)
+        sums, k = minus_product(sums, columns[k], solved), following
+    return solution
 
 
 cdef inline void apply_square(
-    bint upper, const Streaming* s, const Lines* rows, Py_ssize_t i, Py_ssize_t j
+    Lie lie, bint upper, const Streaming* s, View sums, Py_ssize_t i, Py_ssize_t j
 ) noexcept nogil:
-    """x[i:] -= t[i:, j:] x[j:], or on the diagonal the solve."""
-    cdef vec[LANES] columns, in_registers
-    cdef Py_ssize_t width = min(s.n - j, <Py_ssize_t>LANES), side
-    if i != j and s.sides == 1 and width == LANES and rows.count == LANES and s.t.imag == REAL_BYTES:
-        if s.t.row == ITEM_BYTES:
-            move_adjacent(False, part(s.t, i, j).data, LANES, s.t.col, LANES, vec_rows(in_registers, 1))
-            subtract_square(upper, s, in_registers, LANES, 0, i, j)
-            return
-        if s.t.col == ITEM_BYTES:
-            move_contiguous(False, rows, part(s.t, i, j).data, LANES * PLANES, PLANES, vec_rows(in_registers, 1))
-            subtract_square(upper, s, in_registers, LANES, 0, i, j)
-            return
-    load_square(s, rows, i, j, columns)
-    for side in range(s.sides):
+    """sums[i:] -= t[i:, j:] x[j:], or on the diagonal the solve."""
+    cdef vec[LANES] columns
+    cdef Py_ssize_t width = min(s.n - j, <Py_ssize_t>LANES) if lie == ANYHOW else LANES, side
+    cdef char* target
+    cdef vec value
+    load_square(lie, s, i, j, columns)
+    for side in range(s.sides if lie == ANYHOW else 1):
+        target = sums.data + side * sums.row + i * REAL_BYTES
+        value = load_vec(target, sums.imag)
         if i == j:
-            solve_square(upper, s, columns, width, side, i)
+            value = solve_square(upper, s.unit, value, columns, width)
         elif width == LANES:
-            subtract_square(upper, s, columns, LANES, side, i, j)
+            value = subtract_square(upper, value, columns, LANES, side_from(s, side, j))
         else:
-            subtract_square(upper, s, columns, width, side, i, j)
+            value = subtract_square(upper, value, columns, width, side_from(s, side, j))
+        store_vec(target, sums.imag, value)
 
 
-cdef inline void prefetch_square(View corner, Py_ssize_t rows_on) noexcept nogil:
-    cdef Py_ssize_t i, offset
-    for i in range(LANES):
-        for offset from 0 <= offset < PLANES * VECTOR_BYTES by 64:
-            prefetch(part(corner, rows_on + i, 0).data + offset, 0, 2)
-
-
-cdef inline void stream_rows_of(bint upper, const Streaming* s, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    """Squares are visited along the triangle's contiguous axis, which leaves each sum's order as it is."""
-    cdef Py_ssize_t last = padded(s.n) - LANES, top, bottom, down, across, i, j
-    cdef bint by_rows = lies_by_rows(s.t)
-    cdef Py_ssize_t band = BAND_ROWS if by_rows else stop
-    cdef Lines whole, ragged
-    aim_evenly(&whole, s.t.data, s.t.row, LANES)
-    aim_evenly(&ragged, s.t.data, s.t.row, s.n - last)
-    for top from first <= top < stop by band:
-        bottom = min(top + band, stop)
-        for across from s.left <= across < min(bottom, s.right) by LANES:
-            for down from max(top, across) <= down < bottom by LANES:
-                i, j = last - down if upper else down, last - across if upper else across
-                if s.n > LEAST_PREFETCHED and by_rows:
-                    prefetch_square(part(s.t, i, j), -band if upper else band)
-                elif s.n > LEAST_PREFETCHED:
-                    prefetch_square(transposed(part(s.t, i, j)), -LANES if upper else LANES)
-                apply_square(upper, s, &ragged if i == last else &whole, i, j)
-
-
-cdef void stream_rows(const Streaming* s, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+cdef void apply_any_square(const Streaming* s, View sums, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
     if s.upper:
-        stream_rows_of(True, s, first, stop)
+        apply_square(ANYHOW, True, s, sums, i, j)
     else:
-        stream_rows_of(False, s, first, stop)
+        apply_square(ANYHOW, False, s, sums, i, j)
+
+
+cdef inline void prefetch_square(const char* corner, const Lines* lines) noexcept nogil:
+    cdef Py_ssize_t line, offset
+    for line in range(LANES):
+        for offset from 0 <= offset < PLANES * VECTOR_BYTES by 64:
+            prefetch(corner + lines.offsets[line] + offset, 0, 3)
+
+
+cdef inline vec subtract_half(bint upper, int half, vec sums, const Lines* rows, View corner, View x) noexcept nogil:
+    """A whole complex square would not fit the registers."""
+    cdef vec[LANES] columns
+    cdef Py_ssize_t first = half * LANES // PLANES
+    move_contiguous(False, rows, corner.data + first * ITEM_BYTES, LANES, PLANES, vec_rows(columns, 1))
+    return subtract_square(upper, sums, columns, LANES // PLANES, part(x, 0, first))
+
+
+cdef inline vec subtract_square_in_rows(
+    bint upper, vec sums, const Lines* rows, View corner, View x, Py_ssize_t lead
+) noexcept nogil:
+    cdef vec[LANES] columns
+    prefetch_square(corner.data + lead, rows)
+    if COMPLEX and is_work(corner):
+        move_work_block(False, rows, corner, vec_rows(columns, 1))
+        return subtract_square(upper, sums, columns, LANES, x)
+    sums = subtract_half(upper, COMPLEX and upper, sums, rows, corner, x)
+    return subtract_half(upper, not upper, sums, rows, corner, x) if COMPLEX else sums
+
+
+cdef inline void subtract_band_of(
+    bint pair, bint upper, const Streaming* s, char* sums, Py_ssize_t i, Py_ssize_t j, Py_ssize_t squares
+) noexcept nogil:
+    cdef Lines rows = s.ragged if i == s.last else s.whole
+    cdef Py_ssize_t step = -LANES if upper else LANES, square
+    cdef View corner = part(s.t, i, j), x = side_from(s, 0, j)
+    cdef vec first = load_vec(sums, x.imag), second = load_vec(sums + pair * step * REAL_BYTES, x.imag)
+    for square in range(squares):
+        first = subtract_square_in_rows(upper, first, &rows, corner, x, s.lead)
+        if pair:
+            second = subtract_square_in_rows(upper, second, &rows, part(corner, step, 0), x, s.lead)
+        corner, x = part(corner, 0, step), part(x, 0, step)
+    store_vec(sums, x.imag, first)
+    if pair:
+        store_vec(sums + step * REAL_BYTES, x.imag, second)
+
+
+cdef void subtract_band(
+    const Streaming* s, View sums, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t j, Py_ssize_t squares
+) noexcept nogil:
+    """Along whole squares that lie in rows, with the sums in registers."""
+    cdef Py_ssize_t i
+    cdef bint pair
+    while top < bottom:
+        i = s.last - top if s.upper else top
+        pair = BAND_VECS > 1 and top + LANES < bottom and (s.upper or i + 2 * LANES <= s.n)
+        if pair and s.upper:
+            subtract_band_of(True, True, s, part(sums, 0, i).data, i, j, squares)
+        elif pair:
+            subtract_band_of(True, False, s, part(sums, 0, i).data, i, j, squares)
+        elif s.upper:
+            subtract_band_of(False, True, s, part(sums, 0, i).data, i, j, squares)
+        else:
+            subtract_band_of(False, False, s, part(sums, 0, i).data, i, j, squares)
+        top += LANES << pair
+
+
+cdef inline void sweep_of(
+    Lie lie, bint upper, const Streaming* s, View sums, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left,
+    Py_ssize_t right,
+) noexcept nogil:
+    cdef Py_ssize_t across = left, down, i, j, end = min(top, right)
+    cdef Py_ssize_t ragged = s.last if s.n % LANES else -1
+    cdef Lines lines
+    aim_evenly(&lines, NULL, s.t.row if lie == IN_ROWS or (lie == ANYHOW and lies_by_rows(s.t)) else s.t.col, LANES)
+    while across < right:
+        j = s.last - across if upper else across
+        if lie == IN_ROWS and across < end and j != ragged:
+            subtract_band(s, sums, top, bottom, j, (end - across) // LANES)
+            across = end
+            continue
+        for down from max(top, across) <= down < bottom by LANES:
+            i = s.last - down if upper else down
+            prefetch_square(part(s.t, i, j).data + s.lead, &lines)
+            if lie == ANYHOW or j == ragged or (lie == IN_COLUMNS and i == ragged):
+                apply_any_square(s, sums, i, j)
+            else:
+                apply_square(lie, upper, s, sums, i, j)
+        across += LANES
+
+
+cdef void sweep(
+    const Streaming* s, View sums, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left, Py_ssize_t right
+) noexcept nogil:
+    """Apply the triangle's squares within these bounds."""
+    if s.lie == ANYHOW:
+        sweep_of(ANYHOW, s.upper, s, sums, top, bottom, left, right)
+    elif s.lie == IN_ROWS and s.upper:
+        sweep_of(IN_ROWS, True, s, sums, top, bottom, left, right)
+    elif s.lie == IN_ROWS:
+        sweep_of(IN_ROWS, False, s, sums, top, bottom, left, right)
+    elif s.upper:
+        sweep_of(IN_COLUMNS, True, s, sums, top, bottom, left, right)
+    else:
+        sweep_of(IN_COLUMNS, False, s, sums, top, bottom, left, right)
+
+
+cdef inline void subtract_block(const Streaming* s, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left) noexcept nogil:
+    """Rows below a block get its terms as one sum, so that rounding errors grow slowly with the size."""
+    cdef Py_ssize_t start = s.last + LANES - bottom if s.upper else top, side, i
+    cdef View sums = part(s.x, s.sides, 0)
+    cdef char* total
+    cdef char* place
+    sweep(s, sums, top, bottom, left, left + s.block)
+    for side in range(s.sides):
+        for i from start <= i < start + bottom - top by LANES:
+            total, place = part(sums, side, i).data, part(s.x, side, i).data
+            store_vec(place, s.x.imag, plus(load_vec(total, s.x.imag), load_vec(place, s.x.imag)))
+            store_vec(total, s.x.imag, constant(0))
+
+
+cdef inline void solve_band(const Streaming* s, Py_ssize_t top, Py_ssize_t bottom) noexcept nogil:
+    cdef Py_ssize_t left, right
+    for left from 0 <= left < bottom by s.block:
+        right = min(left + s.block, bottom)
+        if s.solved != NULL:
+            wait_for(s.solved, min(right, top))
+        if right > top:
+            sweep(s, s.x, max(top, left), right, left, right)
+        if right < bottom:
+            subtract_block(s, max(top, right), bottom, left)
 
 
 cdef void stream_share(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    """Rows below the block get its terms as one sum, so that rounding errors grow slowly with the size."""
-    cdef Streaming s = (<Streaming*>context)[0]
-    cdef Py_ssize_t size = padded(s.n), first = s.right + item * s.share_rows, stop = min(first + s.share_rows, size)
-    cdef Py_ssize_t start = size - stop if s.upper else first, side, i
-    cdef char* place
-    s.sums = part(s.x, s.sides, 0)
-    fill_work(part(s.sums, 0, start), s.sides, stop - first, constant(0))
-    stream_rows(&s, first, stop)
-    for side in range(s.sides):
-        for i from start <= i < start + stop - first by LANES:
-            place = part(s.x, side, i).data
-            store_vec(place, s.x.imag, plus(load_vec(part(s.sums, side, i).data, s.x.imag), load_vec(place, s.x.imag)))
+    """The triangle is visited along its contiguous axis, which leaves each sum's order as it is."""
+    cdef const Streaming* s = <Streaming*>context
+    cdef Py_ssize_t first = item * s.share_rows, stop = min(first + s.share_rows, s.last + LANES), top
+    cdef Py_ssize_t band = BAND_ROWS if lies_by_rows(s.t) else s.share_rows
+    for top from first <= top < stop by band:
+        solve_band(s, top, min(top + band, stop))
+        if s.solved != NULL:
+            advance(s.solved, min(band, stop - top))
+
+
+cdef inline Py_ssize_t lead_of(View t) noexcept nogil:
+    """The next band, or a few squares further along this one where the next would push it out of L1."""
+    if lies_by_rows(t):
+        return BAND_ROWS * t.row if -LONG_LINE < t.row < LONG_LINE else 4 * LANES * t.col
+    return LANES * t.col if t.col % LONG_LINE else 4 * LANES * t.row
 
 
 cdef void solve_streaming(
     View t, Py_ssize_t n, bint upper, bint unit, View x, Py_ssize_t sides, Crew* crew
 ) noexcept nogil:
-    cdef Py_ssize_t size = padded(n), width = TILE_DEPTH if n > MAX_LANE_STREAM_SIZE else size
+    """Threads take turns at the rows, and each follows as far as the others have solved."""
+    cdef Py_ssize_t size = padded(n)
+    cdef Py_ssize_t[32] solved
     cdef Streaming s
-    s.t, s.x, s.sums, s.n, s.sides, s.upper, s.unit, s.right = t, x, x, n, sides, upper, unit, 0
-    while s.right < size:
-        s.left, s.right = s.right, min(s.right + width, size)
-        stream_rows(&s, s.left, s.right)
-        if s.right < size:
-            s.share_rows = rows_per_share(crew, size - s.right)
-            share(crew, stream_share, &s, pieces(size - s.right, s.share_rows))
+    solved[16] = 0
+    s.t, s.x, s.n, s.sides, s.last, s.upper, s.unit = t, x, n, sides, size - LANES, upper, unit
+    s.block, s.share_rows, s.solved, s.lie = size, size, NULL, ANYHOW
+    if sides == 1 and t.col == (REAL_BYTES if is_work(t) else ITEM_BYTES):
+        s.lie = IN_ROWS
+    elif sides == 1 and t.row == ITEM_BYTES and not is_work(t):
+        s.lie = IN_COLUMNS
+    aim_evenly(&s.whole, t.data, t.row, LANES)
+    aim_evenly(&s.ragged, t.data, t.row, n - s.last)
+    s.lead = -lead_of(t) if upper else lead_of(t)
+    if n > MAX_LANE_STREAM_SIZE:
+        s.block = TILE_DEPTH
+        fill_work(part(x, sides, 0), sides, n, constant(0))
+    if crew != NULL:
+        s.share_rows, s.solved = 32 if lies_by_rows(t) else 96, &solved[16]
+    share(crew, stream_share, &s, pieces(size, s.share_rows))
 
 
 cdef void swap_elements(View x, Py_ssize_t sides, const int* pivots, Py_ssize_t n, bint backwards) noexcept nogil:

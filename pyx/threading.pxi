@@ -24,6 +24,9 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_cond_wait(pthread_cond_t*, pthread_mutex_t*)
     int pthread_cond_signal(pthread_cond_t*)
 
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
 # Declared without their exceptions, so that what a signal handler raises stays pending until the workers are out.
 cdef extern from "Python.h" nogil:
     int ensure_gil "PyGILState_Ensure"()

@@ -1,5 +1,5 @@
-# LU of one matrix in a row-major work array. Columns are halved down to a panel one vector wide, which is transposed
-# and factored by columns; all the rest is register tiles. Rows are padded with zeros to a whole number of vectors.
+# LU of one matrix in a row-major work array. A block of columns is factored a panel at a time, and then updates the
+# rest. All but the panels is register tiles. Rows are padded with zeros to a whole number of vectors.
 
 cdef enum:
     BLOCK = 96  # columns that are factored before the rest is updated
@@ -16,127 +16,8 @@ cdef struct Factoring:
     Readahead* ahead
 
 
-cdef struct Search:
-    # For each lane, the largest magnitude so far and the row that first had it.
-    plane best, where
-
-
-cdef inline vec spread_vec(vec a, Py_ssize_t index) noexcept nogil:
-    return make(spread(a.re, index), spread(a.im, index))
-
-
-cdef inline Search start_search(vec top, Py_ssize_t k) noexcept nogil:
-    """Rows above k are out of the running, and so is NaN."""
-    cdef Search search
-    search.where = lane_numbers()
-    search.best = choose(greater(splat(k), lane_numbers()), splat(-1), larger(magnitude(top), splat(-1)))
-    return search
-
-
-cdef inline void continue_search(Search* search, vec values, plane rows) noexcept nogil:
-    search.where = choose(greater(magnitude(values), search.best), rows, search.where)
-    search.best = larger(magnitude(values), search.best)
-
-
-cdef inline Py_ssize_t finish_search(Search search) noexcept nogil:
-    cdef mask largest = equal(search.best, largest_lane(search.best))
-    cdef unsigned lanes = lanes_of(largest)
-    cdef int[LANES] rows
-    if lanes & (lanes - 1):  # a tie, which the first row wins
-        return <Py_ssize_t>(-lane(largest_lane(choose(largest, -search.where, splat(-INFINITY))), 0))
-    store_ints(rows, search.where)
-    return rows[lowest_bit(lanes)]
-
-
-cdef inline void swap_in_panel(
-    vec* panel, Py_ssize_t vecs, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t k, size_t pivot
-) noexcept nogil:
-    """By whole vectors: the loads that follow would stall on a narrower store."""
-    cdef Py_ssize_t home = pivot // LANES, place = pivot % LANES, j
-    cdef mask at_top = equal(lane_numbers(), splat(k)), at_pivot = equal(lane_numbers(), splat(place))
-    cdef mask at_top_of_home = equal(lane_numbers(), splat(k - home * LANES))
-    cdef vec top, lower, incoming
-    cdef vec* column
-    for j in range(first, stop):
-        column = panel + j * vecs
-        top, lower = column[0], column[home]
-        incoming = spread_vec(lower, place)
-        column[0] = pick(at_top, incoming, top)
-        column[home] = pick(at_pivot, spread_vec(top, k), pick(at_top_of_home, incoming, lower))
-
-
-cdef inline Search eliminate_first(
-    vec* multipliers, vec* column, Py_ssize_t vecs, Py_ssize_t k, Divisor by
-) noexcept nogil:
-    """Divide by the pivot, update the next column and search it in one pass: each step waits for this chain."""
-    cdef mask below = greater(lane_numbers(), splat(k))
-    cdef plane rows = lane_numbers()
-    cdef vec above = spread_vec(column[0], k), multiplier = divided(multipliers[0], by)
-    cdef vec value = minus_product(column[0], multiplier, above)
-    cdef Search search = start_search(value, k + 1)
-    cdef Py_ssize_t index
-    multipliers[0], column[0] = pick(below, multiplier, multipliers[0]), pick(below, value, column[0])
-    for index in range(1, vecs):
-        multiplier, rows = divided(multipliers[index], by), rows + splat(LANES)
-        value = minus_product(column[index], multiplier, above)
-        multipliers[index], column[index] = multiplier, value
-        continue_search(&search, value, rows)
-    return search
-
-
-cdef inline void eliminate_rest(vec* multipliers, Py_ssize_t vecs, Py_ssize_t k, Py_ssize_t columns) noexcept nogil:
-    cdef mask below = greater(lane_numbers(), splat(k))
-    cdef vec* column
-    cdef vec above
-    cdef Py_ssize_t index, j
-    for j in range(2, columns):
-        column = multipliers + j * vecs
-        above = spread_vec(column[0], k)
-        column[0] = pick(below, minus_product(column[0], multipliers[0], above), column[0])
-        for index in range(1, vecs):
-            column[index] = minus_product(column[index], multipliers[index], above)
-
-
-cdef void factor_panel(Factoring* lu, Py_ssize_t first) noexcept nogil:
-    """The panel has room for one more column, which takes the last step's update."""
-    cdef Py_ssize_t height = lu.m - first, width = min(lu.n - first, <Py_ssize_t>LANES)
-    cdef Py_ssize_t vecs = padded(height) // LANES, index, k, pivot
-    cdef vec* panel = lu.panel
-    cdef vec* multipliers
-    cdef vec value
-    cdef Divisor by
-    cdef Lines rows
-    cdef Search search
-    aim_evenly(&rows, NULL, lu.a.row, LANES)
-    for index in range(vecs):
-        move_work_block(False, &rows, part(lu.a, first + index * LANES, first), vec_rows(panel + index, vecs))
-        panel[LANES * vecs + index] = constant(0)
-    search = start_search(panel[0], 0)
-    for index in range(1, vecs):
-        continue_search(&search, panel[index], lane_numbers() + splat(index * LANES))
-    for k in range(min(height, width)):
-        multipliers, pivot = panel + k * vecs, k
-        if lu.pivoting:
-            pivot = finish_search(search)
-            if not k <= pivot < height:  # the column is all NaN
-                pivot = k
-        lu.pivots[first + k] = first + pivot
-        value = element(vec_rows(multipliers, 1), <size_t>pivot // LANES, <size_t>pivot % LANES)
-        by = divisor(constant(1)) if lanes_of(is_zero(value)) else divisor(value)
-        swap_in_panel(panel, vecs, k, min(k + 2, width), k, pivot)
-        search = eliminate_first(multipliers, multipliers + vecs, vecs, k, by)
-        swap_in_panel(panel, vecs, k + 2, width, k, pivot)
-        eliminate_rest(multipliers, vecs, k, width - k)
-        swap_in_panel(panel, vecs, 0, k, k, pivot)
-        read_ahead(lu.ahead)
-
-
-cdef void store_panel(Factoring* lu, Py_ssize_t first) noexcept nogil:
-    cdef Py_ssize_t vecs = padded(lu.m - first) // LANES, index
-    cdef Lines rows
-    aim_evenly(&rows, NULL, lu.a.row, LANES)
-    for index in range(vecs):
-        move_work_block(True, &rows, part(lu.a, first + index * LANES, first), vec_rows(lu.panel + index, vecs))
+cdef inline Finish summing(const Factoring* lu) noexcept nogil:
+    return SUBTRACT_SUM if max(lu.m, lu.n) > MAX_LANE_SIZE else SUBTRACT_TERMS
 
 
 cdef void update_columns(
@@ -148,26 +29,26 @@ cdef void update_columns(
     solve_tiles(part(a, first, first), stop - first, False, True, part(a, first, column), width, NULL)
     subtract_product(
         part(a, stop, column), part(a, stop, first), part(a, first, column), lu.m - stop, width, stop - first,
-        SUBTRACT_SUM if max(lu.m, lu.n) > MAX_LANE_SIZE else SUBTRACT_TERMS,
+        summing(lu),
     )
 
 
-cdef void factor_columns(Factoring* lu, Py_ssize_t block, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    """Rows are swapped within the block alone."""
-    cdef Py_ssize_t middle = first + padded(stop - first) // LANES // 2 * LANES
-    if first >= lu.m:
-        return
-    if stop - first <= LANES:
-        factor_panel(lu, first)
-        if lu.pivoting and lu.n - block > LANES:
-            swap_rows(
-                part(lu.a, 0, block), min(lu.n - block, <Py_ssize_t>BLOCK), lu.pivots, first, min(stop, lu.m), False
-            )
-        store_panel(lu, first)
-        return
-    factor_columns(lu, block, first, middle)
-    update_columns(lu, first, middle, middle, stop - middle)
-    factor_columns(lu, block, middle, stop)
+cdef void factor_block(Factoring* lu, Py_ssize_t block, Py_ssize_t stop) noexcept nogil:
+    """In Crout's order, so that a tile is finished in one visit. Rows are swapped within the block alone."""
+    cdef View a = lu.a, corner
+    cdef Py_ssize_t first, height, steps, end = min(stop, lu.m)
+    for first from block <= first < end by LANES:
+        corner, height, steps = part(a, first, first), lu.m - first, min(end - first, <Py_ssize_t>LANES)
+        if first > block:
+            strips(corner, part(a, first, block), part(a, block, first), height, LANES, first - block, summing(lu))
+        factor_panel(corner, height, stop - first, lu.pivoting, lu.panel, lu.pivots + first, first, lu.ahead)
+        if lu.pivoting:
+            swap_rows(part(a, 0, block), stop - block, lu.pivots, first, first + steps, False)
+        finish_panel(corner, steps, lu.panel)
+        strips(
+            part(corner, 0, LANES), part(a, first, block), part(a, block, first + LANES), steps, stop - first - LANES,
+            first - block, SOLVE_UNIT,
+        )
 
 
 cdef void update_part(void* context, Py_ssize_t item, int worker) noexcept nogil:
@@ -185,7 +66,7 @@ cdef void update_part(void* context, Py_ssize_t item, int worker) noexcept nogil
     swap_rows(part(lu.a, 0, column), width, lu.pivots, lu.block, stop, False)
     update_columns(lu, lu.block, stop, column, width)
     if item == 0:
-        factor_columns(lu, column, column, column + width)
+        factor_block(lu, column, column + width)
 
 
 cdef inline Py_ssize_t parts_ahead(const Factoring* lu) noexcept nogil:
@@ -199,7 +80,7 @@ cdef void factor_tiles(Factoring* lu, Crew* crew) noexcept nogil:
     lu.update_width = 4 * UPDATE_WIDTH
     if crew != NULL:
         lu.update_width = UPDATE_WIDTH * max(1, min(4, lu.n // (4 * UPDATE_WIDTH * crew.threads)))
-    factor_columns(lu, 0, 0, min(lu.n, <Py_ssize_t>BLOCK))
+    factor_block(lu, 0, min(lu.n, <Py_ssize_t>BLOCK))
     for block from 0 <= block < min(lu.m, lu.n) by BLOCK:
         lu.block = block
         if lu.n > BLOCK:

@@ -31,6 +31,10 @@ cdef inline View upside_down(View a, Py_ssize_t rows) noexcept nogil:
     return a
 
 
+cdef inline bint is_work(View a) noexcept nogil:
+    return a.imag != REAL_BYTES
+
+
 cdef inline bint lies_by_rows(View a) noexcept nogil:
     return max(a.col, -a.col) <= max(a.row, -a.row)
 
@@ -278,8 +282,16 @@ cdef inline void store_integers(const Lines* lines, Py_ssize_t offset, plane val
         (<loose_int*>(lines.base + offset + lines.offsets[line]))[0] = integers[line]
 
 
-cdef inline void gather_integers(const Lines* lines, Py_ssize_t offset, int* integers) noexcept nogil:
-    cdef const char* base = lines.base + offset
-    cdef Py_ssize_t line
-    for line in range(LANES):
-        integers[line] = (<loose_int*>(base + lines.offsets[line]))[0]
+cdef inline void move_integers(
+    bint storing, const Lines* lines, Py_ssize_t step, Py_ssize_t count, plane* values
+) noexcept nogil:
+    cdef Py_ssize_t index, line
+    for index in range(count):
+        if storing:
+            store_integers(lines, index * step, values[index])
+        else:
+            for line in range(LANES):
+                (<int*>(values + index))[line] = (<loose_int*>(lines.base + index * step + lines.offsets[line]))[0]
+    # All are gathered before any is read back as a vector, which has to wait for the narrow stores.
+    for index in range(0 if storing else count):
+        values[index] = load_ints(values + index)

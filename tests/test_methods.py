@@ -92,6 +92,40 @@ def test_pivots_beside_nan_are_the_same_in_every_kernel(backend, dtype):
     np.testing.assert_array_equal(results[cpu.LANES].pivots, results[cpu.TILES].pivots)
 
 
+@pytest.mark.parametrize("shape", [(7, 7), (23, 23), (64, 64), (50, 19), (19, 50)])
+def test_every_kernel_breaks_many_ties_alike(backend, dtype, shape):
+    """Rows that earlier swaps displaced must win or lose by where they belong now."""
+    rng = np.random.default_rng(0)
+    A = rng.integers(-1, 2, (60, *shape)).astype(dtype)
+    A[20:] *= rng.random((40, *shape)) < 0.15
+    A[40:][rng.random((20, *shape)) < 0.01] = np.nan
+    results = by_each_method(gl.lu_factor_ex, A)
+    for in_lanes, in_tiles in zip(results[cpu.LANES], results[cpu.TILES], strict=True):
+        np.testing.assert_array_equal(in_lanes, in_tiles)
+
+
+@pytest.mark.parametrize("n", range(2, 9))
+def test_dense_batches_have_the_bits_of_padded_ones(backend, dtype, n):
+    """Dense batches take a route of their own. Members of other scales, and failed ones, share its groups."""
+    A, b = general((149, n, n), dtype), gaussian((149, n), dtype)
+    A[5::13] *= np.finfo(dtype).tiny
+    A[7::29] *= np.finfo(dtype).max / 2**12
+    A[9::31, :, n // 2] = 0
+    LU, pivots, _ = gl.lu_factor_ex(A, strategy="fused")
+    pivots[11::37, -1] = 0
+    unchecked = {"vector": True, "check_errors": False}
+    calls = [(function, (A,), {}) for function in (gl.lu_factor_ex, gl.inv_ex, gl.det, gl.slogdet)]
+    calls += [(gl.solve_ex, (A, b), unchecked), (gl.lu_solve, (LU, pivots, b), unchecked)]
+    for upper, unit in itertools.product(EITHER, repeat=2):
+        calls.append((gl.solve_triangular, (A, b), unchecked | {"upper": upper, "unitriangular": unit}))
+    for (function, (matrix, *rest), options), layout in itertools.product(calls, LAYOUTS[:2]):
+        with naming(function, layout, options):
+            dense = function(layout(matrix), *rest, **options, strategy="fused")
+            padded = function(layouts.padded(matrix), *rest, **options, strategy="fused")
+            for ours, expected in zip(parts(dense), parts(padded), strict=True):
+                np.testing.assert_array_equal(ours, expected)
+
+
 def test_substitutions(backend, dtype):
     shapes = [((149,), 4), ((149,), 5), ((3, 23), 10), ((35,), 19), ((17,), 64), ((3,), 67), ((2,), 97)]
     turns = zip(itertools.cycle(shapes), itertools.cycle(LAYOUTS), itertools.cycle((1, 2, 1, 8, 3, 1, 4, 11, 1)))

@@ -22,3 +22,7 @@ cdef int run(Work work, void* context, Py_ssize_t items, int threads, Crew* crew
 
 # From inside an item: divide more items among the crew, or run them here if it is null.
 cdef void share(Crew* crew, Work work, void* context, Py_ssize_t items) noexcept nogil
+
+# Items start in order, so one may wait for a count that earlier ones advance.
+cdef void advance(Py_ssize_t* progress, Py_ssize_t amount) noexcept nogil
+cdef void wait_for(Py_ssize_t* progress, Py_ssize_t amount) noexcept nogil

@@ -46,6 +46,7 @@ cdef struct Task:
     Py_ssize_t chunk, column_chunk  # the members, and the right-hand sides, that a thread takes at a time
     # Set by the kernels' `prepare`:
     Work work
+    bint dense
     Py_ssize_t scratch_bytes  # for each thread that takes members
     Py_ssize_t crew_bytes  # for each further thread that works inside one member
     Loop members, columns

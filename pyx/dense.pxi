@@ -1,0 +1,81 @@
+# Moves a group of the smallest members, which follow one another without gaps, to and from the lanes. Sizes are
+# constants, and loads and stores are whole vectors.
+
+cdef enum:
+    MOST_SHUFFLED = 3 + 6 * (VECTOR_BYTES // 64)  # reals in a member; longer ones transpose more cheaply
+
+
+cdef inline void shuffle_stage(bint joining, int radix, plane* planes, int count) noexcept nogil:
+    """Deal the lanes of all planes into `radix` piles, or take them back."""
+    cdef plane[9] before
+    cdef int index, pile = count // radix
+    for index in range(count):
+        before[index] = planes[index]
+    for index in range(pile):
+        if radix == 2 and joining:
+            planes[2 * index] = weave_low(before[index], before[pile + index])
+            planes[2 * index + 1] = weave_high(before[index], before[pile + index])
+        elif radix == 2:
+            planes[index] = evens(before[2 * index], before[2 * index + 1])
+            planes[pile + index] = odds(before[2 * index], before[2 * index + 1])
+        elif joining:
+            planes[3 * index] = braid(before[index], before[pile + index], before[2 * pile + index], 0)
+            planes[3 * index + 1] = braid(before[index], before[pile + index], before[2 * pile + index], 1)
+            planes[3 * index + 2] = braid(before[index], before[pile + index], before[2 * pile + index], 2)
+        else:
+            planes[index] = thirds(before + 3 * index, 0)
+            planes[pile + index] = thirds(before + 3 * index, 1)
+            planes[2 * pile + index] = thirds(before + 3 * index, 2)
+
+
+cdef inline void shuffle_members(bint joining, plane* planes, int count) noexcept nogil:
+    """From members of `count` reals to one plane for each of those reals, or back. The factors are 2 and 3."""
+    if count % 2 == 0:
+        shuffle_stage(joining, 2, planes, count)
+    if count % 4 == 0:
+        shuffle_stage(joining, 2, planes, count)
+    if count % 8 == 0:
+        shuffle_stage(joining, 2, planes, count)
+    if count % 3 == 0:
+        shuffle_stage(joining, 3, planes, count)
+    if count % 9 == 0:
+        shuffle_stage(joining, 3, planes, count)
+
+
+cdef inline bint shuffles(int count) noexcept nogil:
+    return count <= MOST_SHUFFLED and count != 5 and count != 7
+
+
+cdef inline void move_dense(bint storing, char* base, int elements, vec* values) noexcept nogil:
+    cdef int count = elements * PLANES, index
+    cdef plane* planes = <plane*>values
+    cdef Lines lines
+    if not shuffles(count):
+        aim_evenly(&lines, base, count * REAL_BYTES, LANES)
+        move_contiguous(storing, &lines, base, count, PLANES, vec_rows(values, 1))
+    elif storing:
+        shuffle_members(True, planes, count)
+        for index in range(count):
+            store(base + index * VECTOR_BYTES, planes[index])
+    else:
+        for index in range(count):
+            planes[index] = load(base + index * VECTOR_BYTES)
+        shuffle_members(False, planes, count)
+
+
+cdef inline void move_dense_integers(bint storing, char* base, int count, plane* planes) noexcept nogil:
+    cdef int index
+    cdef Lines lines
+    if count == 5 or count == 7:
+        aim_evenly(&lines, base, count * sizeof(int), LANES)
+        move_integers(storing, &lines, sizeof(int), count, planes)
+        return
+    if storing:
+        shuffle_members(True, planes, count)
+    for index in range(count):
+        if storing:
+            store_ints(base + index * LANES * sizeof(int), planes[index])
+        else:
+            planes[index] = load_ints(base + index * LANES * sizeof(int))
+    if not storing:
+        shuffle_members(False, planes, count)
