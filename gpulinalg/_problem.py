@@ -27,6 +27,7 @@ class Product(IntEnum):
     SLOGDET = 4
     RCOND = 5
     UNPACKED = 6
+    MULTIPLE = 7  # the matrix as it is, times a vector from each member: part of a contraction on the CPU
 
 
 class Slot(IntEnum):

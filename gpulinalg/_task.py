@@ -46,13 +46,13 @@ class Task:
     members: Loop  # the distinct matrices
     columns: Loop  # the right-hand sides of each
     repeats: Loop  # the copies of each member's `info`, where A is a broadcast view
-    checked: bool  # the kernel returns whether any `info` is not 0
-    pivot: bool
-    upper: bool
-    unitriangular: bool
-    transpose: bool  # never for a triangle, whose strides are exchanged instead
-    conjugate: bool
-    p_indices: bool
+    checked: bool = False  # the kernel returns whether any `info` is not 0
+    pivot: bool = True
+    upper: bool = False
+    unitriangular: bool = False
+    transpose: bool = False  # never for a triangle, whose strides are exchanged instead
+    conjugate: bool = False
+    p_indices: bool = False
 
     @property
     def batch(self) -> int:

@@ -30,12 +30,16 @@ include "member_solve.pxi"
 include "condition.pxi"
 include "member_products.pxi"
 
+include "thin.pxi"
+
 
 cdef void prepare(Task* task) noexcept:
     cdef Member member
     if task.kernel == LANE_GROUPS or task.kernel == LANE_STREAM:
         task.work, task.scratch_bytes, task.crew_bytes = run_lanes, lane_scratch_bytes(task), 0
         task.dense = is_dense(task)
+    elif task.kernel == THIN:
+        task.work, task.scratch_bytes, task.crew_bytes = run_thin, thin_scratch_bytes(task), 0
     else:
         task.work, task.crew_bytes = run_members, sides_bytes(task)
         task.scratch_bytes = lay_out_scratch(&member, task, NULL) + task.crew_bytes

@@ -1,5 +1,6 @@
 """What `tensordot` and `inner` promise beyond their rows in the operation table."""
 
+import itertools
 import math
 import threading
 import tracemalloc
@@ -77,6 +78,31 @@ def test_work_divided_among_threads_and_into_pieces(backend, a, b, axes, dtype, 
     use_threads(3)
     a, b = values(a, dtype, 0), values(b, dtype, 1)
     assert_contraction(gl.tensordot(a, b, axes), a, b, axes)
+
+
+@on("cpu", among=WITHOUT_STRATEGY)
+@each_dtype
+@pytest.mark.parametrize(("count", "terms", "columns"), [(203, 2, 2), (41, 5, 3), (7, 101, 9), (3, 250, 31)])
+def test_a_small_matrix_times_many_strided_vectors(backend, dtype, count, terms, columns, use_threads):
+    use_threads(3)
+    b = values((terms, columns), dtype, 1)
+    for axis, arrange in itertools.product((1, 2), layouts.STRIDED):
+        a = values((count, terms, 100) if axis == 1 else (count, 100, terms), dtype, 0).repeat(2, -1)[..., ::2]
+        assert gl.explain(gl.tensordot, a, arrange(b), (axis, 0)).kernel == "thin product"
+        assert_contraction(gl.tensordot(a, arrange(b), (axis, 0)), a, b, (axis, 0))
+        out = arrange(blank((columns, count, 100), dtype))
+        assert_contraction(gl.tensordot(b, a, (0, axis), out=out), b, a, (0, axis))
+        assert_contraction(gl.tensordot(arrange(a), b, (axis, 0)), a, b, (axis, 0))
+
+
+@each_dtype
+def test_thin_products_cancel_to_a_positive_zero_and_keep_nan_in_its_row(dtype):
+    a, b = np.ones((50, 4), dtype)[:, ::2], np.array([[1, 0], [-1, 0]], dtype)
+    a[7, 0] = np.nan
+    assert gl.explain(gl.tensordot, a, b, 1).kernel == "thin product"
+    product = gl.tensordot(a, b, 1)
+    assert np.isnan(product[7]).all()
+    assert same_bits(np.delete(product, 7, 0), np.zeros((49, 2), dtype))
 
 
 @each_dtype

@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpulinalg._cpu import blas_threads, isa
+from gpulinalg._cpu import blas_threads, isa, linalg
 from gpulinalg._cpu.arrays import allocator
 from gpulinalg._nest import Layout
 from gpulinalg._operation import Kernel
 from gpulinalg._rules.contract import Axes
 from gpulinalg._spec import Spec
 from gpulinalg._strategy.contract import Program, Schedule
+from gpulinalg._strategy.cpu import THIN
+from gpulinalg._strategy.thin import Thin
 
 
 def build(program: Program, schedule: Schedule, if_unaligned: Kernel | None) -> Kernel:
@@ -18,6 +20,11 @@ def build(program: Program, schedule: Schedule, if_unaligned: Kernel | None) -> 
     if schedule.blas_threads:
         multiply = blas_threads.Limited(multiply, schedule.blas_threads, schedule.threads)
     return _through_copies(program.layout, multiply) if any(program.layout.copies) else multiply
+
+
+def build_thin(thin: Thin) -> Kernel:
+    multiply = linalg.build(thin.task, THIN)
+    return _through_copies(thin.layout, multiply) if any(thin.layout.copies) else multiply
 
 
 def _through_copies(layout: Layout, multiply: Kernel) -> Kernel:

@@ -4,11 +4,11 @@ from gpulinalg._cpu.pool cimport Crew, Work
 
 # In the order of `gpulinalg._problem`.
 cdef enum: MATRIX, GIVEN_FACTORS, TRIANGLE
-cdef enum: FACTORS, SOLUTION, INVERSE, DET, SLOGDET, RCOND, UNPACKED
+cdef enum: FACTORS, SOLUTION, INVERSE, DET, SLOGDET, RCOND, UNPACKED, MULTIPLE
 cdef enum: MATRIX_SLOT, PIVOTS, SIDES, RESULT, SECOND, THIRD, INFO, SLOTS
 
 # In the order of `gpulinalg._strategy.cpu.KERNELS`.
-cdef enum: LANE_GROUPS, LANE_STREAM, TILES, STREAM, LIBRARY
+cdef enum: LANE_GROUPS, LANE_STREAM, TILES, STREAM, LIBRARY, THIN
 
 cdef enum:
     BAD_PIVOTS = -1

@@ -15,7 +15,8 @@ from gpulinalg._nest import UNIT, Axis, Layout, Nest, Reduction
 from gpulinalg._operation import Dispatch, Explanation, Kernel
 from gpulinalg._rules.contract import Contraction
 from gpulinalg._spec import Spec
-from gpulinalg._strategy.cpu import MAX_LIBRARY_THREADS
+from gpulinalg._strategy import thin
+from gpulinalg._strategy.cpu import MAX_LIBRARY_THREADS, THIN
 
 _CACHE_LINE = 64
 _CPU_COPY, _CPU_COPY_PER_BYTE, _CPU_READ_PER_BYTE = 1500, 0.09, 0.03
@@ -26,7 +27,7 @@ _WORTH_A_THREAD, _LONGEST_TILE = 7_000, 20_000_000  # Ctrl-C is answered between
 _SERIAL_BLAS = (10_000, 10_000), (448_900, 3969), (262_144, 32_768)
 _DOT_WORTH_THREADS = 100_000
 _LONGEST_FOR_BLAS = 1 << 30  # it counts in 32 bits, so longer axes go in pieces
-_THIN = 32
+_NARROW = 32
 _SHORT_SUM = 16  # terms that lose little when they are added one after another
 
 # From an H100's data sheet, not from timings.
@@ -58,6 +59,10 @@ def plan(paired: Contraction, arrays: Sequence[Spec]) -> Dispatch:
     if not arrays[-1].size:
         return Dispatch(Explanation(device, "fused", "none", "the result is empty"), lambda: lambda a, b, out: None)
     reduction = Reduction(paired, arrays)
+    if device == "cpu" and (found := thin.find(reduction.layout(reduction.must_copy))):
+        why = f"it is {found.task.batch} vectors times one matrix of {found.task.m} x {found.task.n}"
+        explanation = Explanation(device, *THIN, f"{why}, using {_access(found.layout)}")
+        return Dispatch(explanation, partial(backend(device, "contract").build_thin, found))
     program = _fastest(reduction, reduction.must_copy, device)
     return Dispatch(_explain(program, device), partial(_build, reduction, program, arrays))
 
@@ -159,9 +164,9 @@ def _schedule(program: Program) -> Schedule:
     if rows == columns == 1 and not (alone and depth >= _DOT_WORTH_THREADS):
         depth = min(depth, _SERIAL_BLAS[0][0])  # in pieces, which spares setting the number of BLAS's threads
     threaded = rows * columns * depth > _SERIAL_BLAS[(rows > 1) + (columns > 1)][program.layout.dtype.kind == "c"]
-    # BLAS's own threads share what they pack, which ours could not. A thin product has little to share.
-    thin = min(rows, columns) <= _THIN and max(rows, columns) >= 4 * _THIN
-    if program.library and alone and not thin:
+    # BLAS's own threads share what they pack, which ours could not. A narrow product has little to share.
+    narrow = min(rows, columns) <= _NARROW and max(rows, columns) >= 4 * _NARROW
+    if program.library and alone and not narrow:
         return Schedule(rows, columns, depth, 1, 1, threads.limit() if threaded else None, by_columns=False)
 
     workers = _workers(program)
@@ -187,10 +192,13 @@ def divide_sums(elements: list[Axis], terms: list[Axis], block: int) -> tuple[in
     return lanes, max(1, min(_THREADS_TO_FILL_A_GPU // max(count * lanes, 1), length // (lanes * _TERMS_WORTH_A_PART)))
 
 
-def _explain(program: Program, device: str) -> Explanation:
-    layout, nest = program.layout, program.nest
+def _access(layout: Layout) -> str:
     copied = [name for name, copy in zip(("a", "b", "the result"), layout.copies, strict=True) if copy]
-    access = f"a working copy of {' and of '.join(copied)}" if copied else "every array in place"
+    return f"a working copy of {' and of '.join(copied)}" if copied else "every array in place"
+
+
+def _explain(program: Program, device: str) -> Explanation:
+    layout, nest, access = program.layout, program.nest, _access(program.layout)
     if not program.library:
         why = "it should beat BLAS on these layouts" if layout.dtype.kind in "fc" else f"BLAS has no {layout.dtype}"
         return Explanation(device, "fused", "strided sums of products", f"{why}; it uses {access}")

@@ -9,10 +9,11 @@ from gpulinalg._problem import Product, Slot, Source
 from gpulinalg._strategy.method import Method
 from gpulinalg._task import Task
 
-KERNELS = ("SIMD lanes", "streaming SIMD lanes", "register tiles", "streaming substitution", "LAPACK")
+KERNELS = ("SIMD lanes", "streaming SIMD lanes", "register tiles", "streaming substitution", "LAPACK", "thin product")
 LANES, LANE_STREAM, TILES, STREAM = (Method("fused", kernel) for kernel in KERNELS[:4])
 LOOPED, BATCHED = Method("looped", "LAPACK"), Method("batched", "LAPACK")
-_IN_LANES = (LANES, LANE_STREAM)
+THIN = Method("fused", KERNELS[5])
+_IN_LANES = (LANES, LANE_STREAM, THIN)
 
 MAX_LANE_SIZE = 64
 MAX_EXACT_RCOND = 32  # the lanes do not estimate
@@ -124,6 +125,8 @@ def _member_ns(task: Task, method: Method) -> tuple[float, float]:
     m, n, k = task.m, task.n, min(task.m, task.n)
     ns_per_product = (4 if task.dtype.kind == "c" else 1) / (4 * _lanes(task))
     ns_per_element = task.dtype.itemsize / 20
+    if task.product is Product.MULTIPLE:
+        return m * n * ns_per_product + (m + n) * ns_per_element, 0
     ns_per_column = 2 if method in _IN_LANES else 20
     factors = (k + 1) * ns_per_column + m * n * ns_per_element
     if task.source is Source.MATRIX:
@@ -147,6 +150,8 @@ def schedule(task: Task, method: Method) -> Schedule:
         return Schedule(crew, True, 1, _chunk(task.nrhs, column_ns, crew, 3 * _lanes(task), 2))
     step = _lanes(task) if method in _IN_LANES else 1
     count = min(count, -(-batch // step))
+    if method in _IN_LANES and batch >= 16 * count * step:
+        step *= 3 if method is THIN else 4  # whole tiles, or whole lots of groups
     # One thread still takes its right-hand sides as a crew would, so that it answers Ctrl-C between them.
     columns = _chunk(task.nrhs, column_ns, 1, 768, 1)
     return Schedule(
@@ -165,5 +170,5 @@ def blas_threads(task: Task, schedule: Schedule) -> int:
 
 
 def _chunk(total: int, ns_each: float, count: int, multiple: int, per_thread: int) -> int:
-    size = min(total / (count * per_thread if count > 1 else 1), _MAX_CHUNK_NS / ns_each)
+    size = min(total / (count * per_thread if count > 1 else 1), _MAX_CHUNK_NS / max(ns_each, 0.1))
     return max(1, -int(-size // multiple)) * multiple
