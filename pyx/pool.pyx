@@ -19,10 +19,16 @@ include "threading.pxi"
 cdef enum:
     SPIN_NS = 100_000  # a wake-up costs about half of this, so calls in a loop find the workers ready
     SPINS = 200
+    MOST_SHARES = 512
     POLL_NS = 50_000_000
     DEEP_STACK_BYTES = 32 << 20  # OpenBLAS's threaded getrf needs up to 4 MB
 
 ctypedef void* (*Body)(void*) noexcept nogil
+
+cdef struct Share:
+    # The items that one thread starts with.
+    Py_ssize_t next, stop
+    char apart[112]  # from the next one's cache line
 
 cdef struct Pool:
     pthread_mutex_t lock
@@ -30,7 +36,8 @@ cdef struct Pool:
     bint taken
     int started, sleeping
     Launch launch
-    Py_ssize_t round, seats, joined, inside, next_item
+    Py_ssize_t round, seats, joined, inside
+    Share shares[MOST_SHARES]
 
 cdef Pool pool
 cdef unsigned long main_thread
@@ -54,7 +61,7 @@ cdef int run(Work work, void* context, Py_ssize_t items, int threads, Crew* crew
     global running
     cdef bint on_main = <unsigned long>PyThread_get_thread_ident() == main_thread
     cdef Crew own
-    cdef Launch launch = Launch(crew, work, context, items)
+    cdef Launch launch = Launch(crew, work, context, items, 1)
     cdef Body body = run_in_turn
     cdef int failure = 0
     if crew == NULL:
@@ -81,31 +88,37 @@ cdef int run(Work work, void* context, Py_ssize_t items, int threads, Crew* crew
 cdef void* run_shared(void* argument) noexcept nogil:
     cdef Launch* launch = <Launch*>argument
     cdef FloatModes modes = enter_default_modes()
-    share(launch.crew, launch.work, launch.context, launch.items)
+    launch.shares = max(1, min(launch.crew.threads, launch.items, <Py_ssize_t>MOST_SHARES))
+    divide(launch)
     restore_modes(modes)
     return NULL
 
 
 cdef void* run_in_turn(void* argument) noexcept nogil:
     cdef FloatModes modes = enter_default_modes()
-    cdef Py_ssize_t next_item = 0
-    take_items(<Launch*>argument, &next_item, 0)
+    take_all(<Launch*>argument)
     restore_modes(modes)
     return NULL
 
 
 cdef void share(Crew* crew, Work work, void* context, Py_ssize_t items) noexcept nogil:
-    cdef Launch launch = Launch(crew, work, context, items)
-    cdef Py_ssize_t item = 0, forks_before = forks
-    if crew == NULL:
-        for item in range(items):
-            work(context, item, 0)
-    elif open_round(&launch, min(crew.threads, items) - 1):
-        take_items(&launch, &pool.next_item, 0)
-        if forks == forks_before:
-            close_round()
-    else:
-        take_items(&launch, &item, 0)
+    cdef Launch launch = Launch(crew, work, context, items, 1)
+    cdef Py_ssize_t item
+    if crew != NULL:
+        divide(&launch)
+        return
+    for item in range(items):
+        work(context, item, 0)
+
+
+cdef void divide(Launch* launch) noexcept nogil:
+    cdef Py_ssize_t forks_before = forks
+    if not open_round(launch, min(launch.crew.threads, launch.items) - 1):
+        take_all(launch)
+        return
+    take_shares(launch, 0, 0)
+    if forks == forks_before:
+        close_round()
 
 
 cdef void advance(Py_ssize_t* progress, Py_ssize_t amount) noexcept nogil:
@@ -121,14 +134,27 @@ cdef void wait_for(Py_ssize_t* progress, Py_ssize_t amount) noexcept nogil:
         relax()
 
 
-cdef void take_items(Launch* launch, Py_ssize_t* next_item, int worker) noexcept nogil:
+cdef void take_all(Launch* launch) noexcept nogil:
+    cdef Share everything
+    everything.next, everything.stop = 0, launch.items
+    take_items(launch, &everything, 0)
+
+
+cdef void take_shares(Launch* launch, Py_ssize_t own, int worker) noexcept nogil:
+    """A thread's share is the same in every call, so it finds the data in its own cache or memory. Then it helps."""
+    cdef Py_ssize_t index
+    for index in range(launch.shares):
+        take_items(launch, &pool.shares[(own + index) % launch.shares], worker)
+
+
+cdef void take_items(Launch* launch, Share* items, int worker) noexcept nogil:
     cdef Py_ssize_t item
-    while not launch.crew.stopped:
-        item = fetch_add(next_item, 1)
-        if item >= launch.items:
+    while not launch.crew.stopped and load_acquire(&items.next) < items.stop:
+        item = fetch_add(&items.next, 1)
+        if item >= items.stop:
             return
         launch.work(launch.context, item, worker)
-        if worker == 0 and item + 1 < launch.items:
+        if worker == 0 and launch.items > 1:
             poll(launch.crew)
 
 
@@ -159,10 +185,13 @@ cdef bint open_round(Launch* launch, Py_ssize_t helpers) noexcept nogil:
         pthread_mutex_unlock(&pool.lock)
         return False
     # Where the system has no more threads to give, those that exist do the work.
-    while pool.started < helpers and start_thread(serve, NULL, 0, False) == 0:
+    while pool.started < helpers and start_thread(serve, <void*>(<Py_ssize_t>pool.started + 1), 0, False) == 0:
         pool.started += 1
     pool.taken, pool.launch = True, launch[0]
-    pool.seats, pool.joined, pool.next_item = helpers, 0, 0
+    pool.seats, pool.joined = helpers, 0
+    for index in range(launch.shares):
+        pool.shares[index].next = launch.items * index // launch.shares
+        pool.shares[index].stop = launch.items * (index + 1) // launch.shares
     fetch_add(&pool.round, 1)
     for index in range(min(helpers, pool.sleeping)):
         pthread_cond_signal(&pool.opened)
@@ -182,7 +211,7 @@ cdef void close_round() noexcept nogil:
     pthread_mutex_unlock(&pool.lock)
 
 
-cdef void* serve(void* unused) noexcept nogil:
+cdef void* serve(void* number) noexcept nogil:
     cdef Py_ssize_t seen = 0
     cdef int worker
     cdef int64_t deadline
@@ -202,7 +231,7 @@ cdef void* serve(void* unused) noexcept nogil:
             worker = pool.joined
             fetch_add(&pool.inside, 1)
             pthread_mutex_unlock(&pool.lock)
-            take_items(&pool.launch, &pool.next_item, worker)
+            take_shares(&pool.launch, <Py_ssize_t>number, worker)
             acquire(&pool.lock)
             if fetch_add(&pool.inside, -1) == 1:
                 pthread_cond_signal(&pool.emptied)

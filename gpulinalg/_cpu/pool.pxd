@@ -14,6 +14,7 @@ cdef struct Launch:
     Work work
     void* context
     Py_ssize_t items
+    Py_ssize_t shares  # 1 if the items must start in order
 
 # Call `work` for each item, without the GIL, on up to `threads` threads, with the default floating-point modes.
 # `worker` is below `threads`, and 0 for the caller. Ctrl-C is answered between items. With `crew`, the items run
@@ -23,6 +24,6 @@ cdef int run(Work work, void* context, Py_ssize_t items, int threads, Crew* crew
 # From inside an item: divide more items among the crew, or run them here if it is null.
 cdef void share(Crew* crew, Work work, void* context, Py_ssize_t items) noexcept nogil
 
-# Items start in order, so one may wait for a count that earlier ones advance.
+# The items of `share` start in order, so one may wait for a count that earlier ones advance.
 cdef void advance(Py_ssize_t* progress, Py_ssize_t amount) noexcept nogil
 cdef void wait_for(Py_ssize_t* progress, Py_ssize_t amount) noexcept nogil
