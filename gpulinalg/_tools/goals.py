@@ -77,9 +77,12 @@ def run(args: argparse.Namespace) -> list[Result]:
         for title, points in _single_points(device, arguments.elements(args, device)).items():
             results += _points(args, device, title, points)
         rates = [f"{gemm_rate(device, dtype) / 1e9:.0f} in {dtype}" for dtype in args.dtypes or DTYPES]
+        copies = [f"{copy_bandwidth(device) / 1e9:.0f}"]
+        if device == "cpu":
+            copies += [f"{copy_bandwidth(device, size * 1e6) / 1e9:.0f} from {size} MB" for size in (64, 128)]
         print(
             "A goal is met within 10%. * counts as met at 80% of the machine's limit, which comes from its copy "
-            f"bandwidth, {copy_bandwidth(device) / 1e9:.1f} GB/s, and its GEMM rate in GFLOP/s: {', '.join(rates)}."
+            f"bandwidth in GB/s: {', '.join(copies)}; and its GEMM rate in GFLOP/s: {', '.join(rates)}."
         )
     return results
 

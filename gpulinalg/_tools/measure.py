@@ -18,6 +18,7 @@ from gpulinalg._tools.reference import Reference
 from gpulinalg._tools.timing import Runner, race
 
 _LONGEST_PYTHON_LOOP = 1000  # matrices; the time of a larger batch is extrapolated from these
+_LARGEST_COPY = 2**28  # bytes
 
 
 @dataclasses.dataclass
@@ -120,14 +121,25 @@ def _kernel(call: Any) -> str:
 def limit(case: Case) -> float:
     """The least time that this machine allows: that of copying the data, or of as much arithmetic in a GEMM."""
     moved, flops = case.least_work()
-    return max(moved / copy_bandwidth(case.device), flops and flops / gemm_rate(case.device, case.dtype))
+    return max(moved / copy_bandwidth(case.device, moved), flops and flops / gemm_rate(case.device, case.dtype))
+
+
+def copy_bandwidth(device: str, moved: float = 0) -> float:
+    """Bytes read plus bytes written in a second, copying into a new array.
+
+    The copy moves a large batch of float64, doubled for as long as that is at most `moved` bytes: a larger job leaves
+    the cache, and gets fresh pages.
+    """
+    elements = LARGE_ELEMENTS[kind(device)]
+    while device == "cpu" and 32 * elements <= min(moved, _LARGEST_COPY):
+        elements *= 2
+    return _copy_bandwidth(device, elements)
 
 
 @functools.cache
-def copy_bandwidth(device: str) -> float:
-    """Bytes read plus bytes written in a second, copying a large batch into a new array."""
+def _copy_bandwidth(device: str, elements: int) -> float:
     with using(device), ThreadPoolExecutor(gl.get_num_threads()) as pool:
-        source = ours(device).adopt(np.ones(LARGE_ELEMENTS[kind(device)]))
+        source = ours(device).adopt(np.ones(elements))
 
         def threaded_copy() -> None:
             parts = (np.array_split(array, gl.get_num_threads()) for array in (np.empty_like(source), source))
