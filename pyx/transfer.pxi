@@ -92,6 +92,8 @@ cdef Py_ssize_t aim(
     if left >= count:
         aim_evenly(lines, base + offset, stride, count)
         return left
+    cdef Py_ssize_t runs = loop.extents[loop.depth - 2] - first // extent % loop.extents[loop.depth - 2]
+    cdef Py_ssize_t jump = loop.strides[loop.depth - 2][slot] - extent * stride
     lines.base, lines.stride, lines.count = base, 0, count
     for line in range(LANES):
         lines.offsets[line] = offset if line < count else lines.offsets[0]
@@ -99,7 +101,9 @@ cdef Py_ssize_t aim(
             left -= 1
             offset += stride
             if left == 0:
-                left, offset = extent, offset_of(loop, slot, first + line + 1)
+                left, runs, offset = extent, runs - 1, offset + jump
+                if runs == 0:
+                    runs, offset = loop.extents[loop.depth - 2], offset_of(loop, slot, first + line + 1)
     return 0
 
 

@@ -21,10 +21,12 @@ MAX_LANE_STREAM_SIZE = 256  # longer sums are rounded in blocks, which the lanes
 MAX_FUSED_ROWS = 2**24  # the pivot search counts rows in floats
 MAX_LIBRARY_THREADS = 32  # OpenBLAS has buffers for 64 callers, and Python threads may be as many again
 
-# The sizes at which streaming lanes win, by the bytes of an element.
+# The largest sizes at which the lanes win in a large batch: with few right-hand sides, and with about as many as rows.
+_LANE_SIZES = {"float32": (47, 31), "float64": (39, 30), "complex64": (39, 26), "complex128": (30, 22)}
+# The sizes at which streaming lanes win.
 _LANE_STREAM_SIZES = {
-    Source.FACTORS: {4: (49, 128), 8: (33, 96), 16: (10, 56)},
-    Source.TRIANGLE: {4: (17, 220), 8: (14, 180), 16: (9, 100)},
+    Source.FACTORS: {"float32": (53, 110), "float64": (32, 52), "complex64": (49, 110), "complex128": (10, 58)},
+    Source.TRIANGLE: {"float32": (17, 120), "float64": (12, 70), "complex64": (12, 130), "complex128": (9, 56)},
 }
 
 _LONGEST_PADDED = 1 << 15  # rows or columns of a matrix that is thinner than a vector
@@ -98,26 +100,34 @@ def _fastest_fused(task: Task) -> tuple[Method, str]:
 
 def _lanes_win(task: Task) -> bool:
     size, lanes = max(task.m, task.n), _lanes(task)
-    largest = 48 if task.source is not Source.MATRIX or task.dtype.itemsize == 4 else 40
-    if task.nrhs > 8:
-        largest = 34 if task.nrhs <= 40 else 15
+    if task.nrhs > 40:
+        largest = 15
+    elif task.source is Source.MATRIX:
+        largest = _LANE_SIZES[task.dtype.name][task.nrhs > 8]
+    elif task.nrhs < 8:
+        largest = 52
+    else:
+        largest = {4: 30, 8: 10, 16: 5}[task.dtype.itemsize] if task.nrhs >= lanes else 44
     # A group takes as long however few lanes are filled, while tiles put right-hand sides in their lanes.
-    least_batch = max(size / 6, min(task.nrhs / 8, 0.75 * lanes)) if size <= 24 else 1.5 * lanes
+    least_batch = max(size / 5, min(task.nrhs / 4, 0.75 * lanes)) if size <= 32 else 1.5 * lanes
     return size <= largest and task.batch >= least_batch and task.nrhs <= 256
 
 
 def _lane_stream_wins(task: Task) -> bool:
-    smallest, largest = _LANE_STREAM_SIZES[task.source][task.dtype.itemsize]
+    smallest, largest = _LANE_STREAM_SIZES[task.source][task.dtype.name]
+    if task.nrhs > 1 and task.source is Source.TRIANGLE:
+        largest *= 1.7  # streaming substitution has no fast path for several
     least_groups = 1 if task.n < 48 else 1.5 * threads.limit()
-    return smallest <= task.n <= largest and task.nrhs <= 4 and task.batch >= least_groups * _lanes(task)
+    return (
+        smallest <= task.n <= largest and task.nrhs <= _lanes(task) // 2 and task.batch >= least_groups * _lanes(task)
+    )
 
 
 def _stream_wins(task: Task) -> bool:
     """Tiles spend a whole vector on one right-hand side, but need no transposes."""
     down = (task.cols if task.transpose else task.rows)[Slot.MATRIX]
-    if task.source is not Source.MATRIX and down == task.dtype.itemsize:
-        return task.nrhs == 1 or (task.nrhs <= _lanes(task) // 4 and task.n > 100)
-    return task.nrhs == 1 and task.dtype != "float64" and (task.source is not Source.MATRIX or task.n > 48)
+    by_columns = task.source is not Source.MATRIX and down == task.dtype.itemsize
+    return task.nrhs == 1 or (by_columns and task.nrhs <= 4 and _lanes(task) == 16 and task.n > 100)
 
 
 def _member_ns(task: Task, method: Method) -> tuple[float, float]:
