@@ -153,12 +153,14 @@ cdef inline void eliminate_lanes(
         a = lot.a + group * lot.spacing
         diagonal = a + k * ld + k
         if k + 1 < m:
-            if COMPLEX or rarely(not all_moderate(magnitude(diagonal[0]))):
+            if rarely(not all_moderate(magnitude(diagonal[0]))):
                 by = pivot_divisor(diagonal[0])
+                for i in range(1, m - k):
+                    diagonal[i * ld] = scaled(diagonal[i * ld], by.scale)
             else:  # the same, sooner
-                by.scale, by.inverse.re = splat(1), splat(1) / diagonal.re
+                by.inverse = reciprocal(diagonal[0])
             for i in range(1, m - k):
-                diagonal[i * ld] = divided(diagonal[i * ld], by)
+                diagonal[i * ld] = times(diagonal[i * ld], by.inverse)
         subtract_dots(
             n - k - 1, True, vectors(diagonal + 1, 1, 0), vectors(a + k * ld, 0, 1), vectors(a + k + 1, 1, ld), k, NULL
         )

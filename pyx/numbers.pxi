@@ -120,17 +120,21 @@ cdef struct Divisor:
     vec inverse
 
 
+cdef inline vec reciprocal(vec moderate) noexcept nogil:
+    if not COMPLEX:
+        return make(splat(1) / moderate.re, moderate.im)
+    # Not fused: a square that underflows could then break a tie, and so depend on the system's scale.
+    cdef plane norm = moderate.re * moderate.re + moderate.im * moderate.im
+    return make(moderate.re / norm, -moderate.im / norm)
+
+
 cdef inline Divisor divisor(vec pivot) noexcept nogil:
-    """`inverse` takes enough of the scaling that no scaled dividend leaves the range unless its quotient does."""
+    """The pivot is made just moderate, so that no scaled dividend leaves the range unless its quotient does."""
     cdef Divisor result
-    cdef plane scale = unit_scale(magnitude(pivot) if COMPLEX else pivot.re), norm
-    cdef plane kept = smaller(larger(scale, power_bits(EXPONENT_BIAS - MODERATE)), power_bits(EXPONENT_BIAS + MODERATE))
-    pivot, result.scale = scaled(pivot, scale), scale * reciprocal_power(kept)
-    if COMPLEX:
-        norm = squared_modulus(pivot)
-        result.inverse = make(pivot.re / norm * kept, -pivot.im / norm * kept)
-    else:
-        result.inverse.re = kept / pivot.re
+    cdef plane scale = unit_scale(magnitude(pivot) if COMPLEX else pivot.re)
+    cdef plane least = power_bits(EXPONENT_BIAS - MODERATE), most = power_bits(EXPONENT_BIAS + MODERATE)
+    result.scale = scale * reciprocal_power(smaller(larger(scale, least), most))
+    result.inverse = reciprocal(scaled(pivot, result.scale))
     return result
 
 

@@ -121,17 +121,18 @@ cdef void divide(Launch* launch) noexcept nogil:
         close_round()
 
 
-cdef void advance(Py_ssize_t* progress, Py_ssize_t amount) noexcept nogil:
-    fetch_add(progress, amount)
+cdef void publish(Progress* progress, Py_ssize_t amount) noexcept nogil:
+    store_release(&progress.count, amount)
 
 
-cdef void wait_for(Py_ssize_t* progress, Py_ssize_t amount) noexcept nogil:
+cdef Py_ssize_t wait_for(Progress* progress, Py_ssize_t amount) noexcept nogil:
     cdef Py_ssize_t spins = 0
-    while load_acquire(progress) < amount:
+    while load_acquire(&progress.count) < amount:
         spins += 1
         if spins > SPINS:  # the other thread may have no core
             sched_yield()
         relax()
+    return load_acquire(&progress.count)
 
 
 cdef void take_all(Launch* launch) noexcept nogil:

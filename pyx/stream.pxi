@@ -3,7 +3,7 @@
 # As many rows again follow them, for partial sums.
 
 cdef enum:
-    BAND_VECS = 1 + (LANES * PLANES <= 8)  # a sum waits on each term, so short ones are built in pairs
+    BAND_VECS = 1 + (LANES <= 8)  # a sum waits on each term, so short ones are built in pairs
     BAND_ROWS = BAND_VECS * LANES
     LONG_LINE = 2048  # bytes; lines that are a multiple of this apart also crowd a few cache sets
     STREAM_SIDES = LANES // 2  # from here on, the tiles fill enough of their lanes
@@ -23,7 +23,7 @@ cdef struct Streaming:
     Py_ssize_t lead  # from a square to the one that is fetched meanwhile
     Py_ssize_t block  # columns whose terms are summed before they are subtracted
     Py_ssize_t share_rows
-    Py_ssize_t* solved  # rows so far, if threads divide them
+    Progress solved  # in rows, if threads divide them
 
 
 cdef inline void load_square_in_rows(const Lines* rows, View corner, vec* columns) noexcept nogil:
@@ -112,24 +112,22 @@ cdef inline void prefetch_square(const char* corner, const Lines* lines) noexcep
             prefetch(corner + lines.offsets[line] + offset, 0, 3)
 
 
-cdef inline vec subtract_half(bint upper, int half, vec sums, const Lines* rows, View corner, View x) noexcept nogil:
-    """A whole complex square would not fit the registers."""
-    cdef vec[LANES] columns
-    cdef Py_ssize_t first = half * LANES // PLANES
-    move_contiguous(False, rows, corner.data + first * ITEM_BYTES, LANES, PLANES, vec_rows(columns, 1))
-    return subtract_square(upper, sums, columns, LANES // PLANES, part(x, 0, first))
-
-
-cdef inline vec subtract_square_in_rows(
-    bint upper, vec sums, const Lines* rows, View corner, View x, Py_ssize_t lead
+cdef inline vec subtract_piece(
+    bint upper, int piece, vec sums, const Lines* rows, View corner, View x, Py_ssize_t lead
 ) noexcept nogil:
+    """One vector's worth of each row. A whole complex square would not fit the registers."""
     cdef vec[LANES] columns
-    prefetch_square(corner.data + lead, rows)
+    cdef Py_ssize_t first = (PLANES - 1 - piece if upper else piece) * LANES // PLANES, line
+    cdef char* start = corner.data + first * ITEM_BYTES
     if COMPLEX and is_work(corner):
+        if piece:
+            return sums
         move_work_block(False, rows, corner, vec_rows(columns, 1))
         return subtract_square(upper, sums, columns, LANES, x)
-    sums = subtract_half(upper, COMPLEX and upper, sums, rows, corner, x)
-    return subtract_half(upper, not upper, sums, rows, corner, x) if COMPLEX else sums
+    for line in range(LANES):
+        prefetch(start + lead + rows.offsets[line], 0, 3)
+    move_contiguous(False, rows, start, LANES, PLANES, vec_rows(columns, 1))
+    return subtract_square(upper, sums, columns, LANES // PLANES, part(x, 0, first))
 
 
 cdef inline void subtract_band_of(
@@ -139,10 +137,12 @@ cdef inline void subtract_band_of(
     cdef Py_ssize_t step = -LANES if upper else LANES, square
     cdef View corner = part(s.t, i, j), x = side_from(s, 0, j)
     cdef vec first = load_vec(sums, x.imag), second = load_vec(sums + pair * step * REAL_BYTES, x.imag)
+    cdef int piece
     for square in range(squares):
-        first = subtract_square_in_rows(upper, first, &rows, corner, x, s.lead)
-        if pair:
-            second = subtract_square_in_rows(upper, second, &rows, part(corner, step, 0), x, s.lead)
+        for piece in range(PLANES):
+            first = subtract_piece(upper, piece, first, &rows, corner, x, s.lead)
+            if pair:
+                second = subtract_piece(upper, piece, second, &rows, part(corner, step, 0), x, s.lead)
         corner, x = part(corner, 0, step), part(x, 0, step)
     store_vec(sums, x.imag, first)
     if pair:
@@ -223,27 +223,44 @@ cdef inline void subtract_block(const Streaming* s, Py_ssize_t top, Py_ssize_t b
             store_vec(total, s.x.imag, constant(0))
 
 
-cdef inline void solve_band(const Streaming* s, Py_ssize_t top, Py_ssize_t bottom) noexcept nogil:
-    cdef Py_ssize_t left, right
-    for left from 0 <= left < bottom by s.block:
-        right = min(left + s.block, bottom)
-        if s.solved != NULL:
-            wait_for(s.solved, min(right, top))
-        if right > top:
-            sweep(s, s.x, max(top, left), right, left, right)
-        if right < bottom:
-            subtract_block(s, max(top, right), bottom, left)
+cdef void fetch_rows(const Streaming* s, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t sides) noexcept nogil:
+    """Ask for all of them at once, since each may have to come from another core."""
+    cdef Py_ssize_t start = s.last + LANES - stop if s.upper else first, side, i
+    for side in range(sides * PLANES):
+        for i from start <= i < start + stop - first by 64 // REAL_BYTES:
+            prefetch(part(s.x, side // PLANES, i).data + side % PLANES * s.x.imag, 0, 3)
+
+
+cdef void solve_bands(
+    const Streaming* s, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t start, Py_ssize_t end
+) noexcept nogil:
+    """Rows first..stop and the blocks of columns in start..end, along the triangle's contiguous axis."""
+    cdef Py_ssize_t band = BAND_ROWS if lies_by_rows(s.t) else stop, top, bottom, left, right
+    for top from first <= top < stop by band:
+        bottom = min(top + band, stop)
+        for left from start <= left < min(bottom, end) by s.block:
+            right = min(left + s.block, bottom)
+            if right > top:
+                sweep(s, s.x, max(top, left), right, left, right)
+            if right < bottom:
+                subtract_block(s, max(top, right), bottom, left)
 
 
 cdef void stream_share(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    """The triangle is visited along its contiguous axis, which leaves each sum's order as it is."""
-    cdef const Streaming* s = <Streaming*>context
-    cdef Py_ssize_t first = item * s.share_rows, stop = min(first + s.share_rows, s.last + LANES), top
-    cdef Py_ssize_t band = BAND_ROWS if lies_by_rows(s.t) else s.share_rows
-    for top from first <= top < stop by band:
-        solve_band(s, top, min(top + band, stop))
-        if s.solved != NULL:
-            advance(s.solved, min(band, stop - top))
+    """Take in the columns as the other threads solve them."""
+    cdef Streaming* s = <Streaming*>context
+    cdef Py_ssize_t first = item * s.share_rows, stop = min(first + s.share_rows, s.last + LANES)
+    cdef Py_ssize_t start = 0, known = 0, before, end
+    fetch_rows(s, first, stop, 2 * s.sides)
+    while known < first:
+        before, known = known, wait_for(&s.solved, min(start + s.block, first))
+        fetch_rows(s, before, known, s.sides)
+        end = known // s.block * s.block
+        if known < first:
+            solve_bands(s, first, stop, start, end)
+            start = end
+    solve_bands(s, first, stop, start, stop)
+    publish(&s.solved, stop)
 
 
 cdef inline Py_ssize_t lead_of(View t) noexcept nogil:
@@ -258,11 +275,9 @@ cdef void solve_streaming(
 ) noexcept nogil:
     """Threads take turns at the rows, and each follows as far as the others have solved."""
     cdef Py_ssize_t size = padded(n)
-    cdef Py_ssize_t[32] solved
     cdef Streaming s
-    solved[16] = 0
     s.t, s.x, s.n, s.sides, s.last, s.upper, s.unit = t, x, n, sides, size - LANES, upper, unit
-    s.block, s.share_rows, s.solved, s.lie = size, size, NULL, ANYHOW
+    s.block, s.lie = size, ANYHOW
     if sides == 1 and t.col == (REAL_BYTES if is_work(t) else ITEM_BYTES):
         s.lie = IN_ROWS
     elif sides == 1 and t.row == ITEM_BYTES and not is_work(t):
@@ -273,8 +288,11 @@ cdef void solve_streaming(
     if n > MAX_LANE_STREAM_SIZE:
         s.block = TILE_DEPTH
         fill_work(part(x, sides, 0), sides, n, constant(0))
-    if crew != NULL:
-        s.share_rows, s.solved = 32 if lies_by_rows(t) else 96, &solved[16]
+    if crew == NULL:
+        solve_bands(&s, 0, size, 0, size)
+        return
+    # Short pieces of columns read slowly, and tall shares keep the threads waiting.
+    s.share_rows, s.solved.count = 32 if lies_by_rows(t) else 96 * max(1, n // (240 * crew.threads)), 0
     share(crew, stream_share, &s, pieces(size, s.share_rows))
 
 

@@ -37,6 +37,7 @@ cdef extern from * nogil:
     """
     #define fetch_add(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_ACQ_REL)
     #define load_acquire(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
+    #define store_release(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
     #ifdef __x86_64__ /* <fenv.h> would also reload the x87 unit, which costs more than a small solve */
     #include <xmmintrin.h>
     typedef unsigned FloatModes;
@@ -55,6 +56,7 @@ cdef extern from * nogil:
         pass
     Py_ssize_t fetch_add(Py_ssize_t* place, Py_ssize_t amount)
     Py_ssize_t load_acquire(Py_ssize_t* place)
+    void store_release(Py_ssize_t* place, Py_ssize_t value)
     FloatModes enter_default_modes()
     void restore_modes(FloatModes modes)
     void relax()

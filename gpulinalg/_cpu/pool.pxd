@@ -9,6 +9,12 @@ cdef struct Crew:
     bint stopped
     int64_t next_poll
 
+cdef struct Progress:
+    # A count on a cache line of its own.
+    char before[64]
+    Py_ssize_t count
+    char after[64]
+
 cdef struct Launch:
     Crew* crew
     Work work
@@ -24,6 +30,6 @@ cdef int run(Work work, void* context, Py_ssize_t items, int threads, Crew* crew
 # From inside an item: divide more items among the crew, or run them here if it is null.
 cdef void share(Crew* crew, Work work, void* context, Py_ssize_t items) noexcept nogil
 
-# The items of `share` start in order, so one may wait for a count that earlier ones advance.
-cdef void advance(Py_ssize_t* progress, Py_ssize_t amount) noexcept nogil
-cdef void wait_for(Py_ssize_t* progress, Py_ssize_t amount) noexcept nogil
+# The items of `share` start in order, so one may wait for a count that earlier ones publish. Returns the count.
+cdef void publish(Progress* progress, Py_ssize_t amount) noexcept nogil
+cdef Py_ssize_t wait_for(Progress* progress, Py_ssize_t amount) noexcept nogil
