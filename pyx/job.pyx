@@ -13,6 +13,9 @@ cnp.import_array()
 cdef enum:
     LEAST_KEPT_BYTES = 64 << 10  # malloc reuses smaller blocks itself
     MOST_KEPT_BYTES = 16 << 20
+    # Unused, between the scratch of two threads. A core's prefetcher runs far past a strided walk, and would keep
+    # taking its neighbour's lines away. That can halve the speed where the two share no cache.
+    GAP_BYTES = 256 << 10
 
 # The last call's scratch. Faulting in fresh pages would cost more than factoring one matrix of middle size.
 cdef cnp.ndarray kept = None
@@ -27,9 +30,9 @@ cdef cnp.ndarray take_scratch(cnp.npy_intp size):
     return cnp.PyArray_EMPTY(1, &size, cnp.NPY_BYTE, 0)  # NumPy asks for huge pages, and raises MemoryError
 
 
-cdef keep_scratch(cnp.ndarray scratch):
+cdef keep_scratch(cnp.ndarray scratch, cnp.npy_intp most):
     global kept
-    if LEAST_KEPT_BYTES <= cnp.PyArray_DIM(scratch, 0) <= MOST_KEPT_BYTES:
+    if LEAST_KEPT_BYTES <= cnp.PyArray_DIM(scratch, 0) <= most:
         kept = scratch
 
 
@@ -38,7 +41,7 @@ cdef class Job:
     cdef Loop repeats
     cdef bint checked, inside_members, deep_stack
     cdef int threads
-    cdef cnp.npy_intp scratch_bytes
+    cdef cnp.npy_intp scratch_bytes, most_kept
 
     def __init__(self, task, int kernel, schedule, prepare, library, bint deep_stack):
         cdef Task* c = &self.task
@@ -65,8 +68,14 @@ cdef class Job:
         self.threads, self.inside_members, c.chunk, c.column_chunk = schedule
         self.checked, self.deep_stack = task.checked, deep_stack
         (<Prepare>PyCapsule_GetPointer(prepare, "prepare"))(c)
-        further = c.crew_bytes if self.inside_members else c.scratch_bytes
-        self.scratch_bytes = 64 + c.scratch_bytes + (self.threads - 1) * further if c.members.count else 0
+        self.scratch_bytes, self.most_kept = 64 + c.scratch_bytes, MOST_KEPT_BYTES + self.threads * GAP_BYTES
+        if not self.inside_members:
+            c.scratch_bytes += GAP_BYTES
+        elif c.crew_bytes:
+            c.crew_bytes += GAP_BYTES
+        self.scratch_bytes += (self.threads - 1) * (c.crew_bytes if self.inside_members else c.scratch_bytes)
+        if c.members.count == 0:
+            self.scratch_bytes = 0
 
     def __call__(self, *arrays):
         cdef Call call
@@ -81,7 +90,7 @@ cdef class Job:
             call.data[self.task.slots[index]] = cnp.PyArray_BYTES(<cnp.ndarray>arrays[index])
         cdef Py_ssize_t chunks = pieces(self.task.members.count, self.task.chunk)
         run(self.task.work, &call, chunks, self.threads, call.crew, self.deep_stack)
-        keep_scratch(scratch)
+        keep_scratch(scratch, self.most_kept)
         if self.repeats.count > 1:
             self.repeat_info(call.data[<int>INFO])
         return self.checked and call.failed
