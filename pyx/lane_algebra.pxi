@@ -173,7 +173,8 @@ cdef inline void factor_lanes(
     cdef Py_ssize_t k
     if not unrolled:
         for k in range(min(m, n)):
-            read_ahead(ahead)
+            if ahead != NULL:
+                read_ahead(ahead)
             eliminate_lanes(lot, ld, m, n, k, pivoting)
         return
     # Compilers would not unroll a loop this large.

@@ -112,12 +112,6 @@ cdef inline void finish_dense_group(
             call.failed = True
 
 
-cdef void factor_lot(Lot lot, Py_ssize_t n) noexcept nogil:
-    cdef Readahead idle
-    idle.streams = 0
-    factor_lanes(lot, n, n, n, False, True, &idle)
-
-
 cdef inline Py_ssize_t process_dense(
     Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, int n, int source, int product
 ) noexcept nogil:
@@ -134,10 +128,8 @@ cdef inline Py_ssize_t process_dense(
             load_dense_group(call, first, n, lot, index)
         if pair:
             load_dense_group(call, first, n, lot, 1)
-        if source == MATRIX and n > UNROLLED_SIZE:
-            factor_lot(lot, n)
-        elif source == MATRIX:
-            factor_lanes(lot, n, n, n, True, True, NULL)
+        if source == MATRIX:
+            factor_lanes(lot, n, n, n, n <= UNROLLED_SIZE, True, NULL)
         for index in range(turns):
             finish_dense_group(call, first, n, source, product, lot, index)
         if pair:
