@@ -50,6 +50,8 @@ cdef inline void move_dense(bint storing, char* base, int elements, vec* values)
     cdef int count = elements * PLANES, index
     cdef plane* planes = <plane*>values
     cdef Lines lines
+    for index from 0 <= index < count * VECTOR_BYTES by 64:
+        prefetch(base + index + LEAST_LEAD, 0, 3)
     if not shuffles(count):
         aim_evenly(&lines, base, count * REAL_BYTES, LANES)
         move_contiguous(storing, &lines, base, count, PLANES, vec_rows(values, 1))

@@ -62,9 +62,6 @@ cdef inline char* dense_member(const Call* call, int slot, Py_ssize_t member, Py
 
 cdef inline void load_dense_group(const Call* call, Py_ssize_t first, int n, Lot lot, int group) noexcept nogil:
     cdef char* base = dense_member(call, MATRIX_SLOT, first + group * LANES, n * n * ITEM_BYTES)
-    cdef Py_ssize_t offset
-    for offset from 0 <= offset < n * n * ITEM_BYTES * LANES by 64:
-        prefetch(base + offset + LEAST_LEAD, 0, 3)
     move_dense_matrix(False, base, n, call.task.cols[<int>MATRIX_SLOT] != ITEM_BYTES, lot.a + group * lot.spacing)
 
 
