@@ -104,9 +104,10 @@ cdef Powers make_powers(double base, Line* exponents, bint for_integers) noexcep
     cdef double start = exponents.start, stop = exponents.stop, divisions = exponents.divisions
     cdef Powers powers = Powers(base, log(base), 1, 1, start, stop, pow(base, start), pow(base, stop), False)
     if exponents.finite and isfinite(powers.log_base) and base != 1:
-        powers.width = ldexp(1, -8 - ilogb(powers.log_base))  # powers grow by at most 1/128 within a cell
+        powers.width = ldexp(1, -5 - ilogb(powers.log_base))  # powers grow by about 1/16 at most within a cell
         powers.width = copysign(min(powers.width, max(1.0, ldexp(powers.width, -30))), powers.log_base)
-        powers.in_cells = for_integers or fabs(exponents.step * exponents.scale) < fabs(powers.width)
+        # A cell costs as much as a few calls of pow.
+        powers.in_cells = for_integers or 4 * fabs(exponents.step * exponents.scale) < fabs(powers.width)
     if for_integers and isfinite(2 * (fabs(start) + fabs(stop)) * divisions):
         powers.denominator = divisions
         exponents[0] = Line(
@@ -153,9 +154,9 @@ cdef int raise_within_cell(const Powers* powers, int count, double* points) noex
     cdef double origin = edge * powers.denominator, rate = powers.log_base / powers.denominator, x, power
     for index in range(count):
         x = (points[index] - origin) * rate
-        power = anchor + anchor * (
-            x + x * x * (1 / 2.0 + x * (1 / 6.0 + x * (1 / 24.0 + x * (1 / 120.0 + x * (1 / 720.0)))))
-        )
+        power = 1 / 720.0 + x * (1 / 5040.0 + x * (1 / 40320.0 + x * (1 / 362880.0)))
+        power = x + x * x * (1 / 2.0 + x * (1 / 6.0 + x * (1 / 24.0 + x * (1 / 120.0 + x * power))))
+        power = anchor + anchor * power
         power = power if power < most else most  # also where an infinite anchor gave NaN
         points[index] = power if power > least else least
     return count
@@ -196,7 +197,7 @@ cdef inline void rotate(double base, double log_size, double x, double y, double
         size = -size if fabs(fmod(x, 2)) == 1 else size
     elif base < 0:
         size, angle = size * exp(-M_PI * y), y * log_size + M_PI * fmod(x, 2)
-        if y != 0 and (size == 0 or not isfinite(size)):  # either factor may leave the range while their product does not
+        if y != 0 and (size == 0 or not isfinite(size)):  # one factor may leave the range, and the product not
             size = exp(x * log_size - M_PI * y)
     if angle == 0:
         real[0], imag[0] = size, 0
