@@ -223,6 +223,35 @@ cdef void move_scattered(
                     place[line] = (<loose_real*>(source + lines.offsets[line]))[0]
 
 
+cdef inline Py_ssize_t load_alternate(
+    int reals, const Lines* lines, char* base, Py_ssize_t first, Py_ssize_t length, View work
+) noexcept nogil:
+    """Transpose the gaps too, and drop them. Return the first element left; the last has no gap after it."""
+    cdef vec[16] both
+    cdef int count = reals // (2 * PLANES), index
+    while first + count < length:
+        move_step(False, reals, lines, base + 2 * first * ITEM_BYTES, PLANES, vec_rows(both, 1))
+        for index in range(count):
+            store_vec(part(work, first + index, 0).data, work.imag, both[2 * index])
+        first += count
+    return first
+
+
+cdef void move_spaced(
+    bint storing, const Lines* lines, char* base, Py_ssize_t step, Py_ssize_t length, View work
+) noexcept nogil:
+    cdef Py_ssize_t done = 0
+    if step == 2 * ITEM_BYTES and VECTOR_BYTES == 64 and not storing:  # such as the real parts of an array
+        done = load_alternate(LANES, lines, base, done, length, work)
+    if ITEM_BYTES == 16:
+        while done < length:
+            move_step(storing, QUAD, lines, base + done * step, PLANES, part(work, done, 0))
+            done += 1
+    elif step == 2 * ITEM_BYTES and ITEM_BYTES == 4 and not storing:
+        done = load_alternate(QUAD, lines, base, done, length, work)
+    move_scattered(storing, lines, base + done * step, step, REAL_BYTES, length - done, part(work, done, 0))
+
+
 cdef inline void move_run(
     bint storing, const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work
 ) noexcept nogil:
@@ -235,7 +264,7 @@ cdef inline void move_run(
     elif step == ITEM_BYTES and length * PLANES >= QUAD:
         move_contiguous(storing, lines, base, length * PLANES, PLANES, work)
     else:
-        move_scattered(storing, lines, base, step, REAL_BYTES, length, work)
+        move_spaced(storing, lines, base, step, length, work)
 
 
 cdef void load_run(const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work) noexcept nogil:
