@@ -9,6 +9,8 @@ from gpulinalg._cpu.task cimport *
 
 cnp.import_array()
 
+LANE_LIMITS = MAX_LANE_SIZE, MAX_EXACT_RCOND, MAX_LANE_STREAM_SIZE
+
 
 cdef enum:
     LEAST_KEPT_BYTES = 64 << 10  # malloc reuses smaller blocks itself

@@ -196,6 +196,7 @@ cdef inline void load_group(
 ) noexcept nogil:
     """`leap` is how many members further on this group is than last time."""
     cdef const Task* task = call.task
+    cdef Py_ssize_t diagonal_step
     cdef int index, slot
     group.even -= leap
     if group.even >= LANES:
@@ -206,7 +207,10 @@ cdef inline void load_group(
             slot = task.slots[index]
             group.even = aim(&group.lines[slot], call.data[slot], &task.members, slot, first, stop)
             group.leaps[slot] = leap * group.lines[slot].stride
-    if not streams(task, n):
+    if task.source == GIVEN_FACTORS and task.product == SLOGDET:
+        diagonal_step = task.rows[<int>MATRIX_SLOT] + task.cols[<int>MATRIX_SLOT]
+        load_run(&group.lines[MATRIX_SLOT], 0, diagonal_step, n, vec_rows(group.a, lane_ld(n) + 1))
+    elif not streams(task, n):
         move_matrix(False, group, MATRIX_SLOT, 0, m, n, group.a, lane_ld(n))
     if task.product == RCOND:
         group.norm = normalise_lanes(group.a, n)

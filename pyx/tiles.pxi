@@ -85,7 +85,7 @@ cdef inline void tile_of(
         for i in range(height):
             for j in range(width):
                 sums[i * width + j] = load_vec(part(c, min(<Py_ssize_t>i, rows - 1), 0).data + j * VECTOR_BYTES, c.imag)
-    # Ask for the tile below and, a row at each step, its part of a given a: no hardware prefetcher follows these strides.
+    # No hardware prefetcher follows these strides. Ask for the tile below, and at each step for a row of its a.
     if depth > SHALLOW:
         for i in range(height):
             for j in range(width * PLANES):

@@ -22,7 +22,7 @@ def _quick_and_untuned(monkeypatch, tmp_path):
     monkeypatch.setattr(timing, "settle", lambda: None)
     for module in (measure, goals):
         monkeypatch.setattr(module, "gemm_rate", lambda device, dtype: 1e9)
-        monkeypatch.setattr(module, "copy_bandwidth", lambda device: 1e9)
+        monkeypatch.setattr(module, "copy_bandwidth", lambda device, moved=0: 1e9)
 
 
 def assert_all_agree(case, names):

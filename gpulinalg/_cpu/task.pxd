@@ -13,8 +13,8 @@ cdef enum: LANE_GROUPS, LANE_STREAM, TILES, STREAM, LIBRARY, THIN
 cdef enum:
     BAD_PIVOTS = -1
     MAX_LANE_SIZE = 64
-    MAX_EXACT_RCOND = 32
-    MAX_LANE_STREAM_SIZE = 256
+    MAX_EXACT_RCOND = 32  # the lanes do not estimate
+    MAX_LANE_STREAM_SIZE = 256  # longer sums are rounded in blocks, which the lanes do not do
     MAX_AXES = 64
 
 cdef struct Loop:

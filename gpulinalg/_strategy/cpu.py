@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from gpulinalg._cpu import isa, threads
+from gpulinalg._cpu import isa, job, threads
 from gpulinalg._errors import StrategyError
 from gpulinalg._problem import Product, Slot, Source
 from gpulinalg._strategy.method import Method
@@ -15,9 +15,7 @@ LOOPED, BATCHED = Method("looped", "LAPACK"), Method("batched", "LAPACK")
 THIN = Method("fused", KERNELS[5])
 _IN_LANES = (LANES, LANE_STREAM, THIN)
 
-MAX_LANE_SIZE = 64
-MAX_EXACT_RCOND = 32  # the lanes do not estimate
-MAX_LANE_STREAM_SIZE = 256  # longer sums are rounded in blocks, which the lanes do not do
+MAX_LANE_SIZE, MAX_EXACT_RCOND, MAX_LANE_STREAM_SIZE = job.LANE_LIMITS
 MAX_FUSED_ROWS = 2**24  # the pivot search counts rows in floats
 MAX_LIBRARY_THREADS = 32  # OpenBLAS has buffers for 64 callers, and Python threads may be as many again
 
@@ -100,10 +98,12 @@ def _fastest_fused(task: Task) -> tuple[Method, str]:
 
 def _lanes_win(task: Task) -> bool:
     size, lanes = max(task.m, task.n), _lanes(task)
-    if task.nrhs > 40:
+    if task.source is Source.FACTORS and task.product is Product.SLOGDET:
+        largest = MAX_LANE_SIZE  # only the diagonal is read
+    elif task.nrhs > 40:
         largest = 15
     elif task.source is Source.MATRIX:
-        largest = _LANE_SIZES[task.dtype.name][task.nrhs > 8]
+        largest = _LANE_SIZES[task.dtype.name][task.nrhs > 8 or task.product is Product.RCOND]
     elif task.nrhs < 8:
         largest = 52
     else:
@@ -115,19 +115,22 @@ def _lanes_win(task: Task) -> bool:
 
 def _lane_stream_wins(task: Task) -> bool:
     smallest, largest = _LANE_STREAM_SIZES[task.source][task.dtype.name]
-    if task.nrhs > 1 and task.source is Source.TRIANGLE:
-        largest *= 1.7  # streaming substitution has no fast path for several
-    least_groups = 1 if task.n < 48 else 1.5 * threads.limit()
-    return (
-        smallest <= task.n <= largest and task.nrhs <= _lanes(task) // 2 and task.batch >= least_groups * _lanes(task)
-    )
+    if not _stream_is_fast(task) and (task.nrhs == 1 or task.source is Source.TRIANGLE):
+        largest = largest * 7 // 4
+    least_batch = _lanes(task) * (1 if task.n < 48 else 1.5 * threads.limit())
+    return smallest <= task.n <= largest and task.nrhs <= _lanes(task) // 2 and task.batch >= least_batch
+
+
+def _stream_is_fast(task: Task) -> bool:
+    steps = task.rows[Slot.MATRIX], task.cols[Slot.MATRIX]
+    return task.nrhs == 1 and (task.source is Source.MATRIX or task.dtype.itemsize in steps)
 
 
 def _stream_wins(task: Task) -> bool:
     """Tiles spend a whole vector on one right-hand side, but need no transposes."""
     down = (task.cols if task.transpose else task.rows)[Slot.MATRIX]
     by_columns = task.source is not Source.MATRIX and down == task.dtype.itemsize
-    return task.nrhs == 1 or (by_columns and task.nrhs <= 4 and _lanes(task) == 16 and task.n > 100)
+    return _stream_is_fast(task) or (by_columns and task.nrhs <= 4 and _lanes(task) == 16 and task.n > 100)
 
 
 def _member_ns(task: Task, method: Method) -> tuple[float, float]:
@@ -151,7 +154,8 @@ def schedule(task: Task, method: Method) -> Schedule:
     member_ns, batch = factors_ns + task.nrhs * column_ns, max(task.batch, 1)
     limit = {LOOPED: 1, BATCHED: min(threads.limit(), MAX_LIBRARY_THREADS)}.get(method, threads.limit())
     count = max(1, min(limit, int(batch * member_ns / _NS_PER_THREAD)))
-    crew = max(1, min(limit, int(factors_ns / _NS_PER_CREW_THREAD + task.nrhs * column_ns / _NS_PER_THREAD)))
+    ns_per_thread = _NS_PER_CREW_THREAD if task.source is Source.MATRIX else 2 * _NS_PER_THREAD
+    crew = max(1, min(limit, int(factors_ns / ns_per_thread + task.nrhs * column_ns / _NS_PER_THREAD)))
     # With fewer members than threads, or a last round that leaves many idle, working inside the members may win.
     by_rows, strips = max(1, task.n / _COLUMNS_PER_CREW_THREAD), task.nrhs / (3 * _lanes(task))
     crew_ns = factors_ns / min(crew, by_rows) + task.nrhs * column_ns / min(crew, max(by_rows, strips))
