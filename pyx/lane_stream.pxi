@@ -3,56 +3,139 @@
 
 cdef struct Banding:
     const Lines* lines
-    Py_ssize_t origin, row, col, n  # of a lower triangle; an upper one is read from its other end
-    Py_ssize_t lead  # to the same place in the next group, or 0 if that is too far ahead to stay in cache
+    # A lower triangle; an upper one is read from its other end. A line is a row or a column, whichever lies together.
+    Py_ssize_t origin, across, along, n
+    bint by_rows, unit
+    Py_ssize_t lead  # to the same place in the next group, or else in the next band
     vec* band
 
 
+cdef inline void prefetch_line(const Banding* b, Py_ssize_t start, Py_ssize_t length) noexcept nogil:
+    cdef Py_ssize_t member, offset
+    for offset from 0 <= offset < length * ITEM_BYTES + 32 by 64:
+        for member in range(LANES):
+            prefetch(b.lines.base + b.lines.offsets[member] + start + b.lead + offset, 0, 2)
+
+
 cdef void load_band(
-    const Banding* b, Py_ssize_t line, Py_ssize_t first, Py_ssize_t length, bint by_rows
+    const Banding* b, Py_ssize_t line, Py_ssize_t count, Py_ssize_t first, Py_ssize_t length
 ) noexcept nogil:
-    """Elements `first` onward of up to DOTS rows or columns from `line` on. Each takes `n` vecs of the band."""
-    cdef Py_ssize_t across = b.row if by_rows else b.col, along = b.col if by_rows else b.row
-    cdef Py_ssize_t start = b.origin + line * across + first * along, index, member, offset
-    cdef Py_ssize_t lead = b.lead or DOTS * across
+    """Elements `first` onward of some rows or columns. Each takes `n` vecs of the band."""
+    cdef Py_ssize_t along = b.along, start = b.origin + line * b.across + first * along, index
     cdef View work = vec_rows(b.band, 1)
     if along < 0:
         start, along, work = start + (length - 1) * along, -along, upside_down(work, length)
-    for index in range(min(b.n - line, <Py_ssize_t>DOTS)):
+    for index in range(count):
         if along == ITEM_BYTES:
-            for member in range(LANES):
-                for offset from 0 <= offset < length * ITEM_BYTES + 32 by 64:
-                    prefetch(b.lines.base + b.lines.offsets[member] + start + lead + offset, 0, 2)
+            prefetch_line(b, start, length)
         load_run(b.lines, start, along, length, work)
-        start += across
+        start += b.across
         work.data += b.n * sizeof(vec)
 
 
-cdef void stream_lanes(Banding b, bint upper, bint unit, vec* x, Py_ssize_t width) noexcept nogil:
-    cdef bint by_rows = max(b.col, -b.col) <= max(b.row, -b.row)
-    cdef Py_ssize_t n = b.n, ld = width, first, size, side
-    cdef vec* solving
-    if upper:
-        b.origin, b.row, b.col = (n - 1) * (b.row + b.col), -b.row, -b.col
-        x, ld = x + (n - 1) * ld, -ld
-    for first from 0 <= first < n by DOTS:
-        size, solving = min(n - first, <Py_ssize_t>DOTS), x + first * ld
-        if by_rows:
-            load_band(&b, first, 0, first + size, True)
-            for side in range(width):
-                subtract_dots(
-                    size, False, vectors(solving + side, ld, 0), vectors(x + side, 0, ld), vectors(b.band, n, 1), first,
-                    NULL,
-                )
-            substitute_lower(b.band + first, n, 1, size, unit, solving, ld, width)
+cdef void solve_band_in_memory(
+    const Banding* b, Py_ssize_t first, Py_ssize_t size, vec* x, Py_ssize_t ld, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t n = b.n, side
+    cdef vec* solving = x + first * ld
+    if b.by_rows:
+        load_band(b, first, size, 0, first + size)
+        for side in range(width):
+            subtract_dots(
+                size, False, vectors(solving + side, ld, 0), vectors(x + side, 0, ld), vectors(b.band, n, 1), first,
+                NULL,
+            )
+        substitute_lower(b.band + first, n, 1, size, b.unit, solving, ld, width)
+    else:
+        load_band(b, first, size, first, n - first)
+        substitute_lower(b.band, 1, n, size, b.unit, solving, ld, width)
+        for side in range(width):
+            subtract_dots(
+                n - first - size, False, vectors(solving + size * ld + side, ld, 0), vectors(solving + side, 0, ld),
+                vectors(b.band + size, 1, n), size, NULL,
+            )
+
+
+cdef inline void apply_line(
+    bint by_rows, int step, int line, const Lines* lines, char* start, vec* sums, const vec* x, bint diagonal, bint unit
+) noexcept nogil:
+    """One row or column of a square of DOTS x DOTS, which starts at its lowest address."""
+    cdef vec[DOTS] t
+    cdef int index
+    move_contiguous(False, lines, start, DOTS * PLANES, PLANES, vec_rows(t + (DOTS - 1) * (step < 0), step))
+    if diagonal and not by_rows and not unit:
+        sums[line] = quotient(sums[line], t[line])
+    for index in range(DOTS):
+        if by_rows and (not diagonal or index < line):
+            sums[line] = minus_product(sums[line], t[index], sums[index] if diagonal else x[index * step])
+        elif not by_rows and (not diagonal or index > line):
+            sums[index] = minus_product(sums[index], t[index], sums[line] if diagonal else x[line * step])
+    if diagonal and by_rows and not unit:
+        sums[line] = quotient(sums[line], t[line])
+
+
+cdef inline void apply_lines(
+    bint by_rows, int step, const Banding* b, const Lines* lines, char* start, vec* sums, const vec* x, bint diagonal
+) noexcept nogil:
+    apply_line(by_rows, step, 0, lines, start, sums, x, diagonal, b.unit)
+    apply_line(by_rows, step, 1, lines, start + b.across, sums, x, diagonal, b.unit)
+    apply_line(by_rows, step, 2, lines, start + 2 * b.across, sums, x, diagonal, b.unit)
+    apply_line(by_rows, step, 3, lines, start + 3 * b.across, sums, x, diagonal, b.unit)
+
+
+cdef inline void move_sums(bint storing, vec* sums, vec* x, int step) noexcept nogil:
+    cdef int index
+    for index in range(DOTS):
+        if storing:
+            x[index * step] = sums[index]
         else:
-            load_band(&b, first, first, n - first, False)
-            substitute_lower(b.band, 1, n, size, unit, solving, ld, width)
-            for side in range(width):
-                subtract_dots(
-                    n - first - size, False, vectors(solving + DOTS * ld + side, ld, 0), vectors(solving + side, 0, ld),
-                    vectors(b.band + DOTS, 1, n), DOTS, NULL,
-                )
+            sums[index] = x[index * step]
+
+
+cdef inline void solve_band_in_registers(
+    bint by_rows, int step, const Banding* b, Py_ssize_t first, vec* x
+) noexcept nogil:
+    """For one right-hand side and a whole band of contiguous lines. `step` is -1 for an upper triangle."""
+    cdef Lines lines = b.lines[0]
+    cdef Py_ssize_t corner = b.origin + first * b.across, along = step * ITEM_BYTES, k
+    cdef Py_ssize_t begin = 0 if by_rows else first, end = first + DOTS if by_rows else b.n
+    cdef char* start = lines.base + corner + (DOTS - 1) * min(along, 0)
+    cdef vec[DOTS] sums
+    for k in range(DOTS):
+        prefetch_line(b, corner + k * b.across + min(begin * along, (end - 1) * along), end - begin)
+    move_sums(False, sums, x + first * step, step)
+    for k from 0 <= k < first * by_rows by DOTS:
+        apply_lines(True, step, b, &lines, start + k * along, sums, x + k * step, False)
+    apply_lines(by_rows, step, b, &lines, start + first * along, sums, x, True)
+    move_sums(True, sums, x + first * step, step)
+    for k from first + DOTS <= k < end by DOTS:
+        move_sums(False, sums, x + k * step, step)
+        apply_lines(False, step, b, &lines, start + k * along, sums, x + first * step, False)
+        move_sums(True, sums, x + k * step, step)
+
+
+cdef void stream_lanes(Banding b, bint upper, bint unit, vec* x, Py_ssize_t width) noexcept nogil:
+    """The band that is not whole has the longest lines, so that all other squares are whole."""
+    cdef Py_ssize_t n = b.n, ld = width, first = 0, size
+    cdef bint fast = width == 1 and b.along == ITEM_BYTES
+    b.unit = unit
+    if upper:
+        b.origin, b.across, b.along = (n - 1) * (b.across + b.along), -b.across, -b.along
+        x, ld = x + (n - 1) * ld, -ld
+    b.lead = b.lead or DOTS * b.across
+    while first < n:
+        size = min(n - first, <Py_ssize_t>DOTS) if b.by_rows or first else (n - 1) % DOTS + 1
+        if size < DOTS or not fast:
+            solve_band_in_memory(&b, first, size, x, ld, width)
+        elif b.by_rows and upper:
+            solve_band_in_registers(True, -1, &b, first, x)
+        elif b.by_rows:
+            solve_band_in_registers(True, 1, &b, first, x)
+        elif upper:
+            solve_band_in_registers(False, -1, &b, first, x)
+        else:
+            solve_band_in_registers(False, 1, &b, first, x)
+        first += size
 
 
 cdef plane solve_streamed_group(Group* group, Py_ssize_t width, plane info) noexcept nogil:
@@ -62,9 +145,11 @@ cdef plane solve_streamed_group(Group* group, Py_ssize_t width, plane info) noex
     cdef plane total = splat(0)
     cdef Banding b
     b.lines, b.band, b.n, b.origin = &group.lines[MATRIX_SLOT], group.a, n, 0
-    b.row, b.col, b.lead = task.rows[<int>MATRIX_SLOT], task.cols[<int>MATRIX_SLOT], span if span <= MOST_LEAD else 0
-    if task.transpose:
-        b.row, b.col = b.col, b.row
+    cdef View t = View(NULL, task.rows[<int>MATRIX_SLOT], task.cols[<int>MATRIX_SLOT], 0)
+    b.by_rows = lies_by_rows(t) != task.transpose
+    if not lies_by_rows(t):
+        t = transposed(t)
+    b.across, b.along, b.lead = t.row, t.col, span if 0 < span <= MOST_LEAD else 0
     if task.source == TRIANGLE:
         stream_lanes(b, task.upper, task.unitriangular, group.x, width)
     else:
@@ -79,5 +164,5 @@ cdef plane solve_streamed_group(Group* group, Py_ssize_t width, plane info) noex
         total = total + magnitude(group.x[i * width])
     if not task.reports_zeros or everywhere(greater(splat(INFINITY), total)):
         return info
-    load_run(b.lines, 0, b.row + b.col, n, vec_rows(b.band, 1))
+    load_run(b.lines, 0, b.across + b.along, n, vec_rows(b.band, 1))
     return choose(equal(info, splat(0)), first_zero_lanes(b.band, 0, n), info)
