@@ -5,6 +5,7 @@ cdef enum:
     UNROLLED_SIZE = 4
     MOST_GROUPS = 4
     DOTS = 4  # sums that are built side by side, to hide the latency of each
+    BLENDS = DOTS - 2 * COMPLEX * (1 - VECTOR_BYTES // 64)  # columns that a swap keeps in registers
 
 
 cdef struct Vectors:
@@ -103,10 +104,10 @@ cdef inline void swap_lane_rows(
     if below > max(<Py_ssize_t>LANES, 4) + 2:
         swap_lane_by_lane(top, ld, width, distance)
         return
-    for first in range(width // DOTS):
-        blend_rows_of(DOTS, top, ld, below, distance)
-        top += DOTS
-    if width & 2:
+    for first in range(width // BLENDS):
+        blend_rows_of(BLENDS, top, ld, below, distance)
+        top += BLENDS
+    if width & 2 and BLENDS > 2:
         blend_rows_of(2, top, ld, below, distance)
         top += 2
     if width & 1:

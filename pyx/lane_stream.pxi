@@ -144,8 +144,8 @@ cdef plane solve_streamed_group(Group* group, Py_ssize_t width, plane info) noex
     cdef Py_ssize_t n = task.n, span = LANES * group.lines[<int>MATRIX_SLOT].stride, i
     cdef plane total = splat(0)
     cdef Banding b
-    b.lines, b.band, b.n, b.origin = &group.lines[MATRIX_SLOT], group.a, n, 0
     cdef View t = View(NULL, task.rows[<int>MATRIX_SLOT], task.cols[<int>MATRIX_SLOT], 0)
+    b.lines, b.band, b.n, b.origin = &group.lines[MATRIX_SLOT], group.a, n, 0
     b.by_rows = lies_by_rows(t) != task.transpose
     if not lies_by_rows(t):
         t = transposed(t)

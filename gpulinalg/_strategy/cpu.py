@@ -21,10 +21,10 @@ MAX_LIBRARY_THREADS = 32  # OpenBLAS has buffers for 64 callers, and Python thre
 
 # The largest sizes at which the lanes win in a large batch: with few right-hand sides, and with about as many as rows.
 _LANE_SIZES = {"float32": (47, 31), "float64": (39, 30), "complex64": (39, 26), "complex128": (30, 22)}
-# The sizes at which streaming lanes win.
+# The sizes at which streaming lanes win, with several right-hand sides or a strided matrix.
 _LANE_STREAM_SIZES = {
-    Source.FACTORS: {"float32": (53, 110), "float64": (32, 52), "complex64": (49, 110), "complex128": (10, 58)},
-    Source.TRIANGLE: {"float32": (17, 120), "float64": (12, 70), "complex64": (12, 130), "complex128": (9, 56)},
+    Source.FACTORS: {"float32": (53, 110), "float64": (40, 100), "complex64": (49, 110), "complex128": (10, 100)},
+    Source.TRIANGLE: {"float32": (17, 200), "float64": (12, 120), "complex64": (12, 200), "complex128": (9, 100)},
 }
 
 _LONGEST_PADDED = 1 << 15  # rows or columns of a matrix that is thinner than a vector
@@ -115,13 +115,15 @@ def _lanes_win(task: Task) -> bool:
 
 def _lane_stream_wins(task: Task) -> bool:
     smallest, largest = _LANE_STREAM_SIZES[task.source][task.dtype.name]
-    if not _stream_is_fast(task) and (task.nrhs == 1 or task.source is Source.TRIANGLE):
-        largest = largest * 7 // 4
-    least_batch = _lanes(task) * (1 if task.n < 48 else 1.5 * threads.limit())
+    if _stream_is_fast(task):
+        smallest = 9 if task.source is Source.TRIANGLE or task.dtype.itemsize == 16 else 14
+        largest = 140 if isa.vector_bytes() == 64 else MAX_LANE_STREAM_SIZE
+    least_batch = _lanes(task) * (0.5 if task.n < 48 else threads.limit())
     return smallest <= task.n <= largest and task.nrhs <= _lanes(task) // 2 and task.batch >= least_batch
 
 
 def _stream_is_fast(task: Task) -> bool:
+    """Both streaming kernels keep one right-hand side in registers, if the rows or the columns are contiguous."""
     steps = task.rows[Slot.MATRIX], task.cols[Slot.MATRIX]
     return task.nrhs == 1 and (task.source is Source.MATRIX or task.dtype.itemsize in steps)
 
