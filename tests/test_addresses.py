@@ -9,9 +9,10 @@ import pytest
 
 import gpulinalg as gl
 from tests.support import layouts
-from tests.support.backends import on
+from tests.support.backends import each_dtype, on
 from tests.support.cases import as_out, each_case, naming, parts, served
 from tests.support.layouts import holding, same_bits
+from tests.support.matrices import gaussian, general
 from tests.support.processes import linux_only
 
 ROOM = 8 * 2**20
@@ -39,6 +40,13 @@ def at_the_start(array, slot):
     return np.ndarray(array.shape, array.dtype, fenced_room(slot))
 
 
+def alternate_at_the_end(array, slot):
+    """Every other element. The kernels load the gaps too, but there is none after the last."""
+    strides = [2 * stride for stride in at_the_end(array, slot).strides]
+    span = max(2 * array.nbytes - array.itemsize, 0)
+    return np.ndarray(array.shape, array.dtype, fenced_room(slot), ROOM - span, strides)
+
+
 def assert_same_when_placed(row, sample, backend, places):
     clean = row.function(*sample.args, **sample.options, **backend.options)
     for place in places:
@@ -57,6 +65,17 @@ def test_nothing_beyond_an_array_is_touched(row, dtype, backend):
         results = parts(getattr(gl.meta, row.name)(*sample.args, **sample.options))
         if all(array.nbytes < 100_000 for array in (*results, *(sample.args[at] for at in sample.arrays))):
             assert_same_when_placed(row, sample, backend, (at_the_end, columns_at_the_end, at_the_start))
+
+
+@on("cpu", "fused")
+@each_dtype
+@pytest.mark.parametrize("n", [2, 3, 4, 8, 9, 16])
+def test_no_gap_is_read_after_the_last_of_every_other_element(backend, dtype, n):
+    A, b = general((32, n, n), dtype), gaussian((n, 3), dtype)
+    spaced = holding(A, alternate_at_the_end(A, 0))
+    assert same_bits(gl.inv(spaced, strategy="fused"), gl.inv(A, strategy="fused"))
+    assert gl.explain(gl.tensordot, spaced, b, 1).kernel == "thin product"
+    assert same_bits(gl.tensordot(spaced, b, 1), gl.tensordot(layouts.spaced(A), b, 1))
 
 
 def far_apart_along(axis):
