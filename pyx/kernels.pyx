@@ -23,6 +23,7 @@ include "lane_stream.pxi"
 include "tiles.pxi"
 include "panel.pxi"
 include "tile_lu.pxi"
+include "stream_squares.pxi"
 include "stream.pxi"
 include "library.pxi"
 include "member.pxi"
@@ -30,6 +31,7 @@ include "member_solve.pxi"
 include "condition.pxi"
 include "member_products.pxi"
 
+# For contractions.
 include "thin.pxi"
 
 

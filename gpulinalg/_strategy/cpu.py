@@ -9,10 +9,9 @@ from gpulinalg._problem import Product, Slot, Source
 from gpulinalg._strategy.method import Method
 from gpulinalg._task import Task
 
-KERNELS = ("SIMD lanes", "streaming SIMD lanes", "register tiles", "streaming substitution", "LAPACK", "thin product")
-LANES, LANE_STREAM, TILES, STREAM = (Method("fused", kernel) for kernel in KERNELS[:4])
+KERNELS = ("SIMD lanes", "streaming SIMD lanes", "register tiles", "streaming substitution", "thin product", "LAPACK")
+LANES, LANE_STREAM, TILES, STREAM, THIN = (Method("fused", kernel) for kernel in KERNELS[:5])
 LOOPED, BATCHED = Method("looped", "LAPACK"), Method("batched", "LAPACK")
-THIN = Method("fused", KERNELS[5])
 _IN_LANES = (LANES, LANE_STREAM, THIN)
 
 MAX_LANE_SIZE, MAX_EXACT_RCOND, MAX_LANE_STREAM_SIZE = job.LANE_LIMITS
@@ -186,5 +185,5 @@ def blas_threads(task: Task, schedule: Schedule) -> int:
 
 
 def _chunk(total: int, ns_each: float, count: int, multiple: int, per_thread: int) -> int:
-    size = min(total / (count * per_thread if count > 1 else 1), _MAX_CHUNK_NS / max(ns_each, 0.1))
+    size = min(total / (count * per_thread if count > 1 else 1), _MAX_CHUNK_NS / max(ns_each, 1))
     return max(1, -int(-size // multiple)) * multiple
