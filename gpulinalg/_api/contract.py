@@ -16,8 +16,8 @@ _INNER = Operation("inner", ("a", "b"), (), rules.inner, plan)
 def tensordot(a: Array, b: Array, axes: int | Sequence[int | Sequence[int]] = 2, *, out: Array | None = None) -> Array:
     """Multiply two arrays and sum over pairs of their axes.
 
-    BLAS or cuBLAS reads the operands in place wherever that is faster than rearranging them. Integers are exact,
-    and wrap as NumPy's do.
+    The operands are read in place wherever that is faster than rearranging them. Integers are exact, and wrap as
+    NumPy's do.
 
     Parameters
     ----------
