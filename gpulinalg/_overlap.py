@@ -28,7 +28,7 @@ def same_view(a: Array, b: Array) -> bool:
 
 def overlaps_itself(array: Array) -> bool:
     """Whether two elements share memory, as in a broadcast view or a sliding window."""
-    if not array.size:
+    if not array.size or _axes_nest(array):
         return False
     view = _on_host(array)
     for _ in range(view.ndim):
@@ -37,6 +37,16 @@ def overlaps_itself(array: Array) -> bool:
             return True
         view = view[0, ...]
     return False
+
+
+def _axes_nest(array: Array) -> bool:
+    """Whether each axis steps over all the tighter ones, as in any slice or transpose of a dense array."""
+    span = array.itemsize
+    for step, size in sorted((abs(stride), size) for stride, size in zip(array.strides, array.shape, strict=True)):
+        if size > 1 and step < span:
+            return False
+        span += step * (size - 1)
+    return True
 
 
 def _steps(array: Array) -> list[int]:

@@ -135,3 +135,9 @@ def test_parts_of_out_may_not_share_memory():
     L = np.empty((2, 2))
     with pytest.raises(ValueError, match=r"lu: out\[2\].*shares memory"):
         gl.lu(np.eye(2), out=(np.empty((2, 2)), L, L))
+
+
+def test_a_padded_and_permuted_out_is_not_taken_to_overlap_itself():
+    out = np.lib.stride_tricks.as_strided(np.empty(10**5, "D"), (17, 50, 3, 3), (16, 320, 16048, 48160))
+    identities = np.broadcast_to(np.eye(3, dtype="D"), out.shape)
+    np.testing.assert_array_equal(gl.inv(identities, out=out), identities)
