@@ -1,5 +1,5 @@
 # LU and substitution with one matrix in each lane. A matrix is an array of vecs, row-major with `ld` to a row, and a
-# pivot is a plane of 0-based row numbers. Nothing branches on the values, so no lane affects another.
+# pivot is a plane of 0-based row numbers. No lane affects the bits of another.
 
 cdef enum:
     UNROLLED_SIZE = 4

@@ -113,11 +113,12 @@ cdef inline Py_ssize_t process_dense(
     Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, int n, int source, int product
 ) noexcept nogil:
     cdef vec[2 * UNROLLED_SIZE * UNROLLED_SIZE] registers
-    cdef plane[2 * UNROLLED_SIZE * UNROLLED_SIZE * PLANES] pivot_registers
+    cdef plane[2 * UNROLLED_SIZE * UNROLLED_SIZE * PLANES] pivot_registers  # spaced as the matrices are
+    # Groups in memory take turns in a loop. A pair in registers is spelt out, or the compiler would spill it.
     cdef bint pair = source == MATRIX and n * n * PLANES <= MOST_PAIRED
     cdef int turns = MOST_GROUPS if source == MATRIX and n > UNROLLED_SIZE else 1, index
     cdef Lot lot
-    lot.a, lot.pivots, lot.groups, lot.spacing = registers, pivot_registers, turns + pair, n * n
+    lot.a, lot.pivots, lot.groups, lot.spacing = registers, pivot_registers, 2 if pair else turns, n * n
     if n > UNROLLED_SIZE:
         lot.a, lot.pivots, lot.spacing = scratch + n, <plane*>scratch, n + n * n
     while first + lot.groups * LANES <= stop:

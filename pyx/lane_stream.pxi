@@ -1,5 +1,5 @@
 # Substitution with one given triangle in each lane, for a few right-hand sides. The matrices are never held whole:
-# the triangle passes through L1 a band of rows or columns at a time, and the other triangle is not read.
+# the triangle passes through L1 a band of rows or columns at a time, and the other triangle is not used.
 
 cdef struct Banding:
     const Lines* lines

@@ -125,7 +125,7 @@ cdef inline vec reciprocal(vec moderate) noexcept nogil:
         return make(splat(1) / moderate.re, moderate.im)
     # Not fused: a square that underflows could then break a tie, and so depend on the system's scale.
     cdef plane norm = moderate.re * moderate.re + moderate.im * moderate.im
-    return make(moderate.re / norm, -moderate.im / norm)
+    return make(moderate.re / norm, (splat(0) - moderate.im) / norm)  # negating would flip a NaN's sign
 
 
 cdef inline Divisor divisor(vec pivot) noexcept nogil:

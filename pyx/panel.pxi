@@ -39,7 +39,8 @@ cdef inline Pivot finish_search(Search search, vec top, plane order) noexcept no
     cdef unsigned lanes = lanes_of(largest)
     cdef int[LANES] rows, places
     cdef Pivot pivot
-    if rarely(lanes & (lanes - 1) | lanes & lanes_of(equal(size, search.best))):  # a tie, which the first wins
+    cdef unsigned tied_across = lanes & (lanes - 1), tied_within = lanes & lanes_of(equal(size, search.best))
+    if rarely(tied_across | tied_within):  # the first wins
         better |= equal(size, search.best) & greater(search.row, order)
         positions = -choose(largest & greater(most, splat(0)), choose(better, order, search.row), splat(INFINITY))
         lanes = lanes_of(equal(positions, largest_lane(positions)))

@@ -79,6 +79,7 @@ typedef struct { plane re; } vec;
 #define odds(a, b) SHUFFLE(a, b, ODD)
 #define even_quads(a, b) SHUFFLE(a, b, EVEN_QUAD)
 #define odd_quads(a, b) SHUFFLE(a, b, ODD_QUAD)
+/* Three vectors take two shuffles: LOW places the lanes from the first two, and HIGH adds those from the third. */
 #define THIRD_LOW(l) ((3 * (l) + which) % (2 * LANES))
 #define THIRD_HIGH(l) (3 * (l) + which < 2 * LANES ? (l) : 3 * (l) + which - LANES)
 #define BRAID_AT(l, source) ((which * LANES + (l)) / 3 + ((which * LANES + (l)) % 3 == source) * LANES)
@@ -110,10 +111,11 @@ typedef struct { plane re; } vec;
 #else
 #ifdef __aarch64__
 #define multiply_add(a, b, c) LANEWISE(FOR_REAL(__builtin_fmaf, __builtin_fma)((a)[l], (b)[l], (c)[l]))
+#define multiply_subtract(a, b, c) multiply_add(-(a), b, c)
 #else
 #define multiply_add(a, b, c) ((c) + (a) * (b))
+#define multiply_subtract(a, b, c) ((c) - (a) * (b))
 #endif
-#define multiply_subtract(a, b, c) multiply_add(-(a), b, c)
 #define larger(a, b) choose(greater(a, b), a, b)
 #define smaller(a, b) choose(greater(b, a), a, b)
 #define square_root(a) LANEWISE(FOR_REAL(__builtin_sqrtf, __builtin_sqrt)((a)[l]))

@@ -1,6 +1,13 @@
 # Substitution for a few right-hand sides, which is bound by reading the triangle. It is read once, along its contiguous
 # axis, which leaves the order of each sum as it is.
 
+# The rows that a thread takes at a time. Tall shares keep the others waiting, but short pieces of columns read slowly.
+cdef enum:
+    SHARE_OF_ROWS = 32
+    SHARE_OF_COLUMNS = 96  # or a multiple that leaves two threads this many:
+    SHARES_FOR_TWO = 5
+
+
 cdef inline void sweep_of(
     Order order, bint upper, const Streaming* s, View sums, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left,
     Py_ssize_t right,
@@ -79,7 +86,7 @@ cdef void solve_bands(
 
 
 cdef void stream_share(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    """Take in the columns as the other threads solve them."""
+    """Take in whole blocks of columns as other threads solve them: `known` are solved, and `start` taken in."""
     cdef Streaming* s = <Streaming*>context
     cdef Py_ssize_t first = item * s.share_rows, stop = min(first + s.share_rows, s.last + LANES)
     cdef Py_ssize_t start = 0, known = 0, before, end
@@ -123,8 +130,9 @@ cdef void solve_streaming(
     if crew == NULL:
         solve_bands(&s, 0, size, 0, size)
         return
-    # Short pieces of columns read slowly, and tall shares keep the threads waiting.
-    s.share_rows, s.solved.count = 32 if lies_by_rows(t) else 96 * max(1, n // (240 * crew.threads)), 0
+    s.share_rows, s.solved.count = SHARE_OF_ROWS, 0
+    if not lies_by_rows(t):
+        s.share_rows = max(1, 2 * n // (SHARES_FOR_TWO * crew.threads * SHARE_OF_COLUMNS)) * SHARE_OF_COLUMNS
     share(crew, stream_share, &s, pieces(size, s.share_rows))
 
 

@@ -5,7 +5,7 @@ cdef enum:
     BAND_VECS = 1 + (LANES <= 8)  # a sum waits on each term, so short ones are built in pairs
     BAND_ROWS = BAND_VECS * LANES
     LONG_LINE = 2048  # bytes; lines that are a multiple of this apart also crowd a few cache sets
-    STREAM_SIDES = LANES // 2  # from here on, the tiles fill enough of their lanes
+    STREAM_SIDES = LANES // 2  # the most that `_strategy.cpu` gives this kernel, and that the scratch has room for
 
 cdef enum Order:
     IN_ROWS

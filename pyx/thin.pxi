@@ -4,6 +4,8 @@
 cdef enum:
     THIN_BYTES = 18 << 10  # for a block of the vectors, and again for their sums
     MOST_THIN_VECS = 12
+    TERMS_ALONG = 96  # in a block, where each vector is contiguous
+    TERMS_ACROSS = 32
 
 
 cdef struct ThinBlock:
@@ -14,7 +16,7 @@ cdef ThinBlock thin_block(const Task* task) noexcept nogil:
     """Long along the axis on which the batch is contiguous."""
     cdef View batch = View(NULL, task.members.strides[task.members.depth - 1][<int>SIDES], task.rows[<int>SIDES], 0)
     cdef ThinBlock block
-    block.depth = pieces(task.n, pieces(task.n, 96 if lies_by_rows(batch) else 32))
+    block.depth = pieces(task.n, pieces(task.n, <int>TERMS_ALONG if lies_by_rows(batch) else <int>TERMS_ACROSS))
     block.vecs = THIN_BYTES // (max(block.depth, task.m) * <Py_ssize_t>sizeof(vec)) // TILE_VECS * TILE_VECS
     block.vecs = max(<Py_ssize_t>TILE_VECS, min(block.vecs, <Py_ssize_t>MOST_THIN_VECS))
     return block

@@ -32,6 +32,7 @@ cdef inline View upside_down(View a, Py_ssize_t rows) noexcept nogil:
 
 
 cdef inline bint is_work(View a) noexcept nogil:
+    """Only a work array keeps its planes apart."""
     return a.imag != REAL_BYTES
 
 

@@ -176,6 +176,12 @@ def test_float32_subnormals_are_not_flushed(backend):
     assert (backend.run(gl.tensordot, tiny, ones[:1], 1) == 3 * 2.0**-140).all()
 
 
+def test_a_thin_product_with_very_long_sums_is_as_accurate_as_blas():
+    a, b = np.full((100, 2**16), 0.1, "f4", order="F"), np.ones((2**16, 4), "f4")
+    exact = float(a[0, 0]) * 2**16
+    assert abs(gl.tensordot(a, b, 1) - exact).max() <= max(2 * abs(a @ b - exact).max(), 30 * 2.0**-23 * exact)
+
+
 def test_a_long_float32_sum_outside_blas_keeps_growing():
     ones = np.broadcast_to(np.float32(1), 2**24 + 2**20)
     assert gl.inner(ones, ones) == ones.size

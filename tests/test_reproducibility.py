@@ -91,3 +91,12 @@ def test_a_shared_matrix_gives_the_bits_of_its_copies(backend, dtype, use_thread
         A, B = general((n, n), dtype), gaussian((count, n, 1), dtype)
         with naming(count, n):
             assert same_bits(backend.run(gl.solve, A, B), backend.run(gl.solve, np.tile(A, (count, 1, 1)), B))
+
+
+@on("cpu", "fused")
+@each_dtype
+def test_the_nan_from_an_infinite_pivot_has_the_same_sign_in_any_batch(backend, dtype):
+    A = np.arange(1, 10).reshape(3, 3).astype(dtype)
+    A[0, 0] = np.inf
+    alone, among_many = (gl.lu_factor_ex(members, strategy="fused").LU for members in (A, np.tile(A, (64, 1, 1))))
+    assert alone.tobytes() == among_many[0].tobytes()

@@ -14,6 +14,7 @@ from gpulinalg._task import Task
 
 _MOST_ROWS, _MOST_ROWS_ON_NARROW_VECTORS = 256, 32  # of the matrix; beyond, BLAS's packing pays
 _MOST_TERMS = 1 << 16  # Ctrl-C is answered between groups of vectors
+_MOST_ACCURATE_TERMS = 1 << 13  # beyond, BLAS's longer blocks of terms round less
 _LEAST_PACKED = 1_000_000  # multiplications; below, OpenBLAS may have real kernels that pack nothing
 _LEAST_REAL_TERMS = 28
 _VECTORS_PER_THREAD = 48
@@ -48,6 +49,8 @@ def _wins(layout: Layout, many: list[Axis], few: Axis, depth: Axis) -> bool:
     large = _size(many) * few.size * depth.size >= _LEAST_PACKED
     strided = all(axis.left != 1 for axis in (*many, depth))
     if _size(many) < (_VECTORS_PER_THREAD * threads.limit() if large else 8):
+        return False
+    if depth.size > _MOST_ACCURATE_TERMS and not strided:
         return False
     if few.size == 1:  # gemv packs nothing either
         return strided and layout.dtype in ("float32", "complex64")
