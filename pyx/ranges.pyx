@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from cpython.long cimport PyLong_AsUnsignedLongLongMask
 from libc.stdint cimport uint8_t, uint16_t, uint32_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from gpulinalg._cpu.pool cimport run
 
@@ -229,7 +229,10 @@ cdef void write_complex(const Range* points, int64_t first, int count, char* tar
     cdef double base, log_size
     cdef int index
     fill_reals(points, first, count, reals)
-    fill_line(&points.imag, first, count, imags)
+    if bits_of(points.start.imag) or bits_of(points.stop.imag):
+        fill_line(&points.imag, first, count, imags)
+    else:
+        memset(imags, 0, count * sizeof(double))
     if points.of_powers and (points.base.real < 0 or points.start.imag != 0 or points.stop.imag != 0):
         base, log_size = points.base.real, points.powers.log_base
         fill_line(&points.real, first, count, exponents)

@@ -99,6 +99,8 @@ def _lanes_win(task: Task) -> bool:
     size, lanes = max(task.m, task.n), _lanes(task)
     if task.source is Source.FACTORS and task.product is Product.SLOGDET:
         largest = MAX_LANE_SIZE  # only the diagonal is read
+    elif task.product is Product.UNPACKED:
+        largest = _LANE_SIZES[task.dtype.name][task.dtype.kind == "c"]
     elif task.nrhs > 40:
         largest = 15
     elif task.source is Source.MATRIX:
@@ -155,7 +157,7 @@ def schedule(task: Task, method: Method) -> Schedule:
     member_ns, batch = factors_ns + task.nrhs * column_ns, max(task.batch, 1)
     limit = {LOOPED: 1, BATCHED: min(threads.limit(), MAX_LIBRARY_THREADS)}.get(method, threads.limit())
     count = max(1, min(limit, int(batch * member_ns / _NS_PER_THREAD)))
-    ns_per_thread = _NS_PER_CREW_THREAD if task.source is Source.MATRIX else 2 * _NS_PER_THREAD
+    ns_per_thread = _NS_PER_CREW_THREAD if task.source is Source.MATRIX else _NS_PER_CREW_THREAD / 2.5
     crew = max(1, min(limit, int(factors_ns / ns_per_thread + task.nrhs * column_ns / _NS_PER_THREAD)))
     # With fewer members than threads, or a last round that leaves many idle, working inside the members may win.
     by_rows, strips = max(1, task.n / _COLUMNS_PER_CREW_THREAD), task.nrhs / (3 * _lanes(task))
