@@ -7,13 +7,14 @@ cdef struct Banding:
     Py_ssize_t origin, across, along, n
     bint by_rows, unit
     Py_ssize_t lead  # to the same place in the next group, or else in the next band
+    Readahead* ahead  # instead, where all of the next group will be read
     vec* band
 
 
 cdef inline void prefetch_line(const Banding* b, Py_ssize_t start, Py_ssize_t length) noexcept nogil:
     cdef Py_ssize_t member, offset
-    for offset from 0 <= offset < length * ITEM_BYTES + 32 by 64:
-        for member in range(LANES):
+    for member in range(LANES if b.ahead.streams == 0 else 0):
+        for offset from 0 <= offset < length * ITEM_BYTES + 32 by 64:
             prefetch(b.lines.base + b.lines.offsets[member] + start + b.lead + offset, 0, 2)
 
 
@@ -125,6 +126,7 @@ cdef void stream_lanes(Banding b, bint upper, bint unit, vec* x, Py_ssize_t widt
     b.lead = b.lead or DOTS * b.across
     while first < n:
         size = min(n - first, <Py_ssize_t>DOTS) if b.by_rows or first else (n - 1) % DOTS + 1
+        read_ahead(b.ahead)
         if size < DOTS or not fast:
             solve_band_in_memory(&b, first, size, x, ld, width)
         elif b.by_rows and upper:
@@ -143,6 +145,7 @@ cdef plane solve_streamed_group(Group* group, Py_ssize_t width, plane info) noex
     cdef const Task* task = group.task
     cdef Py_ssize_t n = task.n, span = LANES * group.lines[<int>MATRIX_SLOT].stride, i
     cdef plane total = splat(0)
+    cdef Readahead ahead
     cdef Banding b
     cdef View t = View(NULL, task.rows[<int>MATRIX_SLOT], task.cols[<int>MATRIX_SLOT], 0)
     b.lines, b.band, b.n, b.origin = &group.lines[MATRIX_SLOT], group.a, n, 0
@@ -150,6 +153,8 @@ cdef plane solve_streamed_group(Group* group, Py_ssize_t width, plane info) noex
     if not lies_by_rows(t):
         t = transposed(t)
     b.across, b.along, b.lead = t.row, t.col, span if 0 < span <= MOST_LEAD else 0
+    b.ahead, ahead.streams = &ahead, task.source == GIVEN_FACTORS and 0 < b.lead <= 2 * LANES * n * n * ITEM_BYTES
+    ahead.next[0], ahead.step[0] = b.lines.base + max(span, <Py_ssize_t>LEAST_LEAD), span // (2 * pieces(n, DOTS)) + 1
     if task.source == TRIANGLE:
         stream_lanes(b, task.upper, task.unitriangular, group.x, width)
     else:

@@ -26,6 +26,7 @@ _LANE_STREAM_SIZES = {
     Source.TRIANGLE: {"float32": (17, 200), "float64": (12, 120), "complex64": (12, 200), "complex128": (9, 100)},
 }
 
+_CACHED_BYTES = 32 << 20
 _LONGEST_PADDED = 1 << 15  # rows or columns of a matrix that is thinner than a vector
 _NS_PER_THREAD = 8_000  # the least work that pays for one more thread
 _NS_PER_CREW_THREAD = 100_000  # the same inside one matrix, where threads meet after every block
@@ -118,7 +119,9 @@ def _lane_stream_wins(task: Task) -> bool:
     smallest, largest = _LANE_STREAM_SIZES[task.source][task.dtype.name]
     if _stream_is_fast(task):
         smallest = 9 if task.source is Source.TRIANGLE or task.dtype.itemsize == 16 else 14
-        largest = 140 if isa.vector_bytes() == 64 else MAX_LANE_STREAM_SIZE
+        largest = 110 if isa.vector_bytes() == 64 else MAX_LANE_STREAM_SIZE
+        if task.source is Source.FACTORS and task.batch * task.n**2 * task.dtype.itemsize > _CACHED_BYTES:
+            largest = 64  # a larger group is not fetched whole, and memory serves its bands slowly
     least_batch = _lanes(task) * (0.5 if task.n < 48 else threads.limit())
     return smallest <= task.n <= largest and task.nrhs <= _lanes(task) // 2 and task.batch >= least_batch
 

@@ -54,7 +54,8 @@ def _wins(layout: Layout, many: list[Axis], few: Axis, depth: Axis) -> bool:
         return False
     if few.size == 1:  # gemv packs nothing either
         return strided and layout.dtype in ("float32", "complex64")
-    return strided or layout.dtype.kind == "c" or (large and few.size > 2 and depth.size >= _LEAST_REAL_TERMS)
+    packed = max(axis.size for axis in many) * few.size * depth.size >= _LEAST_PACKED  # BLAS takes one axis at a time
+    return strided or layout.dtype.kind == "c" or (packed and few.size > 2 and depth.size >= _LEAST_REAL_TERMS)
 
 
 def _size(axes: list[Axis]) -> int:
