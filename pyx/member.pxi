@@ -70,15 +70,15 @@ cdef struct Copying:
     Py_ssize_t m, n, band
 
 
-cdef inline void copy_rows(bint storing, const Copying* copy, Py_ssize_t top, Py_ssize_t bottom) noexcept nogil:
+cdef inline void load_rows(const Copying* copy, Py_ssize_t top, Py_ssize_t bottom) noexcept nogil:
     """Memory is read fastest from one end of a row to the other."""
     cdef View across = View(NULL, VECTOR_BYTES, REAL_BYTES, copy.work.imag)
     cdef Py_ssize_t whole = copy.n // LANES, rest = copy.n % LANES, i
     cdef char* row
     for i in range(top, bottom):
         row, across.data = part(copy.array, i, 0).data, part(copy.work, i, 0).data
-        move_adjacent(storing, row, LANES, LANES * ITEM_BYTES, whole, across)
-        move_adjacent(storing, row + whole * LANES * ITEM_BYTES, rest, 0, rest > 0, part(across, whole, 0))
+        move_adjacent(False, row, LANES, LANES * ITEM_BYTES, whole, across)
+        move_adjacent(False, row + whole * LANES * ITEM_BYTES, rest, 0, rest > 0, part(across, whole, 0))
 
 
 cdef void copy_band(void* context, Py_ssize_t item, int worker) noexcept nogil:
@@ -91,7 +91,7 @@ cdef void copy_band(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef Py_ssize_t left = 0 if by_rows else first, right = copy.n if by_rows else min(first + copy.band, copy.n)
     cdef Lines whole, ragged
     if by_rows and array.col == ITEM_BYTES and not copy.storing:
-        copy_rows(False, copy, top, bottom)
+        load_rows(copy, top, bottom)
         return
     aim_evenly(&whole, array.data, array.col, LANES)
     aim_evenly(&ragged, array.data, array.col, (copy.n - 1) % LANES + 1)
