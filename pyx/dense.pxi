@@ -42,8 +42,9 @@ cdef inline void shuffle_members(bint joining, plane* planes, int count) noexcep
         shuffle_stage(joining, 3, planes, count)
 
 
-cdef inline bint shuffles(int count) noexcept nogil:
-    return count <= MOST_SHUFFLED and count != 5 and count != 7
+cdef inline bint can_shuffle(int count) noexcept nogil:
+    """Of the counts up to 9, those whose factors are 2 and 3."""
+    return count != 5 and count != 7
 
 
 cdef inline void move_dense(bint storing, char* base, int elements, vec* values) noexcept nogil:
@@ -52,7 +53,7 @@ cdef inline void move_dense(bint storing, char* base, int elements, vec* values)
     cdef Lines lines
     for index from 0 <= index < count * VECTOR_BYTES by 64:
         prefetch(base + index + LEAST_LEAD, 0, 3)
-    if not shuffles(count):
+    if count > MOST_SHUFFLED or not can_shuffle(count):
         aim_evenly(&lines, base, count * REAL_BYTES, LANES)
         move_contiguous(storing, &lines, base, count, PLANES, vec_rows(values, 1))
     elif storing:
@@ -68,7 +69,7 @@ cdef inline void move_dense(bint storing, char* base, int elements, vec* values)
 cdef inline void move_dense_integers(bint storing, char* base, int count, plane* planes) noexcept nogil:
     cdef int index
     cdef Lines lines
-    if count == 5 or count == 7:
+    if not can_shuffle(count):
         aim_evenly(&lines, base, count * sizeof(int), LANES)
         move_integers(storing, &lines, sizeof(int), count, planes)
         return

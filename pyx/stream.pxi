@@ -24,7 +24,7 @@ cdef inline void sweep_of(
             continue
         for down from max(top, across) <= down < bottom by LANES:
             i = s.last - down if upper else down
-            prefetch_square(part(s.t, i, j).data + s.lead, &lines)
+            prefetch_lines(part(s.t, i, j).data + s.lead, &lines, PLANES * VECTOR_BYTES)
             if order == ANYHOW or j == ragged or (order == IN_COLUMNS and i == ragged):
                 apply_any_square(s, sums, i, j)
             else:

@@ -105,11 +105,11 @@ cdef void apply_any_square(const Streaming* s, View sums, Py_ssize_t i, Py_ssize
         apply_square(ANYHOW, False, s, sums, i, j)
 
 
-cdef inline void prefetch_square(const char* corner, const Lines* lines) noexcept nogil:
+cdef inline void prefetch_lines(const char* start, const Lines* lines, Py_ssize_t length) noexcept nogil:
     cdef Py_ssize_t line, offset
     for line in range(LANES):
-        for offset from 0 <= offset < PLANES * VECTOR_BYTES by 64:
-            prefetch(corner + lines.offsets[line] + offset, 0, 3)
+        for offset from 0 <= offset < length by 64:
+            prefetch(start + lines.offsets[line] + offset, 0, 3)
 
 
 cdef inline vec subtract_piece(
@@ -117,15 +117,14 @@ cdef inline vec subtract_piece(
 ) noexcept nogil:
     """One vector's worth of each row. A whole complex square would not fit the registers."""
     cdef vec[LANES] columns
-    cdef Py_ssize_t first = (PLANES - 1 - piece if upper else piece) * LANES // PLANES, line
+    cdef Py_ssize_t first = (PLANES - 1 - piece if upper else piece) * LANES // PLANES
     cdef char* start = corner.data + first * ITEM_BYTES
     if COMPLEX and is_work(corner):
         if piece:
             return sums
-        move_work_block(False, rows, corner, vec_rows(columns, 1))
+        load_square_in_rows(rows, corner, columns)
         return subtract_square(upper, sums, columns, LANES, x)
-    for line in range(LANES):
-        prefetch(start + lead + rows.offsets[line], 0, 3)
+    prefetch_lines(start + lead, rows, VECTOR_BYTES)
     move_contiguous(False, rows, start, LANES, PLANES, vec_rows(columns, 1))
     return subtract_square(upper, sums, columns, LANES // PLANES, part(x, 0, first))
 
