@@ -7,7 +7,6 @@ last one out restores the setting. The GIL guards the counts: no Python code run
 from posix.dlfcn cimport RTLD_LAZY, dlopen, dlsym
 from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 from posix.resource cimport RLIM_INFINITY, RLIMIT_AS, RLIMIT_DATA, getrlimit, rlim_t, rlimit
-from posix.signal cimport sigset_t
 from posix.unistd cimport usleep
 
 import os
@@ -100,12 +99,16 @@ cdef void leave_blas() noexcept nogil:
     fetch_add(&occupancy, -1)
 
 
+cdef void close_blas() noexcept nogil:
+    fetch_add(&occupancy, -CLOSED)
+    while load_acquire(&occupancy) % CLOSED:
+        usleep(50)
+
+
 def _close_for_fork():
     """OpenBLAS stops its threads at a fork, whatever they are doing, and the child inherits its locks as they are."""
     with nogil:
-        fetch_add(&occupancy, -CLOSED)
-        while load_acquire(&occupancy) % CLOSED:
-            usleep(50)
+        close_blas()
 
 
 def _reopen_in_parent():
@@ -120,4 +123,5 @@ def _reopen_in_child():
     leave(calls)
 
 
+Py_AtExit(close_blas)  # BLAS frees its buffers at exit. This runs after all of Python's exit handlers.
 os.register_at_fork(before=_close_for_fork, after_in_parent=_reopen_in_parent, after_in_child=_reopen_in_child)

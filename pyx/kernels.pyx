@@ -3,7 +3,7 @@
 from cpython.pycapsule cimport PyCapsule_New
 from libc.string cimport memset
 
-from gpulinalg._cpu.pool cimport Crew, Progress, publish, share, wait_for
+from gpulinalg._cpu.pool cimport Crew, Progress, interrupted, publish, share, wait_for
 from gpulinalg._cpu.task cimport *
 
 include "simd.pxi"

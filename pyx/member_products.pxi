@@ -98,7 +98,7 @@ cdef void process_member(Member* member) noexcept nogil:
         if task.product != RCOND:
             copy_matrix(False, member, a)
         factor_work(member)
-        if member.call.crew != NULL and member.call.crew.stopped:  # the pivots are not all there
+        if interrupted():  # the pivots are not all there
             return
     if task.reports_zeros and not streams_sides(task):
         member.info = first_zero(member.factors, min(task.m, task.n))

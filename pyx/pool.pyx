@@ -5,13 +5,10 @@ never multiply with ours. The caller always works too, and never waits for a wor
 """
 
 from cpython.exc cimport PyErr_Occurred
-from cpython.pythread cimport PyThread_get_thread_ident
-from posix.signal cimport sigfillset, sigset_t, SIG_SETMASK
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
-from posix.unistd cimport usleep
+from posix.signal cimport sigfillset, SIG_SETMASK
+from posix.time cimport CLOCK_MONOTONIC, CLOCK_REALTIME, clock_gettime
 
-import atexit
-import os
+import sys
 import threading
 
 include "threading.pxi"
@@ -21,6 +18,7 @@ cdef enum:
     SPINS = 200
     MOST_SHARES = 512
     POLL_NS = 50_000_000
+    PAUSING_POLL_NS = 200_000_000  # where the workers must stand still for it
     DEEP_STACK_BYTES = 32 << 20  # OpenBLAS's threaded getrf needs up to 4 MB
 
 ctypedef void* (*Body)(void*) noexcept nogil
@@ -32,22 +30,28 @@ cdef struct Share:
 
 cdef struct Pool:
     pthread_mutex_t lock
-    pthread_cond_t opened, emptied
+    pthread_cond_t opened, stilled, resumed
     bint taken
     int started, sleeping
     Launch launch
     Py_ssize_t round, seats, joined, inside
+    Py_ssize_t pausing, paused  # a flag, and the workers that have obeyed it
     Share shares[MOST_SHARES]
 
 cdef Pool pool
 cdef unsigned long main_thread
-cdef bint exiting = False
-cdef Py_ssize_t running = 0  # calls that have released the GIL
 cdef Py_ssize_t forks = 0
+cdef dict modules = sys.modules
+
+cdef struct Seat:
+    # A thread's part in the call that it works for.
+    Crew* crew
+    bint helps
 
 cdef extern from *:
-    "static __thread int alone;"
+    "static __thread int alone; static __thread struct { void* crew; int helps; } seat;"
     bint alone
+    Seat seat
 
 
 def set_alone(bint wanted):
@@ -58,36 +62,32 @@ def set_alone(bint wanted):
 
 
 cdef int run(Work work, void* context, Py_ssize_t items, int threads, Crew* crew=NULL, bint deep_stack=False) except -1:
-    global running
-    cdef bint on_main = <unsigned long>PyThread_get_thread_ident() == main_thread
+    cdef bint on_main = thread_ident() == main_thread
     cdef Crew own
     cdef Launch launch = Launch(crew, work, context, items, 1)
     cdef Body body = run_in_turn
     cdef int failure = 0
     if crew == NULL:
         launch.crew, body = &own, run_shared
-    launch.crew[0] = Crew(1 if alone else threads, on_main, False, 0)
-    if exiting and not on_main:
-        raise SystemExit
+    launch.crew[0] = Crew(1 if alone else threads, on_main, False, False, 0)
     with nogil:
-        fetch_add(&running, 1)
         if deep_stack and not on_main:
             failure = start_thread(body, &launch, DEEP_STACK_BYTES, True)
         else:
             body(&launch)
-        fetch_add(&running, -1)
     if failure:
         raise MemoryError("could not start a thread with a stack that is large enough for LAPACK")
     if launch.crew.stopped:
         if PyErr_Occurred() != NULL:
             return -1
-        raise SystemExit if exiting else RuntimeError("the process forked inside this call")
+        raise RuntimeError("the process forked inside this call")
     return 0
 
 
 cdef void* run_shared(void* argument) noexcept nogil:
     cdef Launch* launch = <Launch*>argument
     cdef FloatModes modes = enter_default_modes()
+    seat.crew = launch.crew
     launch.shares = max(1, min(launch.crew.threads, launch.items, <Py_ssize_t>MOST_SHARES))
     divide(launch)
     restore_modes(modes)
@@ -96,6 +96,7 @@ cdef void* run_shared(void* argument) noexcept nogil:
 
 cdef void* run_in_turn(void* argument) noexcept nogil:
     cdef FloatModes modes = enter_default_modes()
+    seat.crew = (<Launch*>argument).crew
     take_all(<Launch*>argument)
     restore_modes(modes)
     return NULL
@@ -108,7 +109,19 @@ cdef void share(Crew* crew, Work work, void* context, Py_ssize_t items) noexcept
         divide(&launch)
         return
     for item in range(items):
+        if interrupted():
+            return
         work(context, item, 0)
+
+
+cdef bint interrupted() noexcept nogil:
+    cdef Crew* crew = <Crew*>seat.crew
+    if seat.helps:
+        if load_acquire(&pool.pausing):
+            stand_still()
+    elif crew.interruptible and not crew.stopped:
+        poll(crew)
+    return load_acquire(&crew.stopped)
 
 
 cdef void divide(Launch* launch) noexcept nogil:
@@ -116,9 +129,11 @@ cdef void divide(Launch* launch) noexcept nogil:
     if not open_round(launch, min(launch.crew.threads, launch.items) - 1):
         take_all(launch)
         return
+    launch.crew.has_workers = True
     take_shares(launch, 0, 0)
-    if forks == forks_before:
-        close_round()
+    while forks == forks_before and not close_round():
+        interrupted()
+    launch.crew.has_workers = False
 
 
 cdef void publish(Progress* progress, Py_ssize_t amount) noexcept nogil:
@@ -130,6 +145,8 @@ cdef Py_ssize_t wait_for(Progress* progress, Py_ssize_t amount) noexcept nogil:
     while load_acquire(&progress.count) < amount:
         spins += 1
         if spins > SPINS:  # the other thread may have no core
+            if interrupted():
+                return amount
             sched_yield()
         relax()
     return load_acquire(&progress.count)
@@ -150,31 +167,69 @@ cdef void take_shares(Launch* launch, Py_ssize_t own, int worker) noexcept nogil
 
 cdef void take_items(Launch* launch, Share* items, int worker) noexcept nogil:
     cdef Py_ssize_t item
-    while not launch.crew.stopped and load_acquire(&items.next) < items.stop:
+    while load_acquire(&items.next) < items.stop and not interrupted():
         item = fetch_add(&items.next, 1)
         if item >= items.stop:
             return
         launch.work(launch.context, item, worker)
-        if worker == 0 and launch.items > 1:
-            poll(launch.crew)
 
 
 cdef void poll(Crew* crew) noexcept nogil:
-    """Stop the call if a signal handler raises or forks, or if the interpreter is leaving this thread behind."""
-    cdef int64_t time
+    cdef int64_t time = now(CLOCK_MONOTONIC_COARSE)
+    if not crew.next_poll:
+        crew.next_poll = time + POLL_NS
+    elif time >= crew.next_poll:
+        answer_signals(crew)
+
+
+cdef void answer_signals(Crew* crew) noexcept nogil:
+    """Stop the call if a handler raises or forks.
+
+    One that switches greenlets puts other frames where this thread's are, so no worker may be reading those.
+    """
     cdef Py_ssize_t forks_before = forks
-    cdef int gil
-    if crew.stopped or not crew.interruptible:
-        crew.stopped = crew.stopped or exiting
-        return
-    time = now()
-    if time < crew.next_poll:
-        return
-    if crew.next_poll:
-        gil = ensure_gil()
-        crew.stopped = check_signals() < 0 or forks != forks_before
+    cdef int gil = ensure_gil()
+    cdef bint pausing = crew.has_workers and has_greenlets(), raised
+    if pausing:
         release_gil(gil)
-    crew.next_poll = time + POLL_NS
+        pause_workers()
+        gil = ensure_gil()
+    raised = check_signals() < 0
+    release_gil(gil)
+    seat.crew = crew  # a handler may have made calls of its own
+    store_release(&crew.stopped, raised or forks != forks_before)
+    if pausing and forks == forks_before:
+        resume_workers()
+    crew.next_poll = now(CLOCK_MONOTONIC_COARSE) + (PAUSING_POLL_NS if pausing else POLL_NS)
+
+
+cdef bint has_greenlets() noexcept with gil:
+    return "greenlet" in modules
+
+
+cdef void pause_workers() noexcept nogil:
+    pthread_mutex_lock(&pool.lock)
+    store_release(&pool.pausing, True)
+    while pool.paused < pool.inside:
+        pthread_cond_wait(&pool.stilled, &pool.lock)
+    pthread_mutex_unlock(&pool.lock)
+
+
+cdef void resume_workers() noexcept nogil:
+    pthread_mutex_lock(&pool.lock)
+    store_release(&pool.pausing, False)
+    pthread_cond_broadcast(&pool.resumed)
+    pthread_mutex_unlock(&pool.lock)
+
+
+cdef void stand_still() noexcept nogil:
+    pthread_mutex_lock(&pool.lock)
+    pool.paused += 1
+    pthread_cond_signal(&pool.stilled)
+    while pool.pausing:
+        pthread_cond_wait(&pool.resumed, &pool.lock)
+    pool.paused -= 1
+    pthread_mutex_unlock(&pool.lock)
 
 
 cdef bint open_round(Launch* launch, Py_ssize_t helpers) noexcept nogil:
@@ -200,16 +255,23 @@ cdef bint open_round(Launch* launch, Py_ssize_t helpers) noexcept nogil:
     return True
 
 
-cdef void close_round() noexcept nogil:
+cdef bint close_round() noexcept nogil:
+    """Return False if the workers are still busy when it is time to answer signals."""
     cdef int64_t deadline = now() + SPIN_NS
+    cdef timespec until
+    cdef bint closed
     while load_acquire(&pool.inside) and now() < deadline:
         relax()
     pthread_mutex_lock(&pool.lock)
     pool.seats = 0
-    while pool.inside:
-        pthread_cond_wait(&pool.emptied, &pool.lock)
-    pool.taken = False
+    if pool.inside:
+        deadline = now(CLOCK_REALTIME) + POLL_NS
+        until.tv_sec, until.tv_nsec = deadline // 1_000_000_000, deadline % 1_000_000_000
+        pthread_cond_timedwait(&pool.stilled, &pool.lock, &until)
+    closed = pool.inside == 0
+    pool.taken = not closed
     pthread_mutex_unlock(&pool.lock)
+    return closed
 
 
 cdef void* serve(void* number) noexcept nogil:
@@ -217,6 +279,7 @@ cdef void* serve(void* number) noexcept nogil:
     cdef int worker
     cdef int64_t deadline
     enter_default_modes()
+    seat.helps = True
     while True:
         deadline = now() + SPIN_NS
         while load_acquire(&pool.round) == seen and now() < deadline:
@@ -229,13 +292,13 @@ cdef void* serve(void* number) noexcept nogil:
         seen = pool.round
         if pool.joined < pool.seats:
             pool.joined += 1
-            worker = pool.joined
+            worker, seat.crew = pool.joined, pool.launch.crew
             fetch_add(&pool.inside, 1)
             pthread_mutex_unlock(&pool.lock)
             take_shares(&pool.launch, <Py_ssize_t>number, worker)
             acquire(&pool.lock)
-            if fetch_add(&pool.inside, -1) == 1:
-                pthread_cond_signal(&pool.emptied)
+            if fetch_add(&pool.inside, -1) == 1 + pool.paused:
+                pthread_cond_signal(&pool.stilled)
         pthread_mutex_unlock(&pool.lock)
 
 
@@ -267,37 +330,28 @@ cdef int start_thread(Body body, void* argument, size_t stack, bint wait) noexce
     return pthread_join(thread, NULL) if wait else pthread_detach(thread)
 
 
-cdef inline int64_t now() noexcept nogil:
+cdef inline int64_t now(int clock=CLOCK_MONOTONIC) noexcept nogil:
     cdef timespec time
-    clock_gettime(CLOCK_MONOTONIC, &time)
+    clock_gettime(clock, &time)
     return time.tv_sec * 1_000_000_000 + time.tv_nsec
 
 
-cdef reset(unsigned long main):
-    global main_thread, running
+cdef void reset(unsigned long main) noexcept nogil:
+    global main_thread
     pthread_mutex_init(&pool.lock, NULL)
     pthread_cond_init(&pool.opened, NULL)
-    pthread_cond_init(&pool.emptied, NULL)
+    pthread_cond_init(&pool.stilled, NULL)
+    pthread_cond_init(&pool.resumed, NULL)
     pool.taken, pool.started, pool.sleeping, pool.seats, pool.inside = False, 0, 0, 0, 0
-    main_thread, running = main, 0
+    pool.pausing, pool.paused, main_thread = False, 0, main
 
 
-def _forget_workers():
+cdef void forget_workers() noexcept nogil:
     """A forked child has one thread, whatever the pool believed."""
     global forks
     forks += 1
-    reset(threading.get_ident())
-
-
-def _stop_other_threads():
-    """BLAS frees its buffers at exit, so no daemon thread may still be inside it."""
-    global exiting
-    exiting = True
-    with nogil:
-        while load_acquire(&running) > 0:
-            usleep(1000)
+    reset(thread_ident())
 
 
 reset(threading.main_thread().ident)
-os.register_at_fork(after_in_child=_forget_workers)
-atexit.register(_stop_other_threads)
+pthread_atfork(NULL, NULL, forget_workers)

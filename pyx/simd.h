@@ -146,7 +146,8 @@ typedef bits mask;
 #define FIRST(count) ((__m256i)greater(splat(count), lane_numbers()))
 #define load_first(p, count) X86(maskload)((const real*)(p), FIRST(count))
 #define store_first(p, a, count) X86(maskstore)((real*)(p), FIRST(count), a)
-#define load_quads(p, o) ((plane)_mm256_loadu2_m128(QUAD_AT(p, o, 1), QUAD_AT(p, o, 0)))
+#define GET_QUAD(p, o, q) _mm_loadu_ps(QUAD_AT(p, o, q)) /* GCC 9 has no _mm256_loadu2_m128 */
+#define load_quads(p, o) ((plane)_mm256_insertf128_ps(_mm256_castps128_ps256(GET_QUAD(p, o, 0)), GET_QUAD(p, o, 1), 1))
 #define PUT_QUAD(a, p, o, q) _mm_storeu_ps(QUAD_AT(p, o, q), _mm256_extractf128_ps((__m256)(a), q))
 #define store_quads(p, o, a) (PUT_QUAD(a, p, o, 1), PUT_QUAD(a, p, o, 0))
 #else

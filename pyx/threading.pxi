@@ -1,5 +1,10 @@
 # The C that the pool is made of: POSIX threads, atomics and the floating-point modes.
 
+from posix.signal cimport sigset_t
+from posix.time cimport timespec
+
+ctypedef void (*Hook)() noexcept nogil
+
 cdef extern from "<pthread.h>" nogil:
     ctypedef struct pthread_t:
         pass
@@ -22,7 +27,10 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_mutex_unlock(pthread_mutex_t*)
     int pthread_cond_init(pthread_cond_t*, void*)
     int pthread_cond_wait(pthread_cond_t*, pthread_mutex_t*)
+    int pthread_cond_timedwait(pthread_cond_t*, pthread_mutex_t*, const timespec*)
     int pthread_cond_signal(pthread_cond_t*)
+    int pthread_cond_broadcast(pthread_cond_t*)
+    int pthread_atfork(Hook before, Hook in_parent, Hook in_child)
 
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
@@ -32,12 +40,18 @@ cdef extern from "Python.h" nogil:
     int ensure_gil "PyGILState_Ensure"()
     void release_gil "PyGILState_Release"(int)
     int check_signals "PyErr_CheckSignals"()
+    unsigned long thread_ident "PyThread_get_thread_ident"()
+    int Py_AtExit(Hook)
 
 cdef extern from * nogil:
     """
     #define fetch_add(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_ACQ_REL)
     #define load_acquire(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
     #define store_release(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
+    #include <time.h>
+    #ifndef CLOCK_MONOTONIC_COARSE
+    #define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
+    #endif
     #ifdef __x86_64__ /* <fenv.h> would also reload the x87 unit, which costs more than a small solve */
     #include <xmmintrin.h>
     typedef unsigned FloatModes;
@@ -52,6 +66,7 @@ cdef extern from * nogil:
     #define relax() ((void)0)
     #endif
     """
+    enum: CLOCK_MONOTONIC_COARSE
     ctypedef struct FloatModes:
         pass
     Py_ssize_t fetch_add(Py_ssize_t* place, Py_ssize_t amount)

@@ -110,6 +110,11 @@ def test_ctrl_c_inside_one_large_matrix():
     run_alone(scenarios.ctrl_c_inside_one_matrix, OMP_NUM_THREADS="2", MALLOC_PERTURB_="165")  # glibc fills new memory
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_inside_a_matrix_to_each_thread(threads):
+    run_alone(scenarios.ctrl_c_inside_a_matrix_to_each_thread, threads, MALLOC_PERTURB_="165")
+
+
 def test_interpreter_exits_during_calls():
     run_alone(scenarios.exit_during_calls, **SEVERAL_THREADS)
 

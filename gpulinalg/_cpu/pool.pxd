@@ -6,7 +6,8 @@ cdef struct Crew:
     # The threads of one call.
     int threads
     bint interruptible  # only the main thread handles signals
-    bint stopped
+    bint has_workers  # at this moment
+    Py_ssize_t stopped
     int64_t next_poll
 
 cdef struct Progress:
@@ -27,9 +28,15 @@ cdef struct Launch:
 # in turn and each may use the threads itself, through `share`.
 cdef int run(Work work, void* context, Py_ssize_t items, int threads, Crew* crew=*, bint deep_stack=*) except -1
 
-# From inside an item: divide more items among the crew, or run them here if it is null.
+# From inside an item: divide more items among the crew, or run them here if it is null. Once the call is
+# `interrupted`, no more of them start.
 cdef void share(Crew* crew, Work work, void* context, Py_ssize_t items) noexcept nogil
 
-# The items of `share` start in order, so one may wait for a count that earlier ones publish. Returns the count.
+# From inside an item, on any thread, but not between `enter_blas` and `leave_blas`: answer signals, and say whether
+# the call has been stopped. It then stays stopped, and its results are discarded.
+cdef bint interrupted() noexcept nogil
+
+# The items of `share` start in order, so one may wait for a count that earlier ones publish. Returns the count,
+# or `amount` if the call is interrupted first.
 cdef void publish(Progress* progress, Py_ssize_t amount) noexcept nogil
 cdef Py_ssize_t wait_for(Progress* progress, Py_ssize_t amount) noexcept nogil

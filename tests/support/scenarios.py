@@ -118,6 +118,19 @@ def ctrl_c_inside_one_matrix():
     assert_works("fused")
 
 
+def ctrl_c_inside_a_matrix_to_each_thread(threads):
+    """Neither factorisation comes to its end, although nobody is between two matrices when the signal comes."""
+    gl.set_num_threads(threads)
+    A, out = windows(2, 5000), (np.zeros(2), np.zeros(2))
+    gl.slogdet(A[:, :9, :9], strategy="fused")
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        gl.slogdet(A, strategy="fused", out=out)
+    assert not out[0].any()
+    assert_works("fused")
+
+
 def _press_ctrl_c(call):
     call.wait_until_begun()
     os.kill(os.getpid(), signal.SIGINT)
