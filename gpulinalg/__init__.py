@@ -1,6 +1,7 @@
 """Batched LU factorisation, solves, contractions and ranges for NumPy and CuPy arrays."""
 
 from gpulinalg import meta
+from gpulinalg._api import threadpool as _threadpool  # noqa: F401  (registers with threadpoolctl)
 from gpulinalg._api.contract import inner, tensordot
 from gpulinalg._api.control import explain, get_num_threads, set_num_threads, show_config
 from gpulinalg._api.determinant import det, lu_slogdet, slogdet

@@ -1,47 +1,65 @@
-"""Keeps the threads of SciPy's OpenBLAS from multiplying with ours, and forks from catching it at work.
+"""Keeps the threads of SciPy's BLAS from multiplying with ours, and forks and exits from catching it at work.
 
-Its thread count is one setting for the whole process. Calls that overlap get the lowest limit among them, and the
-last one out restores the setting. The GIL guards the counts: no Python code runs between their steps.
+Calls that overlap get the lowest limit among them. Where the thread count is one setting for the whole process, the
+last one out restores it; where each thread has its own, it is changed around each use. The GIL guards the counts:
+no Python code runs between their steps.
 """
 
-from posix.dlfcn cimport RTLD_LAZY, dlopen, dlsym
-from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
-from posix.resource cimport RLIM_INFINITY, RLIMIT_AS, RLIMIT_DATA, getrlimit, rlim_t, rlimit
+from libc.stdint cimport uintptr_t
 from posix.unistd cimport usleep
-
-import os
-
-from scipy.linalg import cython_lapack
-
-from gpulinalg._strategy.cpu import MAX_LIBRARY_THREADS
 
 include "threading.pxi"
 
-cdef Py_ssize_t CLOSED = 1 << 20
-cdef size_t BYTES_PER_CALLER = 48 << 20  # OpenBLAS's buffer of 32 MB, and the thread's stack and working set
-cdef int MAX_CALLS = MAX_LIBRARY_THREADS
+cdef enum:
+    CLOSED = 1 << 20
+    MOST_CALLS = 32  # OpenBLAS has buffers for 64 callers, and one call may bring as many threads again
 
-
-cdef void* find(bytes name):
-    """SciPy's wheels prefix the names. Other BLAS libraries have neither, and nest their threads themselves."""
-    path, prefixed = os.fsencode(cython_lapack.__file__), b"scipy_" + name
-    cdef void* library = dlopen(path, RTLD_LAZY)
-    cdef void* symbol = dlsym(library, prefixed)
-    return symbol if symbol != NULL else dlsym(library, name)
-
+MAX_CALLS = MOST_CALLS
 
 ctypedef int (*Getter)() noexcept nogil
-ctypedef void (*Setter)(int) noexcept nogil
-cdef Getter get_threads = <Getter>find(b"openblas_get_num_threads")
-cdef Setter set_threads = <Setter>find(b"openblas_set_num_threads")
+ctypedef int (*Setter)(long) noexcept nogil  # BLIS takes 64 bits
 
+cdef struct Controls:
+    uintptr_t get_threads, set_threads  # 0 for a library that threadpoolctl does not know
+    bint per_thread, returns_previous
+    bint spares_small_products  # it gives them no threads anyway
+    uintptr_t take_buffer, release_buffer  # OpenBLAS's
+    size_t buffer_bytes
+
+cdef Controls blas
 cdef Py_ssize_t occupancy = 0  # the threads inside BLAS, less CLOSED for each fork that is under way
-cdef int calls = 0
-cdef int setting  # the user's, while there are calls
+cdef int calls = 0, all_callers = 0
+cdef int limiting = 0  # the calls that have set a limit
+cdef Py_ssize_t lowest = 1  # their limit, where each thread has a setting
+cdef int setting  # the user's for the process, while there are such calls
+
+cdef extern from *:
+    "static __thread int own_setting, own_forks;"
+    int own_setting  # the user's for this thread, while it is inside BLAS
+    int own_forks  # that this thread has under way
+
+include "blas_memory.pxi"
+
+
+def attach(Controls controls):
+    global blas
+    blas = controls
+    map_buffers(1, 1)
+
+
+cdef inline int get_threads() noexcept nogil:
+    return (<Getter>blas.get_threads)()
+
+
+cdef inline int set_threads(long count) noexcept nogil:
+    return (<Setter>blas.set_threads)(count)
 
 
 cdef class Limited:
-    """Runs a kernel that calls BLAS from `callers` threads, and lets BLAS use `limit` threads of its own."""
+    """Runs a kernel that calls BLAS from `callers` threads, and lets BLAS use `limit` threads of its own.
+
+    A limit of 0 means 1, for products so small that OpenBLAS need not be told.
+    """
 
     cdef object kernel
     cdef int limit, callers
@@ -50,52 +68,68 @@ cdef class Limited:
         self.kernel, self.limit, self.callers = kernel, limit, callers
 
     def __call__(self, *arrays):
-        global calls, setting
-        if set_threads == NULL:
-            return self.kernel(*arrays)
-        while calls >= MAX_CALLS:
+        if not own_forks:
+            return self.run(arrays)
+        # A signal handler has interrupted this thread's fork, which cannot go on until we return.
+        reopen_in_parent()
+        try:
+            return self(*arrays)
+        finally:
+            close_for_fork()
+
+    cdef run(self, tuple arrays):
+        global calls, all_callers
+        cdef bint limits = blas.set_threads and (self.limit or blas.per_thread or not blas.spares_small_products)
+        while calls >= MOST_CALLS:
             with nogil:
                 usleep(200)
-        require_buffers(self.callers)
-        if calls == 0:
-            setting = get_threads()
-        calls += 1
-        # Set even an unchanged value: without that, OpenBLAS 0.3.30 can hang after a fork.
-        set_threads(min(get_threads(), self.limit))
+        if all_callers + self.callers > 1 or self.limit > 1:  # the first buffer is always there
+            prepare_memory(all_callers + self.callers, self.limit)
+        if limits:
+            lower_limit(max(self.limit, 1))
+        calls, all_callers = calls + 1, all_callers + self.callers
         try:
             return self.kernel(*arrays)
         finally:
-            leave(1)
+            leave(1, self.callers, limits)
 
 
-cdef void leave(int count) noexcept:
-    global calls
-    if 0 < calls <= count:
+cdef void lower_limit(int limit) noexcept:
+    global limiting, setting
+    if blas.per_thread:
+        limit = min(limit, get_threads()) if limit > 1 else 1
+        store_release(&lowest, min(lowest, limit) if limiting else limit)
+    else:
+        if not limiting:
+            setting = get_threads()
+        # Set even an unchanged value: without that, OpenBLAS 0.3.30 can hang after a fork.
+        set_threads(min(get_threads(), limit))
+    limiting += 1
+
+
+cdef void leave(int count, int callers, int limits) noexcept:
+    """The counts stop at 0, because a fork inside a call has already cleared them in the child."""
+    global calls, all_callers, limiting
+    if 0 < limiting <= limits and not blas.per_thread:
         set_threads(setting)
-    calls = max(calls - count, 0)
-
-
-cdef require_buffers(int callers):
-    """Each caller maps a buffer, and under a memory cap OpenBLAS retries that for ever."""
-    cdef size_t size = callers * BYTES_PER_CALLER
-    cdef rlimit address_space, data
-    getrlimit(RLIMIT_AS, &address_space)
-    getrlimit(RLIMIT_DATA, &data)
-    if address_space.rlim_cur == <rlim_t>RLIM_INFINITY and data.rlim_cur == <rlim_t>RLIM_INFINITY:
-        return
-    cdef void* room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-    if room == MAP_FAILED:
-        raise MemoryError(f"no room for the buffers that BLAS needs on {callers} threads")
-    munmap(room, size)
+    calls, all_callers, limiting = max(calls - count, 0), max(all_callers - callers, 0), max(limiting - limits, 0)
 
 
 cdef void enter_blas() noexcept nogil:
+    global own_setting
     while fetch_add(&occupancy, 1) < 0:
         fetch_add(&occupancy, -1)
         usleep(200)
+    if blas.returns_previous:
+        own_setting = set_threads(load_acquire(&lowest))
+    elif blas.per_thread:
+        own_setting = get_threads()
+        set_threads(load_acquire(&lowest))
 
 
 cdef void leave_blas() noexcept nogil:
+    if blas.per_thread:
+        set_threads(own_setting)
     fetch_add(&occupancy, -1)
 
 
@@ -105,23 +139,31 @@ cdef void close_blas() noexcept nogil:
         usleep(50)
 
 
-def _close_for_fork():
+def close_for_fork():
     """OpenBLAS stops its threads at a fork, whatever they are doing, and the child inherits its locks as they are."""
+    global own_forks
+    own_forks += 1
     with nogil:
         close_blas()
 
 
-def _reopen_in_parent():
-    if calls:
+def reopen_in_parent():
+    global own_forks
+    if limiting and not blas.per_thread:
         set_threads(get_threads())
+    own_forks -= 1
     fetch_add(&occupancy, CLOSED)
 
 
-def _reopen_in_child():
-    global occupancy
-    occupancy = 0
-    leave(calls)
+cdef void reopen_in_child() noexcept nogil:
+    """Before any Python code runs there, because that may be a signal handler."""
+    global occupancy, own_forks
+    occupancy = own_forks = 0
 
 
+def restore_in_child():
+    leave(calls, all_callers, limiting)
+
+
+pthread_atfork(NULL, NULL, reopen_in_child)
 Py_AtExit(close_blas)  # BLAS frees its buffers at exit. This runs after all of Python's exit handlers.
-os.register_at_fork(before=_close_for_fork, after_in_parent=_reopen_in_parent, after_in_child=_reopen_in_child)

@@ -72,7 +72,7 @@ cdef class Products:
         cdef Nest* nest = &self.nest
         loops, dtype = program.nest, program.layout.dtype
         self.swapped, self.threads, self.if_unaligned = loops.swapped, schedule.threads, if_unaligned
-        self.deep_stack = (schedule.blas_threads or 1) > 1 and min(schedule.rows, schedule.columns) > 1  # threaded gemm
+        self.deep_stack = schedule.blas_threads > 1 and min(schedule.rows, schedule.columns) > 1  # threaded gemm
         nest.rows, nest.columns, nest.depth = as_axis(loops.rows), as_axis(loops.columns), as_axis(loops.depth)
         nest.itemsize, nest.tile_rows, nest.tile_columns = dtype.itemsize, schedule.rows, schedule.columns
         nest.row_tiles = (nest.rows.size - 1) // nest.tile_rows + 1

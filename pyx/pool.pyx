@@ -43,15 +43,19 @@ cdef unsigned long main_thread
 cdef Py_ssize_t forks = 0
 cdef dict modules = sys.modules
 
-cdef struct Seat:
-    # A thread's part in the call that it works for.
-    Crew* crew
-    bint helps
-
 cdef extern from *:
-    "static __thread int alone; static __thread struct { void* crew; int helps; } seat;"
-    bint alone
+    """
+    typedef struct { void* crew; int helps; } Seat;
+    static __thread Seat seat;
+    static __thread int alone;
+    __attribute__((visibility("default"))) const char gpulinalg_pool = 0; /* threadpoolctl knows this file by it */
+    """
+    ctypedef struct Seat:
+        # A thread's part in the call that it works for.
+        void* crew
+        bint helps
     Seat seat
+    bint alone
 
 
 def set_alone(bint wanted):

@@ -1,8 +1,6 @@
 import functools
 
 import pytest
-import scipy.linalg  # noqa: F401  (loads the BLAS that is limited below)
-import threadpoolctl
 
 import gpulinalg as gl
 from gpulinalg import _run
@@ -12,6 +10,7 @@ from gpulinalg._gpu.probe import gpu_count
 pytest.register_assert_rewrite("tests.support", "tests.table")
 
 from tests.support.backends import BACKENDS  # noqa: E402  (after the line above, or its asserts say nothing)
+from tests.support.blas import blas_libraries  # noqa: E402
 
 _gpu_count = functools.cache(gpu_count)
 
@@ -30,7 +29,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True, scope="session")
 def _one_blas_thread():
     """On a busy machine, BLAS's spinning threads slow small calls a hundredfold. `test_load` turns them on."""
-    with threadpoolctl.threadpool_limits(1, "blas"):
+    with blas_libraries().limit(limits=1):
         yield
 
 

@@ -1,12 +1,15 @@
 """`explain`, the thread count, the choice of instruction set, and what an import brings in."""
 
+import math
 import os
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import gpulinalg as gl
-from gpulinalg._cpu import isa
+from gpulinalg._cpu import isa, threads
+from gpulinalg._cpu.quota import cpu_quota
 from tests.support.backends import INSTRUCTION_SETS, each_dtype
 from tests.support.cases import each_row, samples_of
 from tests.support.layouts import FILLER, blank, same_bits, storage
@@ -52,6 +55,12 @@ def test_auto_picks_the_fused_kernels_for_many_small_matrices():
     assert gl.explain(gl.solve, np.ones((10000, 4, 4)), np.ones(4)).strategy == "fused"
 
 
+def test_explain_names_the_factorisation_as_well_as_the_substitution():
+    A, b = np.ones((50, 128, 128)), np.ones(128)
+    assert gl.explain(gl.solve, A, b).kernel == "LU in register tiles, then streaming substitution"
+    assert gl.explain(gl.solve_triangular, A[0], b, upper=True).kernel == "streaming substitution"
+
+
 def test_explain_raises_what_the_call_would():
     with pytest.raises(gl.ShapeError, match="solve: "):
         gl.explain(gl.solve, np.eye(3), np.ones(2))
@@ -75,6 +84,64 @@ def test_default_thread_count_is_omp_num_threads_or_the_usable_cpus(variable, ex
     pin = f"import os; os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])"
     finished = python(f"{pin}; import gpulinalg; print(gpulinalg.get_num_threads())", OMP_NUM_THREADS=variable)
     assert finished.stdout == f"{expected}\n", finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("membership", "mount", "files", "expected"),
+    [
+        ("0::/", "/ cgroup2 rw", {"cpu.max": "150000 100000"}, 1.5),
+        ("0::/a/b", "/ cgroup2 rw", {"a/cpu.max": "200000 100000", "a/b/cpu.max": "max 100000"}, 2),
+        ("0::/a/b", "/ cgroup2 rw", {"a/cpu.max": "400000 100000", "a/b/cpu.max": "50000 100000"}, 0.5),
+        ("0::/a", "/ cgroup2 rw", {"a/cpu.max": "max 100000", "other/cpu.max": "1000 100000"}, math.inf),
+        ("3:cpu,cpuacct:/a", "/ cgroup rw,cpu,cpuacct", {"a/cpu.cfs_quota_us": "3", "a/cpu.cfs_period_us": "1"}, 3),
+        ("3:cpu:/box/a", "/box cgroup rw,cpu", {"a/cpu.cfs_quota_us": "6", "a/cpu.cfs_period_us": "2"}, 3),
+        ("3:cpu:/elsewhere", "/box cgroup rw,cpu", {"cpu.cfs_quota_us": "6", "cpu.cfs_period_us": "2"}, 3),
+        ("3:cpu:/", "/ cgroup rw,cpu", {"cpu.cfs_quota_us": "-1", "cpu.cfs_period_us": "100000"}, math.inf),
+        ("nonsense", "/ cgroup2 rw", {}, math.inf),
+    ],
+)
+def test_cgroup_quotas(membership, mount, files, expected, tmp_path):
+    root, kind, options = mount.split()
+    place = str(tmp_path / "c groups").replace(" ", r"\040")
+    (tmp_path / "cgroup").write_text(f"5:cpuset:/x\n{membership}\n")
+    (tmp_path / "mountinfo").write_text(
+        f"1 0 8:1 / / rw - ext4 /dev/sda rw\n2 1 0:9 {root} {place} rw shared:4 - {kind} none {options}\n"
+    )
+    for name, content in files.items():
+        (tmp_path / "c groups" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "c groups" / name).write_text(f"{content}\n")
+    assert cpu_quota(tmp_path) == expected
+
+
+def test_a_quota_lowers_the_default_thread_count(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(threads, "allowed_cpus", lambda: 8)
+    monkeypatch.setattr(threads, "cpu_quota", lambda: 2.5)
+    assert threads.default() == 3
+
+
+@pytest.mark.parametrize(("user_api", "expected"), [(None, 1), ("blas", 1), ("openmp", 5)])
+def test_threadpoolctl_lists_limits_and_restores_the_threads(user_api, expected, use_threads):
+    use_threads(5)
+    with threadpoolctl.threadpool_limits(1, user_api):
+        (ours,) = (pool for pool in threadpoolctl.threadpool_info() if pool["internal_api"] == "gpulinalg")
+        assert (ours["num_threads"], ours["version"], gl.get_num_threads()) == (expected, gl.__version__, expected)
+    assert gl.get_num_threads() == 5
+
+
+@linux_only
+def test_a_planned_call_obeys_threadpoolctl():
+    code = """
+import os, numpy as np, threadpoolctl, gpulinalg as gl
+A = np.tile(np.eye(8), (50000, 1, 1))
+before = len(os.listdir("/proc/self/task"))
+for count in 1, None, 4:
+    with threadpoolctl.ThreadpoolController().select(internal_api="gpulinalg").limit(limits=count):
+        gl.det(A)
+    print(len(os.listdir("/proc/self/task")) - before)
+"""
+    finished = python(code, OMP_NUM_THREADS="3")
+    assert finished.stdout.split() == ["0", "2", "3"], finished.stderr
 
 
 @linux_only

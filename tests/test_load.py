@@ -8,15 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import threadpoolctl
 
 import gpulinalg as gl
-from tests.support import scenarios
+from gpulinalg._cpu import blas, blas_threads
+from tests.support import first_use, scenarios
 from tests.support.backends import each_dtype, on
+from tests.support.blas import blas_libraries
 from tests.support.calls import every_result
 from tests.support.layouts import same_bits
 from tests.support.matrices import gaussian, general, unimodular
-from tests.support.processes import linux_only, run_alone, unsanitized
+from tests.support.processes import linux_only, python, run_alone, unsanitized
 from tests.support.residuals import assert_solves
 
 SEVERAL_THREADS = {"OMP_NUM_THREADS": "4", "OPENBLAS_NUM_THREADS": "4"}
@@ -27,7 +28,7 @@ def test_64_threads_call_at_once_while_another_changes_the_thread_count(use_thre
     matrices = [unimodular(count, n, float) for count, n in shapes]
     inverses = [np.round(np.linalg.inv(A)) for A in matrices]
     together, done = threading.Barrier(64), threading.Event()
-    blas = threadpoolctl.threadpool_info()
+    before = blas_libraries().info()
 
     def call(thread):
         together.wait()
@@ -47,7 +48,7 @@ def test_64_threads_call_at_once_while_another_changes_the_thread_count(use_thre
         finally:
             done.set()
         changing.result()
-    assert all(library in threadpoolctl.threadpool_info() for library in blas)
+    assert blas_libraries().info() == before
 
 
 def test_threads_that_share_a_plan_share_no_work_space():
@@ -60,22 +61,22 @@ def test_threads_that_share_a_plan_share_no_work_space():
 
 
 @pytest.mark.parametrize("strategy", scenarios.STRATEGIES)
-@pytest.mark.parametrize("blas_threads", [1, 3])
-def test_blas_settings_are_left_as_they_were(strategy, blas_threads, use_threads):
+@pytest.mark.parametrize("setting", [1, 3])
+def test_blas_settings_are_left_as_they_were(strategy, setting, use_threads):
     use_threads(2)
-    with threadpoolctl.threadpool_limits(blas_threads, "blas"):
-        before = threadpoolctl.threadpool_info()
+    with blas_libraries().limit(limits=setting):
+        before = blas_libraries().info()
         scenarios.assert_works(strategy)
         with pytest.raises(gl.SingularMatrixError):
             gl.inv(np.zeros((500, 20, 20)), strategy=strategy)
-        assert threadpoolctl.threadpool_info() == before
+        assert blas_libraries().info() == before
 
 
 @on("cpu", "looped")
 @each_dtype
 def test_threaded_blas_is_as_accurate(backend, dtype):
     A, B = general((2, 300, 300), dtype), gaussian((300, 17), dtype)
-    with threadpoolctl.threadpool_limits(2, "blas"):
+    with blas_libraries().limit(limits=2):
         X = backend.run(gl.solve, A, B)
     assert_solves(A, B, X)
 
@@ -86,6 +87,17 @@ def test_values_trip_none_of_numpys_floating_point_errors(backend):
     A = np.array([0, np.nan, np.inf, 1e-310, 1e300])[:, None, None] * np.ones((3, 3))
     with np.errstate(all="raise"):
         assert np.isnan(every_result(backend, A, gaussian((5, 3, 1), float))["solve_ex[0]"]).all()
+
+
+def test_blas_is_limited_during_a_call_from_any_thread():
+    """This thread has limited BLAS through threadpoolctl, which may then ignore the others."""
+    blas.load()
+    libraries = blas_libraries().select(threading_layer="pthreads")
+    if not libraries.lib_controllers:
+        pytest.skip("this BLAS has a setting for each thread")
+    lowest = blas_threads.Limited(lambda: min(library["num_threads"] for library in libraries.info()), 1, 1)
+    with libraries.limit(limits=3), ThreadPoolExecutor(1) as pool:
+        assert (lowest(), pool.submit(lowest).result()) == (1, 1)
 
 
 def test_first_calls_come_from_many_threads():
@@ -117,6 +129,62 @@ def test_ctrl_c_inside_a_matrix_to_each_thread(threads):
 
 def test_interpreter_exits_during_calls():
     run_alone(scenarios.exit_during_calls, **SEVERAL_THREADS)
+
+
+def test_an_exit_handler_may_wait_for_a_daemon_thread():
+    finished = python(scenarios.QUEUE_JOINED_AT_EXIT, **SEVERAL_THREADS)
+    assert (finished.returncode, finished.stdout, finished.stderr) == (0, "fused\nbatched\nlooped\n", "")
+
+
+@pytest.mark.parametrize(
+    ("call", "module"),
+    [
+        ("tensordot", "gpulinalg._cpu.contract"),
+        ("tensordot", "scipy.linalg"),
+        ("tensordot", "concurrent.futures._base"),  # which takes the lock of `logging`
+        ("looped", "gpulinalg._cpu.lapack"),
+        ("fused", "gpulinalg._cpu.kernels_"),
+        ("linspace", "gpulinalg._cpu.ranges_"),
+    ],
+)
+def test_fork_during_another_threads_first_call(call, module):
+    run_alone(first_use.fork_during_an_import, call, module)
+
+
+@pytest.mark.parametrize(("strategy", "count", "n"), [("fused", 2000, 300), ("batched", 1000, 300), ("fused", 1, 4000)])
+def test_signal_handler_that_switches_greenlets(strategy, count, n):
+    pytest.importorskip("greenlet")
+    run_alone(scenarios.handler_switches_greenlets, strategy, count, n)
+
+
+def test_signal_handler_that_calls_during_a_fork():
+    code = """
+import os
+hooks = []
+os.register_at_fork(**dict.fromkeys(["before", "after_in_parent", "after_in_child"], lambda: hooks[0]()))
+from tests.support import scenarios
+scenarios.handler_calls_during_a_fork(hooks)
+"""
+    finished = python(code, **SEVERAL_THREADS)
+    assert (finished.returncode, finished.stderr) == (0, "")
+
+
+def test_signal_handler_that_forks_during_a_call():
+    run_alone(scenarios.handler_forks_during_a_call, **SEVERAL_THREADS)
+
+
+@linux_only
+@unsanitized
+@pytest.mark.parametrize("threads", ["1", "2"])
+@pytest.mark.parametrize("loaded", [False, True])
+def test_blas_under_a_memory_cap_answers_or_raises(loaded, threads):
+    run_alone(first_use.blas_under_a_rising_memory_cap, loaded, OMP_NUM_THREADS=threads, OPENBLAS_NUM_THREADS=threads)
+
+
+@linux_only
+@pytest.mark.parametrize("call", ["batched", "contraction"])
+def test_blas_starts_no_threads_beside_ours(call):
+    run_alone(scenarios.blas_threads_do_not_multiply, call, MKL_DYNAMIC="false", **SEVERAL_THREADS)
 
 
 def test_thread_with_a_small_stack():

@@ -2,12 +2,12 @@
 
 import platform
 from collections.abc import Callable
-from importlib import metadata
 from numbers import Integral
 from typing import Any
 
 from gpulinalg._api.binding import bind
 from gpulinalg._cpu import isa, threads
+from gpulinalg._forks import importing
 from gpulinalg._gpu.probe import describe_gpus
 from gpulinalg._operation import Explanation
 from gpulinalg._planning import describe
@@ -37,6 +37,7 @@ def get_num_threads() -> int:
     """The most CPU threads that one call uses.
 
     The default is ``OMP_NUM_THREADS`` if that is set, and else the number of CPUs that the process may use.
+    ``threadpoolctl.threadpool_limits`` changes it too.
     """
     return threads.limit()
 
@@ -53,13 +54,18 @@ def set_num_threads(count: int) -> None:
         raise TypeError(f"set_num_threads: count must be an integer; got {count!r}")
     if not 1 <= count <= threads.MOST:
         raise ValueError(f"set_num_threads: count must be at least 1 and at most {threads.MOST}; got {count}")
-    threads.set_limit(int(count))
-    forget_plans()
+    if count != threads.limit():
+        threads.set_limit(int(count))
+        forget_plans()
 
 
 def show_config() -> None:
     """Print the versions, instruction set, thread count and GPUs in use."""
+    with importing():
+        from importlib import metadata
+
+        versions, gpus = f"NumPy {metadata.version('numpy')}, SciPy {metadata.version('scipy')}", describe_gpus()
     print(f"gpulinalg {__version__} on Python {platform.python_version()}, {platform.system()} {platform.machine()}")
-    print(f"NumPy {metadata.version('numpy')}, SciPy {metadata.version('scipy')}")
+    print(versions)
     print(f"CPU: {isa.active()} kernels (supported: {', '.join(isa.supported())}), threads: {threads.limit()}")
-    print(f"GPU: {describe_gpus()}")
+    print(f"GPU: {gpus}")

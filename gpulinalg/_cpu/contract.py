@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpulinalg._cpu import blas_threads, isa, linalg
+from gpulinalg._cpu import blas, blas_threads, isa, linalg
 from gpulinalg._cpu.arrays import allocator
 from gpulinalg._nest import Layout
 from gpulinalg._operation import Kernel
@@ -16,8 +16,9 @@ from gpulinalg._strategy.thin import Thin
 
 
 def build(program: Program, schedule: Schedule, if_unaligned: Kernel | None) -> Kernel:
+    blas.load()
     multiply = isa.load("contract_any").Products(program, schedule, if_unaligned)
-    if schedule.blas_threads:
+    if program.library:
         multiply = blas_threads.Limited(multiply, schedule.blas_threads, schedule.threads)
     return _through_copies(program.layout, multiply) if any(program.layout.copies) else multiply
 

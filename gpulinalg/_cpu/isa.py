@@ -6,6 +6,7 @@ import os
 from types import ModuleType
 
 from gpulinalg._cpu.features import supported
+from gpulinalg._forks import importing
 
 __all__ = ["active", "load", "supported", "vector_bytes"]
 
@@ -31,7 +32,10 @@ def load(name: str) -> ModuleType:
     return _import(f"gpulinalg._cpu.{name}_{_active}")
 
 
-_import = functools.cache(importlib.import_module)
+@functools.cache
+def _import(module: str) -> ModuleType:
+    with importing():
+        return importlib.import_module(module)
 
 
 def vector_bytes() -> int:

@@ -1,7 +1,8 @@
 """Builds the kernel of a linear-algebra task."""
 
-from gpulinalg._cpu import isa
+from gpulinalg._cpu import blas, blas_threads, isa
 from gpulinalg._cpu.job import Job
+from gpulinalg._devices import backend
 from gpulinalg._operation import Kernel
 from gpulinalg._problem import Product, Source
 from gpulinalg._strategy import cpu
@@ -17,7 +18,7 @@ def build(task: Task, method: Method) -> Kernel:
     if method.strategy == "fused" or not (task.source is Source.MATRIX or task.product is Product.SOLUTION):
         return Job(*common, None, False)
 
-    from gpulinalg._cpu import blas_threads, lapack  # importing SciPy takes longer than all the rest
-
+    blas.load()  # only now, because importing SciPy takes longer than all the rest
+    lapack = backend("cpu", "lapack")
     job = Job(*common, lapack.LIBRARIES[task.dtype.name], task.m * task.n >= _THREADED_GETRF_ELEMENTS)
     return blas_threads.Limited(job, cpu.blas_threads(task, schedule), schedule.threads)

@@ -5,30 +5,28 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from gpulinalg._cpu import pool
+from gpulinalg._cpu.quota import cpu_quota
 
 MOST = 4096
-_CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
-def _usable_cpus() -> int:
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    try:
-        quota, period = _CGROUP_QUOTA.read_text().split()
-        return min(cpus, math.ceil(int(quota) / int(period)))
-    except (OSError, ValueError):  # no container, or a quota of "max"
-        return cpus
+def allowed_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _default() -> int:
+def asked_for(variable: str) -> int | None:
     # OpenMP allows a list, whose first entry is for the outermost level.
-    asked = re.match(r"\s*([1-9]\d*)\s*(,|$)", os.environ.get("OMP_NUM_THREADS", ""))
-    return int(asked[1]) if asked else _usable_cpus()
+    asked = re.match(r"\s*([1-9]\d*)\s*(,|$)", os.environ.get(variable, ""))
+    return int(asked[1]) if asked else None
 
 
-_limit = min(_default(), MOST)
+def default() -> int:
+    return min(asked_for("OMP_NUM_THREADS") or math.ceil(min(allowed_cpus(), cpu_quota())), MOST)
+
+
+_limit = default()
 
 
 def limit() -> int:

@@ -16,7 +16,8 @@ from gpulinalg._task import Task, make_task
 def plan(problem: Problem, arrays: Sequence[Spec]) -> Dispatch:
     task = make_task(problem, arrays)
     method, reason = choose(task, problem.strategy)
-    return Dispatch(Explanation(task.device, method.strategy, method.kernel, reason), partial(build, task, method))
+    kernel = cpu.kernel_names(task, method) if task.device == "cpu" else method.kernel
+    return Dispatch(Explanation(task.device, method.strategy, kernel, reason), partial(build, task, method))
 
 
 def choose(task: Task, strategy: str) -> tuple[Method, str]:

@@ -50,7 +50,7 @@ class Schedule(NamedTuple):
     depth: int  # of one call of BLAS
     tiles_per_item: int  # that a thread takes at a time
     threads: int
-    blas_threads: int | None  # None leaves the setting alone
+    blas_threads: int  # 0 where OpenBLAS keeps to one by itself
     by_columns: bool  # our own kernel adds up whole columns, instead of one element at a time
 
 
@@ -167,7 +167,7 @@ def _schedule(program: Program) -> Schedule:
     # BLAS's own threads share what they pack, which ours could not. A narrow product has little to share.
     narrow = min(rows, columns) <= _NARROW and max(rows, columns) >= 4 * _NARROW
     if program.library and alone and not narrow:
-        return Schedule(rows, columns, depth, 1, 1, threads.limit() if threaded else None, by_columns=False)
+        return Schedule(rows, columns, depth, 1, 1, threads.limit() if threaded else 0, by_columns=False)
 
     workers = _workers(program)
     tiles = math.prod(axis.size for axis in nest.batch)
@@ -179,7 +179,7 @@ def _schedule(program: Program) -> Schedule:
             columns = -(-columns // 16) * 8
         tiles *= 2
     turn = min(max(time / (16 * workers), _WORTH_A_THREAD), _LONGEST_TILE)
-    blas_threads = 1 if program.library and threaded else None
+    blas_threads = 1 if program.library and threaded else 0
     return Schedule(rows, columns, depth, math.ceil(tiles * turn / time), workers, blas_threads, _by_columns(program))
 
 

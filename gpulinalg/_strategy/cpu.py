@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from gpulinalg._cpu import isa, job, threads
+from gpulinalg._cpu.blas_threads import MAX_CALLS
 from gpulinalg._errors import StrategyError
 from gpulinalg._problem import Product, Slot, Source
 from gpulinalg._strategy.method import Method
@@ -16,7 +17,7 @@ _IN_LANES = (LANES, LANE_STREAM, THIN)
 
 MAX_LANE_SIZE, MAX_EXACT_RCOND, MAX_LANE_STREAM_SIZE = job.LANE_LIMITS
 MAX_FUSED_ROWS = 2**24  # the pivot search counts rows in floats
-MAX_LIBRARY_THREADS = 32  # OpenBLAS has buffers for 64 callers, and Python threads may be as many again
+MAX_LIBRARY_THREADS = MAX_CALLS
 
 # The largest sizes at which the lanes win in a large batch: with few right-hand sides, and with about as many as rows.
 _LANE_SIZES = {"float32": (47, 31), "float64": (39, 30), "complex64": (39, 26), "complex128": (30, 22)}
@@ -58,6 +59,12 @@ def named(task: Task, strategy: str) -> Method:
     return _fastest_fused(task)[0]
 
 
+def kernel_names(task: Task, method: Method) -> str:
+    """The streaming kernel only substitutes, so the tiles factor for it."""
+    factors_first = method == STREAM and task.source is Source.MATRIX
+    return f"LU in {TILES.kernel}, then {method.kernel}" if factors_first else method.kernel
+
+
 def candidates(task: Task) -> list[Method]:
     serves = {
         LANES: _fits_lanes(task),
@@ -92,7 +99,8 @@ def _fastest_fused(task: Task) -> tuple[Method, str]:
     if _fits_lanes(task) and _lanes_win(task):
         return LANES, "the matrices are small, so each takes one lane of a vector"
     if _fits_stream(task) and _stream_wins(task):
-        return STREAM, "with so few right-hand sides, a solve only has to read its triangles once"
+        reason = "with so few right-hand sides, a solve only has to read its triangles once"
+        return STREAM, f"each matrix is factored in cache, and {reason}" if task.source is Source.MATRIX else reason
     return TILES, "the matrices are too large or too few for one to a lane, so each is worked on in cache"
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpulinalg._cpu import isa, threads
+from gpulinalg._forks import importing
 from gpulinalg._problem import Product
 from gpulinalg._strategy.method import Method
 from gpulinalg._task import Task
@@ -73,7 +74,8 @@ def load(device: str) -> Choices:
     try:
         if not _folder().is_dir() or not path(device).is_file():  # opening a pipe would block
             return {}
-        import json
+        with importing():
+            import json
 
         with path(device).open("rb") as file:
             content = json.loads(file.read(_LARGEST_FILE))
@@ -115,7 +117,8 @@ def _stamp(device: str) -> str:
 
 
 def _folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gpulinalg", "tuning")
+    with importing():  # `home` may import pwd
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gpulinalg", "tuning")
 
 
 @functools.cache
@@ -124,4 +127,5 @@ def _cpu_model() -> str:
         with open("/proc/cpuinfo", encoding="utf-8") as lines:
             return next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     except (OSError, StopIteration):  # not Linux, or Arm
-        return platform.processor() or platform.machine()
+        with importing():  # `processor` imports subprocess
+            return platform.processor() or platform.machine()

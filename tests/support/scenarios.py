@@ -11,14 +11,13 @@ import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
 import gpulinalg as gl
+from tests.support.memory import MEGABYTE, memory
 
 STRATEGIES = ("fused", "batched", "looped")
-MEGABYTE = 2**20
 
 
 def windows(count, n, dtype=float):
@@ -141,6 +140,104 @@ def exit_during_calls():
         EndlessCall(strategy).start_in_background()
 
 
+# The handler is registered before gpulinalg is imported, so it runs after any that gpulinalg registers.
+QUEUE_JOINED_AT_EXIT = """
+import atexit, queue, threading
+jobs = queue.Queue()
+atexit.register(lambda: [*map(jobs.put, STRATEGIES), jobs.join()])
+from tests.support.scenarios import STRATEGIES, assert_works
+
+def work():
+    for strategy in iter(jobs.get, None):
+        assert_works(strategy)
+        print(strategy)
+        jobs.task_done()
+
+threading.Thread(target=work, daemon=True).start()
+"""
+
+
+def handler_switches_greenlets(strategy, count, n):
+    """The other greenlet's frames take the place of the call's, for long enough that a worker would notice."""
+    import greenlet
+
+    gl.set_num_threads(3)
+    A, main, visits = windows(count, n), greenlet.getcurrent(), []
+    expected = gl.slogdet(A, strategy=strategy)
+    out = np.zeros(A.shape[:-2]), np.zeros(A.shape[:-2])
+
+    def deep(levels):
+        return sum(map(deep, [levels - 1])) if levels else time.sleep(0.05) or 0
+
+    def visit():
+        main.switch()
+        while True:
+            visits.append(not out[0].all())
+            deep(200)
+            assert_works(strategy)
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+            main.switch()
+
+    other = greenlet.greenlet(visit)
+    other.switch()
+    signal.signal(signal.SIGALRM, lambda *_: other.switch())
+    signal.setitimer(signal.ITIMER_REAL, 0.01)
+    gl.slogdet(A, strategy=strategy, out=out)
+    signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    assert any(visits)
+    assert np.array_equal(out, expected)
+
+
+def handler_calls_during_a_fork(early_hooks):
+    """Hooks that were registered before gpulinalg's and after them raise the signal at every stage of the fork."""
+    warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
+    handled = []
+    signal.signal(signal.SIGUSR1, lambda *_: handled.append(assert_all_work()))
+    assert_all_work()
+    stages = dict.fromkeys(["before", "after_in_parent", "after_in_child"], lambda: signal.raise_signal(signal.SIGUSR1))
+    os.register_at_fork(**stages)
+    early_hooks.append(stages["before"])
+    if os.fork() == 0:
+        os._exit(len(handled))
+    assert (len(handled), os.waitstatus_to_exitcode(os.wait()[1])) == (4, 4)
+
+
+def handler_forks_during_a_call():
+    """The child has lost the workers, so its call fails."""
+    warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
+
+    def fork(*_):
+        if os.fork():
+            assert os.wait()[1] == 0
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGALRM, fork)
+    assert_all_work()
+    for strategy in STRATEGIES:
+        call = EndlessCall(strategy)
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        try:
+            call()
+        except RuntimeError:
+            assert_all_work()
+            os._exit(0)
+        except KeyboardInterrupt:
+            assert_works(strategy)
+
+
+def blas_threads_do_not_multiply(call):
+    """MKL would start a team for each of our threads."""
+    gl.set_num_threads(3)
+    gl.det(np.eye(2), strategy="batched")
+    A, before = windows(24, 400).copy(), len(os.listdir("/proc/self/task"))
+    if call == "batched":
+        gl.inv(A, strategy="batched")
+    else:
+        assert gl.explain(gl.tensordot, A[::2], A[0], (1, 0)).strategy == "batched"
+        gl.tensordot(A[::2], A[0], (1, 0))
+    assert len(os.listdir("/proc/self/task")) == before + 2
+
+
 def small_stack():
     threading.stack_size(128 * 1024)
     with ThreadPoolExecutor(1) as pool:
@@ -152,15 +249,10 @@ def small_stack():
                 assert np.allclose(pool.submit(gl.rcond, A, strategy=strategy).result(), 1)
 
 
-def _memory(field):
-    (line,) = (line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(f"{field}:"))
-    return int(line.split()[1]) * 1024
-
-
 def memory_cap():
     assert_all_work()
     results_too_large, work_too_large = windows(10**6, 16), np.broadcast_to(1.0, (2, 8000, 8000))
-    resource.setrlimit(resource.RLIMIT_AS, (_memory("VmSize") + 300 * MEGABYTE, resource.RLIM_INFINITY))
+    resource.setrlimit(resource.RLIMIT_AS, (memory("VmSize") + 300 * MEGABYTE, resource.RLIM_INFINITY))
     for strategy in STRATEGIES:
         for function, A in [(gl.inv, results_too_large), (gl.det, work_too_large), (gl.rcond, work_too_large)]:
             try:
@@ -174,7 +266,7 @@ def memory_cap():
 def more_threads_than_the_memory_cap_allows():
     assert_all_work()
     A = np.tile(2 * np.eye(200), (100, 1, 1))
-    resource.setrlimit(resource.RLIMIT_AS, (_memory("VmSize") + 24 * MEGABYTE, resource.RLIM_INFINITY))
+    resource.setrlimit(resource.RLIMIT_AS, (memory("VmSize") + 24 * MEGABYTE, resource.RLIM_INFINITY))
     gl.set_num_threads(32)
     for strategy in STRATEGIES:
         with contextlib.suppress(MemoryError):
@@ -186,12 +278,12 @@ def memory_does_not_grow_with_the_batch():
     A = windows(10**5, 16)
     shared = np.broadcast_to(np.eye(160, dtype=np.int8), (1000, 160, 160))
     assert_all_work()
-    before = _memory("VmRSS")
+    before = memory("VmRSS")
     for strategy in STRATEGIES:
         gl.det(A, strategy=strategy)
         gl.solve_triangular(A, np.ones(16), upper=True, strategy=strategy)
         gl.solve(shared, np.ones((1000, 160)), vector=True, strategy=strategy)
-        assert _memory("VmHWM") - before < 50 * MEGABYTE, strategy
+        assert memory("VmHWM") - before < 50 * MEGABYTE, strategy
 
 
 def a_million_calls():
@@ -212,9 +304,9 @@ def a_million_calls():
 
     calls(1)
     calls(1)  # the cache of plans has now been full
-    before = _memory("VmRSS")
+    before = memory("VmRSS")
     calls(110_000)
-    grown = _memory("VmRSS") - before
+    grown = memory("VmRSS") - before
     assert grown < 110_000 * 16, f"grew by {grown} bytes, enough for the smallest block in every call of one kind"
     assert sys.getrefcount(A) == references
 

@@ -1,0 +1,34 @@
+"""Makes a fork wait for the threads that are importing on first use, or are inside BLAS."""
+
+# SciPy's import takes the lock of `logging`, and so does a fork. Hooks run in the reverse order of their
+# registration, so this way a fork waits for the import before it takes that lock.
+import logging  # noqa: F401
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gpulinalg._cpu import blas_threads
+
+_lock = threading.RLock()
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Surrounds every import on first use. A child forked in the middle of one would wait for its end for ever."""
+    with _lock:
+        try:
+            yield
+        except ImportError as error:
+            if "failed to map segment" in str(error) or "cannot allocate memory" in str(error).lower():
+                raise MemoryError(f"no room to load {error.name}") from error
+            raise
+
+
+# The lock comes first, so that only one fork at a time has BLAS closed.
+os.register_at_fork(
+    before=blas_threads.close_for_fork,
+    after_in_parent=blas_threads.reopen_in_parent,
+    after_in_child=blas_threads.restore_in_child,
+)
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)

@@ -1,0 +1,46 @@
+# Each thread inside OpenBLAS needs a buffer, and under a memory cap it retries mapping one for ever. Once mapped, a
+# buffer stays for later callers. So they are mapped here beforehand, where a failure can be raised.
+
+from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
+from posix.resource cimport RLIM_INFINITY, RLIMIT_AS, RLIMIT_DATA, getrlimit, rlim_t, rlimit
+
+cdef enum:
+    STACK_BYTES = 12 << 20  # a thread's usual 8 MB, and some to spare
+    MOST_BUFFERS = 64
+
+ctypedef void* (*TakeBuffer)(int) noexcept nogil
+ctypedef void (*ReleaseBuffer)(void*) noexcept nogil
+
+
+cdef bint is_capped() noexcept:
+    cdef rlimit address_space, data
+    getrlimit(RLIMIT_AS, &address_space)
+    getrlimit(RLIMIT_DATA, &data)
+    return address_space.rlim_cur != <rlim_t>RLIM_INFINITY or data.rlim_cur != <rlim_t>RLIM_INFINITY
+
+
+cpdef require_room(size_t size, int threads, size_t buffer_bytes):
+    """Raise `MemoryError` unless a cap leaves that many bytes, and a buffer and a stack for each thread."""
+    if not is_capped():
+        return
+    size += threads * (buffer_bytes + STACK_BYTES)
+    cdef void* room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+    if room == MAP_FAILED:
+        raise MemoryError(f"the process's memory limit leaves less than the {size >> 20} MB that BLAS needs")
+    munmap(room, size)
+
+
+cdef prepare_memory(int callers, int limit):
+    if is_capped():
+        map_buffers(callers, min(limit, get_threads()) if blas.get_threads else limit)
+
+
+cdef map_buffers(int callers, int limit):
+    cdef void* buffers[MOST_BUFFERS]
+    cdef int count = min(callers + max(limit - 1, 0), <int>MOST_BUFFERS), index
+    require_room(0, count, blas.buffer_bytes)
+    if blas.take_buffer and blas.release_buffer:
+        for index in range(count):
+            buffers[index] = (<TakeBuffer>blas.take_buffer)(0)
+        for index in range(count):
+            (<ReleaseBuffer>blas.release_buffer)(buffers[index])
