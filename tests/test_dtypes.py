@@ -90,3 +90,35 @@ def test_factors_pass_to_and_from_pytorch(dtype):
         residuals.assert_solves(A, B, gl.lu_solve(*theirs, B, **options), **options)
         X = torch.linalg.lu_solve(*map(torch.from_numpy, (*gl.lu_factor(A), B)), **options)
         residuals.assert_solves(A, B, X.resolve_conj().numpy(), **options)
+
+
+@pytest.mark.parametrize("name", ["int1", "uint1", "int4", "bfloat16", "float8_e5m2", "complex32"])
+@pytest.mark.parametrize("library", [gl, gl.meta], ids=["real", "meta"])
+def test_another_librarys_dtype_is_refused_whatever_its_character(library, name):
+    dtype = getattr(pytest.importorskip("ml_dtypes"), name, None) or pytest.skip(f"ml_dtypes has no {name}")
+    odd, half, A = np.zeros((2, 2), dtype), np.ones((2, 2), np.float16), np.eye(2)
+    gl.inner(half, half, out=half.copy())  # int1 has float16's character, and must not find this plan
+    refused = [
+        ("inner: a", lambda: library.inner(odd, odd)),
+        ("inner: out", lambda: library.inner(half, half, out=odd)),
+        ("tensordot: b", lambda: library.tensordot(half, odd)),
+        ("solve: B", lambda: library.solve(A, odd)),
+        ("det: A", lambda: gl.meta.det(gl.meta.Spec((2, 2), dtype, "cuda"))),
+        ("lu_solve: pivots", lambda: library.lu_solve(A, odd[0], A)),
+        ("lu_slogdet: pivots", lambda: library.lu_slogdet(A[:0, :0], odd[0, :0])),
+        ("linspace: start", lambda: library.linspace(odd[0, 0], 1)),
+        ("logspace: dtype", lambda: library.logspace(0, 1, dtype=dtype)),
+    ]
+    for match, call in refused:
+        with pytest.raises(gl.DTypeError, match=f"^{match} "):
+            call()
+
+
+@on(strategy="auto")
+def test_no_result_has_the_metadata_of_a_dtype(backend):
+    """A plan is shared by dtypes that differ only there. These shapes are new, so the first call makes the plan."""
+    for dtype in (np.dtype(float, metadata={"unit": "m"}), np.dtype(float)):
+        A = backend.put(np.ones((1, 1, 1, 1, 1, 1, 1), dtype))
+        ranges = [gl.linspace(0, 1, 131, dtype=dtype, device=backend.device), gl.linspace(A.reshape(()), 2, 131)]
+        results = [gl.inv(A), gl.inner(A, A), gl.meta.det(A), *ranges]
+        assert [result.dtype.metadata for result in results] == [None] * 5

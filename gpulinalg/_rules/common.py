@@ -11,7 +11,8 @@ from gpulinalg._errors import DeviceError, DTypeError, ShapeError
 from gpulinalg._sizes import same_shape
 from gpulinalg._spec import Spec
 
-_SERVED = "?bBhHiIlLqQefdFD"
+# By class: another library's dtype may have the character and the kind of one of NumPy's.
+_SERVED = frozenset(type(np.dtype(code)) for code in "?bBhHiIlLqQefdFD")
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,20 @@ class Checked:
     in_place: tuple[int, int] | None = None  # an operand and a result that may be the very same view
 
 
+def is_served(dtype: np.dtype[Any]) -> bool:
+    return type(dtype) in _SERVED
+
+
+def promoted(*kinds: Any) -> np.dtype[Any]:
+    """`numpy.result_type` without metadata, which a plan's key ignores, and which would so reach other calls."""
+    return np.dtype(np.result_type(*kinds).type)
+
+
 def require_numeric(name: str, dtype: np.dtype[Any]) -> None:
-    if dtype.char not in _SERVED:
+    if not is_served(dtype):
         raise DTypeError(
             f"{name} has dtype {dtype}, which cannot be converted without loss. "
-            "It must hold booleans, integers, or real or complex floats of at most double precision."
+            "It must hold NumPy's own booleans, integers, or real or complex floats of at most double precision."
         )
 
 

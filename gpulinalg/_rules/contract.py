@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from gpulinalg._errors import ShapeError
-from gpulinalg._rules.common import Checked, common_device, require_numeric
+from gpulinalg._rules.common import Checked, common_device, promoted, require_numeric
 from gpulinalg._sizes import same
 from gpulinalg._spec import Spec
 
@@ -80,6 +80,6 @@ def _contract(a: Spec, b: Spec, paired: Contraction) -> Checked:
     shape = [
         size for spec, axes in zip((a, b), paired, strict=True) for i, size in enumerate(spec.shape) if i not in axes
     ]
-    result = Spec(shape, np.result_type(a.dtype, b.dtype), common_device({"a": a, "b": b}))
+    result = Spec(shape, promoted(a.dtype, b.dtype), common_device({"a": a, "b": b}))
     # The planner converts the operands itself, so that one copy also gives them the layout that it wants.
     return Checked((result,), (None, None), paired)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpulinalg._errors import DTypeError, ShapeError, StrategyError
 from gpulinalg._problem import STRATEGIES, Problem, Product, Slot, Source
-from gpulinalg._rules.common import Checked, common_device, require_flags, require_numeric
+from gpulinalg._rules.common import Checked, common_device, is_served, promoted, require_flags, require_numeric
 from gpulinalg._sizes import Shape, Size, broadcast, same, smaller
 from gpulinalg._spec import Spec, column_major
 
@@ -197,8 +197,8 @@ def _working_dtype(operands: dict[str, Spec]) -> np.dtype[Any]:
     values = {name: spec.dtype for name, spec in operands.items() if name != "pivots"}
     for name, dtype in values.items():
         require_numeric(name, dtype)
-    promoted = np.result_type(*values.values())
-    return np.promote_types(promoted, np.float32) if promoted.kind in "fc" else np.dtype(np.float64)
+    common = promoted(*values.values())
+    return promoted(common, np.float32) if common.kind in "fc" else np.dtype(np.float64)
 
 
 def _split_matrix(name: str, matrix: Spec, square: bool) -> tuple[Shape, Size, Size]:
@@ -216,8 +216,8 @@ def _split_matrix(name: str, matrix: Spec, square: bool) -> tuple[Shape, Size, S
 
 def _batch_with_pivots(LU: Spec, pivots: Spec) -> Shape:
     # An empty list has no dtype of its own, and NumPy calls it float64.
-    if pivots.dtype.kind not in "iu" and pivots.shape[-1:] != (0,):
-        raise DTypeError(f"pivots must hold integers; got dtype {pivots.dtype}")
+    if not is_served(pivots.dtype) or (pivots.dtype.kind not in "iu" and pivots.shape[-1:] != (0,)):
+        raise DTypeError(f"pivots must hold NumPy's integers; got dtype {pivots.dtype}")
     k = smaller(*LU.shape[-2:])
     batch = broadcast(LU.shape[:-2], pivots.shape[:-1])
     if batch is None or not pivots.shape or not same(pivots.shape[-1], k):

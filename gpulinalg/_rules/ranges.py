@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpulinalg._errors import DeviceError, DTypeError, ShapeError
-from gpulinalg._rules.common import Checked, common_device, require_flags, require_numeric
+from gpulinalg._rules.common import Checked, common_device, is_served, promoted, require_flags, require_numeric
 from gpulinalg._sizes import Size, as_size
 from gpulinalg._spec import Spec, device_name
 
@@ -74,19 +74,19 @@ def _dtype(operands: dict[str, Any], asked: Any) -> np.dtype[Any]:
         raise DTypeError("base must be real; got a complex number")
     if asked is None:
         dtype = np.result_type(kinds["start"], kinds["stop"])
-        return np.result_type(dtype if dtype.kind in "fc" else np.float64, kinds.get("base", 1.0))
+        return promoted(dtype if dtype.kind in "fc" else np.float64, kinds.get("base", 1.0))
     try:
         dtype = np.dtype(asked)
-    except TypeError:
+    except (TypeError, ValueError):
         dtype = np.dtype(object)
-    if dtype.char not in "bBhHiIlLqQefdFD" or not dtype.isnative:
+    if not is_served(dtype) or dtype.kind == "b" or not dtype.isnative:
         raise DTypeError(
             "dtype must be one of NumPy's integer, float or complex types, of at most double precision and in "
             f"native byte order; got {asked!r}"
         )
     if complexes and dtype.kind != "c":
         raise DTypeError(f"{complexes[0]} is complex, so dtype must be complex64 or complex128; got {dtype}")
-    return dtype
+    return promoted(dtype)
 
 
 def _device(arrays: dict[str, Spec], asked: Any, current_gpu: int) -> str:
