@@ -14,6 +14,7 @@ import gpulinalg as gl
 from gpulinalg import meta
 from gpulinalg._rules.common import require_flags
 from gpulinalg.torch import _kernels
+from gpulinalg.torch._cofactors import cofactors
 from gpulinalg.torch._operator import Gradient, Operator
 
 # Up to this size, factoring again beats storing the factors and reading them back: benchmarks/test_torch_autograd.py.
@@ -130,7 +131,7 @@ _SOLVE_KEEPING_FACTORS = Operator(
     _kernels.solve_keeping_factors, _kernels.solve_keeping_factors_rule, 4, _GRADIENTS["solve"]
 )
 _OUTER = Operator(_kernels.outer, _kernels.outer_rule, 1)
-_COFACTORS = Operator(_kernels.cofactors, meta.inv, 1)
+_COFACTORS = Operator(cofactors, meta.inv, 1)
 OPERATORS: dict[str, Operator] = {}
 
 

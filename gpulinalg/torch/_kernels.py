@@ -45,29 +45,3 @@ def outer(U: Tensor, V: Tensor, *, lowest: int, highest: int) -> Tensor:
 
 def outer_rule(U: Tensor, V: Tensor, **_: int) -> Spec:
     return Spec(torch.broadcast_shapes(U.shape, V.shape), str(torch.result_type(U, V)).removeprefix("torch."))
-
-
-def cofactors(A: Tensor, *, strategy: str = "auto") -> Tensor:
-    """The derivative of ``det(A)`` by each element, which exists for singular matrices too."""
-    # The determinant and the inverse must share their factors: only then do the errors of a tiny pivot cancel.
-    LU, pivots, _ = gl.lu_factor_ex(A, strategy=strategy)
-    sign, logabsdet = gl.lu_slogdet(LU, pivots, check_errors=False)
-    det = sign * logabsdet.exp()
-    identity = torch.eye(A.shape[-1], dtype=LU.dtype, device=A.device)
-    result = gl.lu_solve(LU, pivots, identity, check_errors=False, strategy=strategy).mT
-    result *= det[..., None, None]
-    lost = det.abs() < torch.finfo(det.dtype).tiny
-    if not result.sum().isfinite():  # one sum over all is several times faster than one for each member
-        lost |= ~result.sum((-2, -1)).isfinite()
-    if lost.any():
-        lost &= A.isfinite().flatten(-2).all(-1)
-        result[lost] = _cofactors_by_svd(A[lost].to(LU.dtype))
-    return result
-
-
-def _cofactors_by_svd(A: Tensor) -> Tensor:
-    """Those of the diagonal factor are the products of all singular values but one, which need no division."""
-    U, values, Vh = torch.linalg.svd(A)
-    omitted = torch.eye(A.shape[-1], dtype=torch.bool, device=A.device)
-    products = gl.det(U)[:, None] * gl.det(Vh)[:, None] * values.log()[:, None].masked_fill(omitted, 0).sum(-1).exp()
-    return (U.conj() * products[:, None]) @ Vh.conj()

@@ -1,0 +1,130 @@
+"""The derivative of the determinant by each element, which exists for singular matrices too.
+
+``det(A) * inv(A).mT`` is accurate only beside its largest element, and a badly scaled matrix has cofactors of many
+sizes. So a member that is not well conditioned is equilibrated, and if that does not cure it, eliminated with
+complete pivoting, which needs no inverse.
+"""
+
+import functools
+
+import torch
+from torch import Tensor
+
+import gpulinalg as gl
+
+# Condition numbers in the Frobenius norm, over n, up to which the inverse serves.
+_TRUSTED_AS_GIVEN = 2**8
+_TRUSTED_EQUILIBRATED = 2**26  # in double precision; a row's scale then cannot make a pivot of rounding errors
+_LARGEST_STEP = 1000  # of an exponent, so that the power of two is a normal number
+
+
+def cofactors(A: Tensor, *, strategy: str = "auto") -> Tensor:
+    LU, pivots, inverse = _invert(A, strategy)
+    A = A.to(LU.dtype)
+    sign, logabsdet = gl.lu_slogdet(LU, pivots, check_errors=False)
+    size = logabsdet.exp()
+    trusted = _is_conditioned(A, inverse, _TRUSTED_AS_GIVEN) & size.isfinite() & (size >= torch.finfo(size.dtype).tiny)
+    result = inverse.mT.mul_((sign * size)[..., None, None])
+    if not trusted.all():
+        redone = ~trusted
+        redone[~trusted] = A[~trusted].isfinite().flatten(-2).all(-1)
+        result[redone] = _of_equilibrated(A[redone].to(torch.promote_types(A.dtype, torch.float64))).to(A.dtype)
+    return result
+
+
+def _invert(A: Tensor, strategy: str = "auto") -> tuple[Tensor, Tensor, Tensor]:
+    """The determinant and the inverse must share their factors: only then do the errors of a tiny pivot cancel."""
+    LU, pivots, _ = gl.lu_factor_ex(A, strategy=strategy)
+    return LU, pivots, gl.lu_solve(LU, pivots, _identity(LU), check_errors=False, strategy=strategy)
+
+
+def _is_conditioned(A: Tensor, inverse: Tensor, limit: float) -> Tensor:
+    norms = [torch.linalg.vector_norm(_parts(matrix), dim=(-3, -2, -1)) for matrix in (A, inverse.mT)]
+    return norms[0] * norms[1] <= limit * A.shape[-1]
+
+
+def _of_equilibrated(A: Tensor) -> Tensor:
+    """Scale rows, then columns, by powers of two. A cofactor has the scale of all but its own row and column."""
+    sizes = _parts(A).abs().amax(-1).log2().floor()
+    rows = sizes.amax(-1, keepdim=True).nan_to_num(neginf=0)
+    columns = (sizes - rows).amax(-2, keepdim=True).nan_to_num(neginf=0)
+    A = _shifted(A, -rows - columns)
+
+    LU, pivots, result = _invert(A)
+    swapped = pivots != torch.arange(1, A.shape[-1] + 1, device=A.device)
+    factors = LU.diagonal(0, -2, -1) * (1 - 2 * swapped)
+    hard = ~_is_conditioned(A, result, _TRUSTED_EQUILIBRATED)
+    if hard.any():
+        result[hard], factors[hard] = _factored_adjugate(A[hard])
+
+    fraction, exponent = _product(factors)
+    exponent = exponent[:, None, None] + rows.sum(-2, keepdim=True) + columns.sum(-1, keepdim=True)
+    return _shifted(result.mT * fraction[:, None, None], exponent - rows - columns)
+
+
+def _factored_adjugate(A: Tensor) -> tuple[Tensor, Tensor]:
+    """A matrix, and n factors that make it the adjugate.
+
+    With ``A[rows][:, columns] = L @ D @ U`` and unit triangles, only the adjugate of the diagonal ``D`` is needed.
+    That is the product of all pivots but the last and smallest, times the last over each.
+    """
+    LU, rows, columns, sign = _eliminate(A)
+    pivots = LU.diagonal(0, -2, -1)
+    divisors = pivots.masked_fill(pivots == 0, 1)  # the row and column of such a pivot are zero
+    weights, factors = pivots[:, -1:] / divisors, pivots.clone()
+    weights[:, -1], factors[:, -1] = 1, sign
+    substitute = functools.partial(gl.solve_triangular, unitriangular=True, check_errors=False)
+    lower = substitute(LU, _identity(A)[rows], upper=False)
+    both = substitute(LU / divisors[..., None], weights[..., None] * lower, upper=True)
+    return both.take_along_dim(columns.argsort()[..., None], -2), factors
+
+
+def _eliminate(A: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """LU with complete pivoting: the factors, the orders of the rows and columns, and the sign of those orders."""
+    count, n = A.shape[:2]
+    LU, terms = A.clone(), A.abs()  # the sum of the moduli of all that went into each element
+    members = torch.arange(count, device=A.device)
+    rows, columns = torch.arange(n, device=A.device).repeat(2, count, 1)
+    sign = torch.ones_like(members)
+    for k in range(n - 1):
+        largest = LU[:, k:, k:].abs().flatten(1).argmax(1)
+        for index, arrays in (
+            (k + largest // (n - k), (LU, terms, rows)),
+            (k + largest % (n - k), (LU.mT, terms.mT, columns)),
+        ):
+            sign[index != k] *= -1
+            for array in arrays:
+                array[members, index], array[:, k] = array[:, k].clone(), array[members, index]
+        pivot, rest, rest_terms = LU[:, k, k, None], LU[:, k + 1 :, k + 1 :], terms[:, k + 1 :, k + 1 :]
+        LU[:, k + 1 :, k] /= pivot.masked_fill(pivot == 0, 1)
+        update = LU[:, k + 1 :, k, None] * LU[:, None, k, k + 1 :]
+        rest -= update
+        rest_terms += update.abs()
+        # What is left of a cancellation must not outrank, as a pivot, a true element on a smaller scale.
+        rest.masked_fill_(rest.abs() <= (k + 2) * torch.finfo(terms.dtype).eps * rest_terms, 0)
+    return LU, rows, columns, sign
+
+
+def _product(factors: Tensor) -> tuple[Tensor, Tensor]:
+    """Along the last axis, as a fraction and a power of two. Each partial product is kept near 1."""
+    exponents = factors.abs().log2().nan_to_num(neginf=0).cumsum(-1).round()
+    steps = exponents.diff(prepend=torch.zeros_like(exponents[:, :1]))
+    return _shifted(factors, -steps).cumprod(-1)[:, -1], exponents[:, -1]
+
+
+def _shifted(values: Tensor, exponents: Tensor) -> Tensor:
+    """``values * 2**exponents``, where the power alone may be out of range."""
+    parts = _parts(values)
+    for _ in range(3):  # enough to cross the whole range
+        step = exponents.clamp(-_LARGEST_STEP, _LARGEST_STEP)
+        parts, exponents = parts * step.exp2()[..., None], exponents - step
+    return torch.view_as_complex(parts.contiguous()) if values.is_complex() else parts[..., 0]
+
+
+def _parts(values: Tensor) -> Tensor:
+    """The real part, and the imaginary one if there is one, along a new last axis."""
+    return torch.view_as_real(values.resolve_conj()) if values.is_complex() else values[..., None]
+
+
+def _identity(like: Tensor) -> Tensor:
+    return torch.eye(like.shape[-1], dtype=like.dtype, device=like.device)
