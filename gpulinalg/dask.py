@@ -1,8 +1,8 @@
 """Lazy forms for Dask arrays, for batches beyond one machine's memory.
 
 Each function takes the options of its namesake in `gpulinalg`, apart from ``out``. The operands are Dask arrays of
-NumPy or CuPy chunks, or plain arrays. Batch axes keep their chunks, and a matrix axis is merged into one. Shapes,
-dtypes and devices are checked at once; an error over values is raised when the result is computed.
+NumPy or CuPy chunks, or plain arrays. Batch axes keep their non-empty chunks, and a matrix axis is merged into one.
+Shapes, dtypes and devices are checked at once; an error over values is raised when the result is computed.
 """
 
 import functools
@@ -20,7 +20,10 @@ from gpulinalg._cpu import threads
 from gpulinalg._errors import ShapeError, SingularMatrixError
 from gpulinalg._operands import adopt, spec_of
 from gpulinalg._operation import Array, Operation
+from gpulinalg._optional import require_recent
 from gpulinalg._spec import Spec
+
+require_recent(__name__, "dask")
 
 __all__ = ["det", "inv", "lu_factor", "lu_solve", "slogdet", "solve", "solve_ex", "solve_triangular"]
 
@@ -49,7 +52,17 @@ def _as_dask(operation: Operation, operands: Sequence[Any]) -> dict[str, da.Arra
         arrays[name] = value if isinstance(value, da.Array) else da.from_array(plain, asarray=False)
         if np.isnan(arrays[name].size):
             raise ShapeError(f"{operation.name}: {name} has chunks of unknown size. Call {name}.compute_chunk_sizes().")
+        arrays[name] = _without_empty_chunks(arrays[name])
     return arrays
+
+
+def _without_empty_chunks(array: da.Array) -> da.Array:
+    """Dask broadcasts by the number of chunks, so an axis of size 0 or 1 must have one. Filters leave it more."""
+    for axis, sizes in enumerate(array.chunks):
+        kept = [index for index, size in enumerate(sizes) if size] or [0]
+        if len(kept) < len(sizes):
+            array = array.blocks[(*[slice(None)] * axis, kept)]
+    return array
 
 
 def _build(operation: Operation, arrays: dict[str, da.Array], options: dict[str, Any]) -> list[da.Array]:

@@ -19,7 +19,11 @@ import gpulinalg.dask as gld  # noqa: E402
 
 
 def check(name, operands, options, chunks=2, xp=np):
-    lazy = getattr(gld, name)(*(da.from_array(xp.asarray(x), chunks, asarray=False) for x in operands), **options)
+    check_lazy(name, [da.from_array(xp.asarray(x), chunks, asarray=False) for x in operands], operands, options, xp)
+
+
+def check_lazy(name, chunked, operands, options, xp=np):
+    lazy = getattr(gld, name)(*chunked, **options)
     expected = getattr(gl, name)(*operands, **options)
     assert getattr(lazy, "_fields", None) == getattr(expected, "_fields", None)
     for part, result, wanted in zip(parts(lazy), dask.compute(*parts(lazy)), parts(expected), strict=True):
@@ -152,3 +156,37 @@ def test_xarray_apply_ufunc(chunked):
     x = xr.apply_ufunc(gl.solve, A, b, kwargs={"vector": True}, dask="parallelized", output_dtypes=[float], **dims)
     assert x.dims == ("site", "time", "j")
     assert_same(x.values, expected)
+
+
+@pytest.mark.parametrize("survivors", [[], [2], [0, 7]], ids=str)
+@pytest.mark.parametrize("name", gld.__all__)
+def test_a_filtered_batch_computes_the_shape_that_it_declares(name, survivors):
+    operands, options = call(name, (8, 3))
+    keep = np.isin(np.arange(8), survivors)
+    filtered = [da.from_array(x, 2)[da.from_array(keep, 2)].compute_chunk_sizes() for x in operands]
+    check_lazy(name, filtered, [x[keep] for x in operands], options)
+
+
+@pytest.mark.parametrize("name", ["solve_ex", "lu_solve"])
+@pytest.mark.parametrize(
+    ("batch", "sides"),
+    [
+        ((1, 3), (4, 3)),
+        ((4, 1), (1, 3)),
+        ((1,), (4, 1)),
+        ((1, 1), (1,)),
+        ((0, 3), (1, 3)),
+        ((1, 3), (0, 1)),
+        ((4,), (4,)),
+    ],
+    ids=str,
+)
+def test_empty_chunks_may_lie_along_any_axis(name, batch, sides):
+    operands, options = call(name, batch, sides=(*sides, 3, 1))
+    rng = np.random.default_rng(0)
+    for _ in range(3):
+        chunks = [
+            tuple(tuple(np.diff([0, *sorted(rng.integers(size + 1, size=2)), size]).tolist()) for size in x.shape)
+            for x in operands
+        ]
+        check_lazy(name, list(map(da.from_array, operands, chunks)), operands, options)
