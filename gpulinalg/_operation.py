@@ -72,7 +72,8 @@ class Operation:
 
     def sign(self, error: Exception) -> None:
         """Start the message with the function's name, which the layers below do not know."""
-        error.args = (f"{self.name}: {error}",)
+        if not str(error).startswith(f"{self.name}: "):
+            error.args = (f"{self.name}: {error}",)
 
     @property
     def out_names(self) -> tuple[str, ...]:

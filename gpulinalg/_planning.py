@@ -8,6 +8,7 @@ import numpy as np
 from gpulinalg._devices import backend
 from gpulinalg._operands import spec_of, specs_of
 from gpulinalg._operation import Array, Dispatch, Explanation, Kernel, Operation
+from gpulinalg._optional import require_recent
 from gpulinalg._overlap import overlap, overlaps_itself, same_view
 from gpulinalg._rules.common import Checked
 from gpulinalg._spec import Spec
@@ -21,11 +22,11 @@ def make_plan(
     converts = any(
         dtype is not None and dtype != operand.dtype for dtype, operand in zip(checked.dtypes, operands, strict=True)
     )
-    return (
-        checked,
-        backend(checked.results[0].device, "arrays").allocator(fresh),
-        None if converts else dispatch.build(),
-    )
+    device = checked.results[0].device
+    if device != "cpu":
+        require_recent(f"{operation.name}: a GPU", "cupy")
+    allocate = backend(device, "arrays").allocator(fresh, waits=checked.status is not None)
+    return checked, allocate, None if converts else dispatch.build()
 
 
 def describe(operation: Operation, operands: Sequence[Any], options: Sequence[Any], out: Any) -> Explanation:

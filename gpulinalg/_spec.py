@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -10,15 +11,22 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulinalg._errors import DeviceError
+from gpulinalg._optional import require_recent
 from gpulinalg._sizes import Shape, Size, as_size, is_exactly
+
+
+def device_label(device: Any) -> Any:
+    """Spell out a CuPy device, which neither prints as its name nor can be hashed. Leave anything else as it is."""
+    is_cupy = isinstance(device, getattr(sys.modules.get("cupy.cuda"), "Device", ()))
+    return f"cuda:{device.id}" if is_cupy else device
 
 
 def device_name(device: object) -> str:
     """Return ``"cpu"`` or ``"cuda:N"``. A bare ``"cuda"`` is device 0."""
-    name = str(device)
-    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
-        raise DeviceError(f'device must be "cpu", "cuda" or "cuda:N"; got {device!r}')
-    return "cuda:0" if name == "cuda" else name
+    parts = re.fullmatch(r"(cpu|cuda)(?::(\d+))?", str(device_label(device)))
+    if not parts:
+        raise DeviceError(f'device must be "cpu", "cuda", "cuda:N", or a device of CuPy or PyTorch; got {device!r}')
+    return "cpu" if parts[1] == "cpu" else f"cuda:{int(parts[2] or 0)}"
 
 
 def _dense_strides(shape: Shape, itemsize: int) -> Shape:
@@ -42,8 +50,9 @@ class Spec:
         Each is an int, a SymPy expression or a ``torch.SymInt``.
     dtype : data-type
         Anything that ``numpy.dtype`` accepts.
-    device : str
-        ``"cpu"``, ``"cuda"`` or ``"cuda:N"``. ``"cuda"`` is stored as ``"cuda:0"``.
+    device : str or device
+        ``"cpu"``, ``"cuda"``, ``"cuda:N"``, or a device of CuPy or PyTorch. It is stored as a string, and ``"cuda"``
+        as ``"cuda:0"``.
     strides : sequence of sizes, optional
         In bytes. The default is C order.
     """
@@ -54,9 +63,11 @@ class Spec:
     strides: Shape
 
     def __init__(
-        self, shape: Iterable[Size], dtype: DTypeLike, device: str = "cpu", strides: Iterable[Size] | None = None
+        self, shape: Iterable[Size], dtype: DTypeLike, device: Any = "cpu", strides: Iterable[Size] | None = None
     ) -> None:
         sizes, element = tuple(map(as_size, shape)), np.dtype(dtype)
+        if any(type(size).__module__.startswith("sympy.") for size in sizes if type(size) is not int):
+            require_recent("Spec: a symbolic size", "sympy")
         self.__dict__.update(
             shape=sizes,
             dtype=element,

@@ -27,33 +27,51 @@ cdef class Plan:
 
 def run(operation, tuple operands, tuple options, out):
     cdef tuple outs = () if out is None else operation.split_out(out)
-    cdef tuple targets = outs, given, results
-    cdef Plan plan
-    restore = None
-    if not (all_plain(operands, operation) and all_plain(outs, None)):
-        operands, targets, restore = adopt(operation, operands, outs)
-    given = operands
-    plan = plan_for(operation, operands, options, targets)
+    cdef tuple results
     try:
-        if targets or plan.kernel is None:
-            require_writable(operation, targets)
-            operands = working_operands(plan.checked, given, targets)
-            if operands is not given:
-                plan = plan_for(operation, operands, options, targets)
-        results = plan.allocate()
-        if targets:
-            results = targets + results
-        failed = plan.kernel(*(operands + results))
-    except StrategyError as error:  # a CUDA graph is being captured
+        if all_plain(operands, operation) and all_plain(outs, None):
+            results = execute(operation, operands, options, outs)
+        else:
+            results = adopt_and_execute(operation, operands, options, outs)
+    except StrategyError as error:  # such as when a CUDA graph is being captured
         operation.sign(error)
         raise
-    if failed:
-        operation.raise_failure(operation.name, dict(zip(operation.operands, given)), results[len(results) - 1])
-    if restore is not None:  # for `out` too, because it orders the other library's stream after ours
-        results = tuple([restore(result) for result in results[: plan.results]])
     if outs:
         results = outs
-    return results[0] if plan.results == 1 else operation.pack(results[: plan.results])
+    return results[0] if len(results) == 1 else operation.pack(results)
+
+
+cdef tuple execute(operation, tuple given, tuple options, tuple targets):
+    """The results of a call on plain arrays."""
+    cdef tuple operands = given, results
+    cdef Plan plan = plan_for(operation, operands, options, targets)
+    if targets or plan.kernel is None:
+        require_writable(operation, targets)
+        operands = working_operands(plan.checked, given, targets)
+        if operands is not given:
+            plan = plan_for(operation, operands, options, targets)
+    results = plan.allocate()
+    if targets:
+        results = targets + results
+    if plan.kernel(*(operands + results)):
+        operation.raise_failure(operation.name, dict(zip(operation.operands, given)), results[len(results) - 1])
+    return results[: plan.results]
+
+
+cdef tuple adopt_and_execute(operation, tuple values, tuple options, tuple outs):
+    """The results of a call on anything else, as arrays of the library that lent the operands, if one did."""
+    operands, targets, lender = adopt(operation, values, outs)
+    if lender is None:
+        return execute(operation, operands, options, targets)
+    specs = plan_for(operation, operands, options, targets).checked.results
+    if specs[0].device == "cpu":
+        results = execute(operation, operands, options, targets)
+        return outs or tuple([lender.wrap(result) for result in results])
+    with lender.ordering(specs[0].device, values + outs):
+        if not outs:
+            outs, targets = lender.blanks(specs)
+        results = execute(operation, operands, options, targets)
+        return outs or tuple([lender.wrap(result) for result in results])
 
 
 def forget_plans():

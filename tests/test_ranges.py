@@ -298,3 +298,13 @@ def test_cuda_means_the_endpoints_gpu_or_else_the_current_one():
     if finished.returncode == 2:
         pytest.skip("needs two GPUs")
     assert finished.stdout == "[(0, 1.0), (1, 1.0), (1, 1.0), (1, 1.0)]\n", finished.stderr
+
+
+@on(strategy="auto")
+@each_function
+def test_an_arrays_own_device_may_be_passed(backend, function):
+    array = backend.put(np.ones(2))
+    assert function(0, 1, device=array.device).device == array.device
+    name = "cuda:0" if backend.on_gpu else "cpu"
+    assert getattr(gl.meta, function.__name__)(0, 1, device=array.device).device == name
+    assert gl.explain(function, 0, 1, device=array.device).device == Spec((), float, array.device).device == name

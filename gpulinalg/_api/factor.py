@@ -65,7 +65,7 @@ def lu_factor(
     Raises
     ------
     SingularMatrixError
-        If a pivot is exactly zero.
+        If a matrix is exactly singular, or a pivot rounds to zero.
     """
     return run(_LU_FACTOR, (A,), (pivot, strategy), out)
 
@@ -104,7 +104,7 @@ def lu_factor_ex(
     pivots : int32 array, (..., min(m, n))
         Row ``i`` was swapped with row ``pivots[i]``, counting from 1 as LAPACK does. ``1..k`` without pivoting.
     info : int32 array, with the batch axes of `A`
-        0, or the 1-based position of the first pivot that is exactly zero.
+        0, or the 1-based position of the first zero pivot, if a matrix is exactly singular or a pivot rounds to zero.
     """
     return run(_LU_FACTOR_EX, (A,), (pivot, check_errors, strategy), out)
 
@@ -145,7 +145,7 @@ def lu(
     Raises
     ------
     SingularMatrixError
-        If a pivot is exactly zero and `pivot` is false.
+        If `pivot` is false and a pivot is zero, or rounds to zero.
     """
     return run(_LU, (A,), (pivot, p_indices, strategy), out)
 

@@ -40,7 +40,7 @@ def inv(A: Array, *, strategy: str = "auto", out: Array | None = None) -> Array:
     Raises
     ------
     SingularMatrixError
-        If a pivot is exactly zero.
+        If a matrix is exactly singular, or a pivot rounds to zero.
     """
     return run(_INV, (A,), (strategy,), out)
 
@@ -67,7 +67,7 @@ def inv_ex(
     inverse : array, (..., n, n)
         All NaN for a singular member.
     info : int32 array, with the batch axes of `A`
-        0, or the 1-based position of the first pivot that is exactly zero.
+        0, or the 1-based position of the first zero pivot, if a matrix is exactly singular or a pivot rounds to zero.
     """
     return run(_INV_EX, (A,), (check_errors, strategy), out)
 

@@ -9,6 +9,7 @@ from gpulinalg._api.binding import runs
 from gpulinalg._operation import Array, Operation
 from gpulinalg._rules import ranges as rules
 from gpulinalg._run import run
+from gpulinalg._spec import device_label
 from gpulinalg._strategy.ranges import gpu_meant_by, plan
 
 _OPTIONS = ("num", "endpoint", "dtype", "device", "current_gpu")
@@ -18,7 +19,8 @@ _LOGSPACE = Operation("logspace", ("start", "stop", "base"), _OPTIONS, rules.log
 
 def _normalise(function: str, arguments: dict[str, Any]) -> dict[str, Any]:
     num = rules.as_count(function, arguments["num"], symbolic=True)
-    return {**arguments, "num": num, "current_gpu": gpu_meant_by(arguments["device"])}
+    device = device_label(arguments["device"])
+    return {**arguments, "num": num, "device": device, "current_gpu": gpu_meant_by(device)}
 
 
 @runs(_LINSPACE, partial(_normalise, "linspace"))
@@ -29,7 +31,7 @@ def linspace(
     *,
     endpoint: bool = True,
     dtype: DTypeLike | None = None,
-    device: str | None = None,
+    device: Any = None,
     out: Array | None = None,
 ) -> Array:
     """Evenly spaced numbers from `start` to `stop`.
@@ -47,7 +49,7 @@ def linspace(
         Whether `stop` is the last point, or the one that would follow it.
     dtype : data-type, optional
         Any integer, float or complex type. The default is NumPy's: that of the endpoints, and float64 for integers.
-    device : {"cpu", "cuda", "cuda:N"}, optional
+    device : {"cpu", "cuda", "cuda:N"} or a device of CuPy or PyTorch, optional
         Where to put the result. The default is a GPU endpoint's device, and else the CPU. ``"cuda"`` is the GPU of
         an endpoint, and else the current one.
     out : array, optional
@@ -63,6 +65,7 @@ def linspace(
         If a point does not fit an integer `dtype`. With a GPU endpoint, this check waits for the GPU.
     """
     num = num if type(num) is int else rules.as_count("linspace", num)
+    device = None if device is None else device_label(device)
     return run(_LINSPACE, (start, stop), (num, endpoint, dtype, device, device and gpu_meant_by(device)), out)
 
 
@@ -75,7 +78,7 @@ def logspace(
     endpoint: bool = True,
     base: Any = 10.0,
     dtype: DTypeLike | None = None,
-    device: str | None = None,
+    device: Any = None,
     out: Array | None = None,
 ) -> Array:
     """Powers of `base` whose exponents are evenly spaced from `start` to `stop`.
@@ -95,7 +98,7 @@ def logspace(
         Fractional powers of a negative base are NaN, unless `dtype` is complex.
     dtype : data-type, optional
         Any integer, float or complex type. The default is NumPy's: that of the endpoints, and float64 for integers.
-    device : {"cpu", "cuda", "cuda:N"}, optional
+    device : {"cpu", "cuda", "cuda:N"} or a device of CuPy or PyTorch, optional
         Where to put the result. The default is a GPU endpoint's device, and else the CPU. ``"cuda"`` is the GPU of
         an endpoint, and else the current one.
     out : array, optional
@@ -111,4 +114,5 @@ def logspace(
         If a point does not fit an integer `dtype`. With a GPU endpoint, this check waits for the GPU.
     """
     num = num if type(num) is int else rules.as_count("logspace", num)
+    device = None if device is None else device_label(device)
     return run(_LOGSPACE, (start, stop, base), (num, endpoint, dtype, device, device and gpu_meant_by(device)), out)

@@ -63,7 +63,7 @@ def solve(
     Raises
     ------
     SingularMatrixError
-        If a pivot is exactly zero.
+        If a matrix is exactly singular, or a pivot rounds to zero.
     """
     return run(_SOLVE, (A, B), (left, pivot, vector, strategy), out)
 
@@ -107,7 +107,7 @@ def solve_ex(
     result : array, shaped like `B` after broadcasting
         All NaN for a singular member.
     info : int32 array, with the batch axes of `A`
-        0, or the 1-based position of the first pivot that is exactly zero.
+        0, or the 1-based position of the first zero pivot, if a matrix is exactly singular or a pivot rounds to zero.
     """
     return run(_SOLVE_EX, (A, B), (left, pivot, vector, check_errors, strategy), out)
 

@@ -1,12 +1,17 @@
 """Allocates and converts NumPy arrays."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from gpulinalg._cpu.allocator import Allocator
+from gpulinalg._spec import Spec
 
-allocator = Allocator
+
+def allocator(specs: Sequence[Spec], *, waits: bool = False) -> Allocator:
+    """What makes an empty array for each of the Specs. `waits` matters only on a GPU."""
+    return Allocator(specs)
 
 
 def convert(array: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:

@@ -13,16 +13,27 @@ from gpulinalg._operation import Array
 from gpulinalg._spec import Spec
 
 _THREADS = 256
+_ALLOCATING = "allocate its results", "Pass out=, with an array for each result"
+_WAITING = (
+    "wait for the GPU to check for errors",
+    "Pass out=, and use the _ex form or check_errors=False, or for a range a float dtype",
+)
 
 
-def allocator(specs: Sequence[Spec]) -> Callable[[], tuple[Array, ...]]:
-    """What makes an empty array for each of the Specs, which are dense and share a device."""
+def allocator(specs: Sequence[Spec], *, waits: bool = False) -> Callable[[], tuple[Array, ...]]:
+    """What makes an empty array for each of the Specs, which are dense and share a device.
+
+    It refuses to be captured: a graph keeps only addresses, so its replay would write to whatever owns them by then.
+    `waits` says that the arrays include a status which the call will wait for, so that ``out=`` would not help.
+    """
     if not specs:
         return tuple
     layouts = [(spec.shape, spec.dtype, spec.nbytes, spec.strides) for spec in specs]
     ndarray, alloc = cupy.ndarray, cupy.cuda.alloc
+    action, advice = _WAITING if waits else _ALLOCATING
 
     def allocate() -> tuple[Array, ...]:
+        refuse_capture(action, advice)
         return tuple([ndarray(shape, dtype, alloc(nbytes), strides) for shape, dtype, nbytes, strides in layouts])
 
     return on_device(device_index(specs[0].device), allocate)

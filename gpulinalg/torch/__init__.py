@@ -5,7 +5,13 @@ Each takes tensors and the options of its namesake in `gpulinalg`, apart from ``
 The operators themselves are in ``torch.ops.gpulinalg``.
 """
 
-from gpulinalg.torch._functions import public as _public
+import torch as _torch  # noqa: F401
+
+from gpulinalg._optional import require_recent as _require_recent
+
+_require_recent(__name__, "torch")
+
+from gpulinalg.torch._functions import public as _public  # noqa: E402
 
 __all__ = [
     "det",

@@ -1,16 +1,19 @@
 """Makes a ``torch.library`` operator of a function, its shape rule and its gradient."""
 
-import contextlib
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from gpulinalg._errors import DeviceError
-from gpulinalg._foreign import cupy_for
+from gpulinalg._foreign.torch import tensor_layout
 from gpulinalg._spec import Spec
+
+# At some size, dtype or option each operator waits, calls cuBLAS or takes temporaries from CuPy, and a tag holds for
+# all its calls. Before PyTorch 2.8 there is no such tag, and capturing one of those calls raises.
+_NOT_FOR_COMPILED_GRAPHS = {"tags": (torch.Tag.cudagraph_unsafe,)} if hasattr(torch.Tag, "cudagraph_unsafe") else {}
 
 
 class Gradient(NamedTuple):
@@ -31,8 +34,9 @@ class Operator:
         options = list(map(_declare, parameters[len(self.operands) :]))
         declared = [f"Tensor {name}" for name in self.operands] + (["*", *options] if options else [])
         returns = "Tensor" if results == 1 else f"({', '.join(['Tensor'] * results)})"
+        schema = f"({', '.join(declared)}) -> {returns}"
         definition = torch.library.custom_op(
-            f"gpulinalg::{self.name}", self._run, mutates_args=(), schema=f"({', '.join(declared)}) -> {returns}"
+            f"gpulinalg::{self.name}", self._run, mutates_args=(), schema=schema, **_NOT_FOR_COMPILED_GRAPHS
         )
         definition.register_fake(self._fake)
         definition.register_vmap(self._vmap)
@@ -44,8 +48,7 @@ class Operator:
         return self._apply(options, *operands)
 
     def _run(self, *operands: Tensor, **options: Any) -> Any:
-        with _on_torch_stream(self.name, operands[0]):
-            results = self._kernel(*(operand.detach() for operand in operands), **options)
+        results = self._kernel(*(operand.detach() for operand in operands), **options)
         return tuple(results) if isinstance(results, tuple) else results
 
     def _fake(self, *operands: Tensor, **options: Any) -> Any:
@@ -136,8 +139,7 @@ class Operator:
 
 
 def blank(spec: Spec, like: Tensor) -> Tensor:
-    strides = [stride // spec.dtype.itemsize for stride in spec.strides]
-    return like.new_empty_strided(spec.shape, strides, dtype=getattr(torch, spec.dtype.name))
+    return like.new_empty_strided(**tensor_layout(spec))
 
 
 def _parts(results: Any) -> tuple[Any, ...]:
@@ -147,14 +149,3 @@ def _parts(results: Any) -> tuple[Any, ...]:
 def _declare(option: inspect.Parameter) -> str:
     default = "" if option.default is option.empty else f"={option.default!r}"
     return f"{option.annotation.__name__} {option.name}{default}"
-
-
-@contextlib.contextmanager
-def _on_torch_stream(function: str, matrix: Tensor) -> Iterator[None]:
-    """An operator's work belongs on PyTorch's current stream, by which its allocator orders the reuse of memory."""
-    if not matrix.is_cuda:
-        yield
-        return
-    cuda = cupy_for(f"{function}: the matrix").cuda
-    with cuda.Device(matrix.device.index), cuda.Stream.from_external(torch.cuda.current_stream(matrix.device)):
-        yield

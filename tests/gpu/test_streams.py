@@ -125,3 +125,27 @@ def test_the_operands_device_runs_the_call_and_the_current_one_stays():
     if gpu_count() < 2 and not os.environ.get("CUDASIM"):
         pytest.skip("needs two GPUs")
     run_alone(operands_on_the_other_device, CUDASIM_DEVICES="2")
+
+
+def test_a_captured_call_that_would_allocate_is_refused(stream):
+    calls = [(function, sample.placed(AUTO), sample.options) for function, sample in main_calls(3, "float64", 5)]
+    calls += [(gl.inner, list(map(cupy.asarray, pair)), {}) for pair, _ in contractions()]
+    calls += [(function, [0, 1], {"device": "cuda"}) for function in (gl.linspace, gl.logspace)]
+    for function, args, options in calls:
+        with naming(function):
+            function(*args, **options)
+            stream.begin_capture()
+            refused = pytest.raises(gl.StrategyError, match=f"^{function.__name__}: this call would .*Pass out=")
+            with cupy.cuda.using_allocator(_never_allocate), refused:
+                function(*args, **options)
+            stream.end_capture()
+
+
+def test_a_status_is_not_allocated_before_its_wait_is_refused(stream):
+    A, stop = cupy.asarray(2 * np.eye(3)), cupy.asarray(2.0)
+    for function, args, options in [(gl.inv, [A], {}), (gl.linspace, [0, stop], {"dtype": int})]:
+        out = function(*args, **options)
+        stream.begin_capture()
+        with cupy.cuda.using_allocator(_never_allocate), pytest.raises(gl.StrategyError, match="would wait"):
+            function(*args, **options, out=out)
+        stream.end_capture()

@@ -9,6 +9,7 @@ from tests.interop.systems import LINALG, assert_same, call, matrices, parts
 
 jax = pytest.importorskip("jax")
 jnp = jax.numpy
+enable_x64 = (jax if hasattr(jax, "enable_x64") else pytest.importorskip("jax.experimental")).enable_x64
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +48,7 @@ def test_a_column_major_result_works_in_jax(offset):
 
 @pytest.mark.parametrize("wide", [False, True])
 def test_jax_decides_the_width(wide):
-    with jax.enable_x64(wide):
+    with enable_x64(wide):
         A = jnp.array([[2, 0], [0, 4]])
         for result in (gl.inv(A), gl.solve(A, [1.0, 2.0]), gl.linspace(A[0, 0], 3, 2)):
             assert result.dtype == (np.float64 if wide else np.float32)
@@ -83,7 +84,7 @@ def test_two_libraries_are_refused():
 
 
 def test_an_integer_that_jax_would_narrow_is_refused():
-    with jax.enable_x64(False):
+    with enable_x64(False):
         assert gl.linspace(jnp.array(0), 8, 3, dtype="i8").tolist() == [0, 4, 8]
         with pytest.raises(OverflowError, match="jax_enable_x64"):
             gl.linspace(jnp.array(0), 2**40, 3, dtype="i8")

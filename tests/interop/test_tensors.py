@@ -1,5 +1,7 @@
 """PyTorch tensors in the plain functions."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -112,9 +114,55 @@ def test_a_side_stream_is_respected():
         torch.testing.assert_close(gl.inv_ex(doubled).inverse, out)
 
 
-def test_a_tensor_that_only_wraps_others_is_refused():
+def test_a_masked_tensor_is_refused():
     values = torch.tensor([[2.0, 1], [7, 5]])
     with pytest.warns(UserWarning, match="prototype"):
         masked = torch.masked.masked_tensor(values, values > 1)
-    with pytest.raises(TypeError, match="det: A is a MaskedTensor"):
+    with pytest.raises(TypeError, match=r"det: A is masked \(MaskedTensor\)"):
         gl.det(masked)
+
+
+def test_a_tensor_that_only_wraps_others_is_refused():
+    from torch.testing._internal.two_tensor import TwoTensor
+
+    with pytest.raises(TypeError, match="det: A is a TwoTensor, which has no memory"):
+        gl.det(TwoTensor(torch.eye(2), torch.eye(2)))
+
+
+def _exported(function, A):
+    class Module(torch.nn.Module):
+        def forward(self, A):
+            return function(A)
+
+    return torch.export.export(Module(), (A,), strict=False).module()
+
+
+def _made_fx(function, A, **options):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    return make_fx(function, **options)(A)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
+@pytest.mark.parametrize(
+    "trace",
+    [_made_fx, functools.partial(_made_fx, pre_dispatch=True), torch.jit.trace, _exported],
+    ids=["make_fx", "pre_dispatch", "jit", "export"],
+)
+def test_a_trace_never_keeps_a_result_as_a_constant(trace):
+    import gpulinalg.torch as glt
+
+    for plain in (lambda A: gl.inv(A), lambda A: gl.inv([A]), lambda A: gl.inv(np.eye(2, dtype="f4"), out=A)):
+        with pytest.raises(TypeError, match=r"inv: (A|out) is being traced.*Use gpulinalg\.torch"):
+            trace(plain, torch.eye(2))
+    traced = trace(lambda A: glt.inv(A), torch.eye(2))
+    torch.testing.assert_close(traced(4 * torch.eye(2)), torch.eye(2) / 4)
+
+
+def test_a_torch_device_names_where_a_range_lies():
+    for device in (torch.device("cpu"), torch.device("cpu", 0)):
+        assert gl.linspace(0, 1, 3, device=device).tolist() == [0, 0.5, 1]
+    assert gl.meta.logspace(0, 1, device=torch.device("cuda", 2)).device == "cuda:2"
+    assert gl.meta.Spec((), float, torch.device("cuda")).device == "cuda:0"
+    with pytest.raises(gl.DeviceError, match=r"linspace: device must be .*meta"):
+        gl.linspace(0, 1, device=torch.device("meta"))

@@ -243,3 +243,9 @@ def test_errors():
         glt.solve(A, [1, 2])
     with pytest.raises(TypeError, match="solve_triangular: upper must be True or False"):
         glt.solve_triangular(A, b, upper="L")
+
+
+@pytest.mark.skipif(not hasattr(torch.Tag, "cudagraph_unsafe"), reason="this PyTorch has no such tag")
+@pytest.mark.parametrize("name", [*LINALG, "cofactors", "solve_keeping_factors"])
+def test_a_compiled_cuda_graph_leaves_the_operators_out(name):
+    assert torch.Tag.cudagraph_unsafe in getattr(torch.ops.gpulinalg, name).default.tags
