@@ -20,13 +20,6 @@ def adopt(
     operation: Operation, operands: Sequence[Any], outs: Sequence[Any]
 ) -> tuple[tuple[Array, ...], tuple[Array, ...], Library | None]:
     """Return the operands and targets as plain arrays, and the other library that lent some, if one did."""
-    cupy_array = getattr(sys.modules.get("cupy"), "ndarray", None)
-    for value in (*operands, *outs):
-        if type(value) is not cupy_array:
-            break
-    else:
-        return tuple(operands), tuple(outs), None
-
     arrays, targets, lenders = [], [], {}
     for name, value in zip(operation.operands, operands, strict=True):
         who = f"{operation.name}: {name}"

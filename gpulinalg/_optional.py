@@ -9,9 +9,13 @@ OLDEST = {"cupy": "14.1", "dask": "2024.6", "jax": "0.4.30", "sympy": "1.9", "to
 
 def require_recent(who: str, library: str) -> None:
     """Refuse a library that is loaded and too old, before it fails in some obscure way."""
-    found = sys.modules[library].__version__
-    if _release(found) < _release(OLDEST[library]):
+    if is_older(library, OLDEST[library]):
+        found = sys.modules[library].__version__
         raise ImportError(f"{who} needs {library} {OLDEST[library]} or later; found {found}. Upgrade it.", name=library)
+
+
+def is_older(library: str, version: str) -> bool:
+    return _release(sys.modules[library].__version__) < _release(version)
 
 
 @functools.cache

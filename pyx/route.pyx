@@ -1,5 +1,7 @@
 """The one route of every call: adopt the operands, look up the checked plan, allocate, run, report."""
 
+import sys
+
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.object cimport Py_TYPE
@@ -14,6 +16,8 @@ cdef enum:
     MAX_PLANS = 1024
 
 cdef dict plans = {}
+cdef object cupy_array = None  # the type, once CuPy is loaded
+cdef object hidden_from_dynamo = None
 
 
 cdef class Plan:
@@ -32,7 +36,7 @@ def run(operation, tuple operands, tuple options, out):
         if all_plain(operands, operation) and all_plain(outs, None):
             results = execute(operation, operands, options, outs)
         else:
-            results = adopt_and_execute(operation, operands, options, outs)
+            results = adopting()(operation, operands, options, outs)
     except StrategyError as error:  # such as when a CUDA graph is being captured
         operation.sign(error)
         raise
@@ -58,7 +62,18 @@ cdef tuple execute(operation, tuple given, tuple options, tuple targets):
     return results[: plan.results]
 
 
-cdef tuple adopt_and_execute(operation, tuple values, tuple options, tuple outs):
+cdef adopting():
+    """Under torch.compile, Dynamo would trace each Python function that a call reaches, on tensors without data."""
+    global hidden_from_dynamo
+    if hidden_from_dynamo is None:
+        disable = getattr(sys.modules.get("torch._dynamo"), "disable", None)
+        if disable is None:
+            return adopt_and_execute
+        hidden_from_dynamo = disable(adopt_and_execute)
+    return hidden_from_dynamo
+
+
+def adopt_and_execute(operation, tuple values, tuple options, tuple outs):
     """The results of a call on anything else, as arrays of the library that lent the operands, if one did."""
     operands, targets, lender = adopt(operation, values, outs)
     if lender is None:
@@ -100,10 +115,19 @@ cdef inline bint is_number(value):
     return kind is float or kind is int or kind is complex or kind is bool
 
 
+cdef bint is_cupy(value) except -1:
+    global cupy_array
+    if cupy_array is None:
+        cupy_array = getattr(sys.modules.get("cupy"), "ndarray", None)
+    return type(value) is cupy_array
+
+
 cdef bint all_plain(tuple values, operation) except -1:
-    """Whether all are NumPy arrays of no subclass, or Python numbers where the operation takes those."""
+    """Whether all are NumPy or CuPy arrays of no subclass, or Python numbers where the operation takes those."""
     for value in values:
-        if not (cnp.PyArray_CheckExact(value) or (is_number(value) and operation and operation.keeps_numbers)):
+        if cnp.PyArray_CheckExact(value) or (is_number(value) and operation and operation.keeps_numbers):
+            continue
+        if not is_cupy(value):
             return False
     return True
 

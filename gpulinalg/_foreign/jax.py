@@ -8,7 +8,7 @@ import numpy as np
 from gpulinalg._errors import DeviceError
 from gpulinalg._foreign.library import Library, served_dtype
 from gpulinalg._operation import Array
-from gpulinalg._optional import require_recent
+from gpulinalg._optional import is_older, require_recent
 from gpulinalg._spec import Spec
 
 
@@ -40,6 +40,8 @@ class Jax(Library):
         narrowed = jax.dtypes.canonicalize_dtype(array.dtype)
         if array.dtype.kind in "iu" and narrowed != array.dtype and (array.astype(narrowed) != array).any():
             raise OverflowError(f"the result does not fit {narrowed}, to which JAX narrows it. Set jax_enable_x64.")
+        if not array.flags.c_contiguous and is_older("jax", "0.5.3"):  # whose jit fails on any other layout
+            array = array.copy(order="C")
         if isinstance(array, np.ndarray):
             return jax.numpy.from_dlpack(array)
         with jax.ensure_compile_time_eval():  # under jit, constant operands would have the copy put off

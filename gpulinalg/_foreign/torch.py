@@ -33,9 +33,6 @@ class Torch(Library):
         return Spec(value.shape, dtype, device, [stride * dtype.itemsize for stride in value.stride()])
 
     def borrow(self, who: str, value: Any) -> Array:
-        compiler = getattr(sys.modules["torch"], "compiler", None)  # a version without these two is refused below
-        if hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling():  # type: ignore[union-attr]
-            return sys.modules["torch"].compiler.disable(self.borrow)(who, value)  # or the tensor would have no data
         _require_data(who, value)
         if value.is_conj() or value.is_neg():  # NumPy and CuPy have no such flags
             stored = value[tuple(slice(None) if stride else slice(1) for stride in value.stride())]

@@ -14,6 +14,7 @@ from gpulinalg._spec import Spec
 # At some size, dtype or option each operator waits, calls cuBLAS or takes temporaries from CuPy, and a tag holds for
 # all its calls. Before PyTorch 2.8 there is no such tag, and capturing one of those calls raises.
 _NOT_FOR_COMPILED_GRAPHS = {"tags": (torch.Tag.cudagraph_unsafe,)} if hasattr(torch.Tag, "cudagraph_unsafe") else {}
+_FUNCTIONS: dict[str, Any] = {}  # each operator's ``autograd.Function``
 
 
 class Gradient(NamedTuple):
@@ -42,10 +43,10 @@ class Operator:
         definition.register_vmap(self._vmap)
         definition.register_autograd(self._backward, setup_context=self._setup)
         self.op = getattr(torch.ops.gpulinalg, self.name).default
-        self._apply = self._differentiable()
+        _FUNCTIONS[self.name] = self._differentiable()
 
     def __call__(self, *operands: Tensor, **options: Any) -> Any:
-        return self._apply(options, *operands)
+        return _apply(self.name, options, *operands)
 
     def _run(self, *operands: Tensor, **options: Any) -> Any:
         results = self._kernel(*(operand.detach() for operand in operands), **options)
@@ -106,7 +107,7 @@ class Operator:
             for grad, (shape, is_complex) in zip(self._gradient.backward(ctx, *grads), ctx.operands, strict=True)
         )
 
-    def _differentiable(self) -> Callable[..., Any]:
+    def _differentiable(self) -> Any:
         """A registered gradient alone fails under ``torch.func.grad``, and drops forward-mode tangents silently."""
         operator = self
 
@@ -131,11 +132,13 @@ class Operator:
                     f"gpulinalg.torch.{operator.name} has no forward-mode derivative. Use backward, grad or jacrev."
                 )
 
-        @torch.compiler.allow_in_graph  # Dynamo cannot trace a Function that has a jvp; the stage after it can
-        def apply(options: dict[str, Any], *operands: Tensor) -> Any:
-            return Function.apply(options, *operands)
+        return Function
 
-        return apply
+
+@torch.compiler.allow_in_graph  # Dynamo cannot trace a Function that has a jvp; the stage after it can
+def _apply(name: str, options: dict[str, Any], *operands: Tensor) -> Any:
+    """It is no method or closure, because Dynamo 2.6 and 2.7 trace those regardless."""
+    return _FUNCTIONS[name].apply(options, *operands)
 
 
 def blank(spec: Spec, like: Tensor) -> Tensor:
