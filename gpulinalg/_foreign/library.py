@@ -11,6 +11,7 @@ import numpy as np
 
 from gpulinalg._devices import backend
 from gpulinalg._errors import DeviceError, DTypeError
+from gpulinalg._forks import importing
 from gpulinalg._operation import Array
 from gpulinalg._optional import require_recent
 from gpulinalg._spec import Spec
@@ -90,7 +91,8 @@ def _numpy_twin(dtype: Any) -> np.dtype[Any] | None:
 
 def cupy_for(who: str) -> Any:
     try:
-        import cupy
+        with importing():
+            import cupy
     except ImportError as error:
         raise DeviceError(f"{who} is on a GPU, which needs CuPy. Install gpulinalg[cuda12] or [cuda13].") from error
     require_recent(who, "cupy")
