@@ -37,7 +37,7 @@ def trial(request):
     ("trial", "name"),
     [(case, name) for device in DEVICES for case in cases(device) for name in entrants(case)],
     indirect=["trial"],
-    ids=lambda value: str(value).replace(" ", "-"),
+    ids=lambda value: str(value).replace(" ", "-").replace("=", ""),  # `pytest -k` cannot parse "="
 )
 @pytest.mark.benchmark(max_time=0.1, min_rounds=3)
 def test_speed(benchmark, trial, name):

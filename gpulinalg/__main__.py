@@ -29,6 +29,8 @@ def main(argv: Sequence[str]) -> int:
         return module.main(args)
     except UsageError as error:
         chosen.error(str(error))
+    except MemoryError as error:  # CuPy's too
+        chosen.error(f"out of memory{f' ({error})' if str(error) else ''}. Choose smaller sizes or batches")
     except KeyboardInterrupt:
         return 130
 

@@ -151,6 +151,10 @@ def test_fork_during_another_threads_first_call(call, module):
     run_alone(first_use.fork_during_an_import, call, module)
 
 
+def test_every_import_on_first_use_holds_up_forks():
+    run_alone(first_use.every_import_on_first_use_holds_up_forks)
+
+
 @pytest.mark.parametrize(("strategy", "count", "n"), [("fused", 2000, 300), ("batched", 1000, 300), ("fused", 1, 4000)])
 def test_signal_handler_that_switches_greenlets(strategy, count, n):
     pytest.importorskip("greenlet")

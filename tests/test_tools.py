@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ import gpulinalg as gl
 from gpulinalg.__main__ import main
 from gpulinalg._tools import cases, demo, goals, measure, overheads, peers, report, timing
 from gpulinalg._tools.cases import Case
+from tests.support.processes import ROOT
 
 QUICK = ["--rounds", "1", "--peers", "numpy", "--elements", "64"]
 
@@ -157,15 +159,90 @@ def test_a_wrong_result_fails_bench_and_the_demonstration(monkeypatch, capsys):
         ("--devices gpu", "cpu, cuda or cuda:N"),
         ("--devices cuda:99", "GPU"),
         ("--json no/such/folder.json", "folder that exists"),
+        (f"--json {'x' * 300}.json", "cannot write"),
+        ("--sizes 3 1e7", "GB of memory"),
+        ("--sizes 3 --batches 1000000000000", "GB of memory"),
+        ("--sizes 3 --nrhs 1000000000000", "GB of memory"),
+        ("--operations linspace --sizes 1000000000000", "GB of memory"),
+        ("--overheads --sizes 1e7", "GB of memory"),
+        ("--goals --sizes 1e7", "GB of memory"),
+        (f"--sizes {'9' * 400}", "at most"),
+        ("--sample 1e9", "at most"),
         ("--plot plot.txt", ".png"),
         ("--sample 3 --sizes 4", "--sizes does not go with --sample"),
         ("--operations det --layouts tall", "is for lu_factor"),
     ],
 )
-def test_bench_refuses_bad_options(options, message, capsys):
+def test_bench_refuses_bad_options_before_it_measures(options, message, capsys, monkeypatch):
+    monkeypatch.setattr(measure, "Trial", None)
     with pytest.raises(SystemExit, match="2"):
         main(["bench", *options.split()])
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("option", ["--json", "--plot"])
+def test_bench_refuses_a_file_that_cannot_be_made_and_leaves_others_as_they_are(option, tmp_path, capsys):
+    (tmp_path / "link.svg").symlink_to(tmp_path / "gone" / "file")
+    (tmp_path / "old.svg").write_text("kept")
+    for name, message in [("link.svg", "cannot write"), ("old.svg", "from 1 up"), ("new.svg", "from 1 up")]:
+        with pytest.raises(SystemExit, match="2"):
+            main(["bench", option, str(tmp_path / name), "--sizes", "0"])
+        assert message in capsys.readouterr().err
+    assert ((tmp_path / "old.svg").read_text(), (tmp_path / "new.svg").exists()) == ("kept", False)
+
+
+@pytest.mark.parametrize("error", [MemoryError(), OSError(28, "No space left on device")])
+def test_running_out_of_memory_or_disk_shows_no_traceback(error, tmp_path, monkeypatch, capsys):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr(type(tmp_path), "write_text", fail)
+    with pytest.raises(SystemExit, match="2"):
+        main(["bench", "--sizes", "2", "--json", str(tmp_path / "results.json"), *QUICK])
+    assert re.search("out of memory|No space", capsys.readouterr().err)
+
+
+CHECK = ["check", "--devices", "cpu", "--sizes", "3", "--dtypes", "float64", "--elements", "10000"]
+
+
+def test_check_passes_and_explains_its_skips(capsys):
+    assert main(CHECK) == 0
+    assert 'Skipped 2 under "looped" on cpu: a loop over more than 1000' in capsys.readouterr().out
+
+
+def test_check_refuses_an_absurd_size(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["check", "--sizes", "1e7"])
+    assert "GB of memory" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("member", [5, 1000])
+def test_check_finds_a_fault_that_all_strategies_share(member, monkeypatch, capsys):
+    def faulty_det(A, det=gl.det, **options):
+        result = det(A, **options)
+        result[member : member + 1] *= 1 + 1e-9
+        return result
+
+    monkeypatch.setattr(gl, "det", faulty_det)
+    assert main([*CHECK, "--operations", "det"]) == 1
+    assert 'WRONG under "auto": det float64 n=3 batch=1112' in capsys.readouterr().out
+
+
+def test_check_finds_a_failed_member_that_looks_healthy(monkeypatch):
+    def faulty_solve_ex(*operands, solve_ex=gl.solve_ex, **options):
+        result, info = solve_ex(*operands, **options)
+        return np.nan_to_num(result), info
+
+    monkeypatch.setattr(gl, "solve_ex", faulty_solve_ex)
+    assert main([*CHECK, "--operations", "solve"]) == 1
+
+
+@pytest.mark.skipif(not (ROOT / "benchmarks").is_dir(), reason="needs the whole checkout")
+def test_a_benchmark_can_be_selected_by_its_id():
+    pytest.importorskip("pytest_benchmark")
+    name = "solve-float64-n4-batch31250-nrhs1-auto"
+    command = [sys.executable, "-m", "pytest", "--collect-only", "-q", "benchmarks/test_speed.py", "-k", name]
+    assert f"test_speed[{name}]" in subprocess.check_output(command, cwd=ROOT, text=True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

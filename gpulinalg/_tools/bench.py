@@ -17,6 +17,7 @@ from gpulinalg._tools.peers import PEERS
 
 _SIZES = (2, 4, 8, 16, 32, 64, 128, 256, 512)
 _POINTS = (50, 10_000, 10_000_000)
+_LARGEST_SAMPLE = 100_000  # about a day's measuring
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,12 +55,15 @@ def main(args: argparse.Namespace) -> int:
     else:
         results = _compare(args)
     print(f"\n{report.environment(args.devices)}")
-    if args.json:
-        _write_json(args.json, results, report.environment(args.devices))
-    if args.plot:
-        from gpulinalg._tools import plot
+    try:
+        if args.json:
+            _write_json(args.json, results, report.environment(args.devices))
+        if args.plot:
+            from gpulinalg._tools import plot
 
-        plot.draw(results, args.plot, fixed_batches=bool(args.batches))
+            plot.draw(results, args.plot, fixed_batches=bool(args.batches))
+    except OSError as error:  # such as a full disk
+        raise arguments.UsageError(f"the results could not be written: {error}") from error
     wrong = [f"{name} on {result.case}" for result in results for name in result.wrong if name in STRATEGIES]
     if wrong:
         print(f"gpulinalg gave a wrong result: {'; '.join(wrong)}")
@@ -76,6 +80,8 @@ def _refuse_unused(args: argparse.Namespace) -> None:
         for option in options.split():
             if getattr(args, mode) and getattr(args, option):
                 raise arguments.UsageError(f"--{option} does not go with --{mode}")
+    if (args.sample or 0) > _LARGEST_SAMPLE:
+        raise arguments.UsageError(f"--sample takes at most {_LARGEST_SAMPLE:,} cases; got {args.sample:,}")
     if args.plot and args.plot.suffix not in (".png", ".svg", ".pdf"):
         raise arguments.UsageError(f"--plot needs a name that ends in .png, .svg or .pdf; got {args.plot}")
     for option, package in (("plot", "matplotlib"), ("peers", "torch"), ("peers", "jax")):
@@ -88,6 +94,7 @@ def _compare(args: argparse.Namespace) -> list[Result]:
     strategies = args.strategies or (["auto"] if args.sample else ["looped", "batched", "fused", "auto"])
     names = {device: [*strategies, *arguments.peers(args, device)] for device in args.devices}
     chosen = _sample(args) if args.sample else _grid(args)
+    arguments.require_memory(chosen)
     results = [measure(case, names[case.device], args.rounds) for case in report.progress(chosen)]
     if args.sample:
         results.sort(key=lambda result: math.inf if math.isnan(result.ratio) else result.ratio)

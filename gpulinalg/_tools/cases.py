@@ -81,6 +81,18 @@ class Case:
             return ...
         return np.unique(np.linspace(0, self.batch - 1, 8 if self.n <= 128 else 2).astype(int))
 
+    @property
+    def least_memory(self) -> int:
+        """The bytes of the operands, a library's copy of them, and a solution or product."""
+        itemsize = np.dtype(self.dtype).itemsize
+        if self.operation in RANGES:
+            return 2 * self.n * itemsize
+        matrices = 1 if self.layout == "broadcast" else self.batch
+        sides = self.batch * self.nrhs if self.operation in SOLVES + CONTRACTIONS else 0
+        return (
+            2 * matrices * math.prod(self.shape) + (3 if self.operation in SOLVES else 1) * sides * self.n
+        ) * itemsize
+
     def least_work(self) -> tuple[float, float]:
         """The bytes that must be read or written, and the real floating-point operations."""
         n, name, dtype, elements = self.n, self.operation, np.dtype(self.dtype), math.prod(self.shape)
@@ -121,8 +133,9 @@ class Operands:
     matrix, but the pivots are unambiguous and results can be compared with a reference element by element.
     """
 
-    def __init__(self, case: Case) -> None:
-        self.case, self._rng = case, np.random.default_rng(0)
+    def __init__(self, case: Case, distinct: int = _DISTINCT_MEMBERS) -> None:
+        """After `distinct` members, the batch repeats."""
+        self.case, self.distinct, self._rng = case, distinct, np.random.default_rng(0)
         self.matrix: Array = None
         self.pivots: Array = None
         self.sides: Array = None
@@ -166,7 +179,7 @@ class Operands:
 
     def _noise(self, batch: int, shape: tuple[int, int]) -> Array:
         dtype, (m, n) = np.dtype(self.case.dtype), shape
-        size = (min(batch, _DISTINCT_MEMBERS), m, n * (2 if dtype.kind == "c" else 1))
+        size = (min(batch, self.distinct), m, n * (2 if dtype.kind == "c" else 1))
         return (2 * self._rng.random(size, np.finfo(dtype).dtype) - 1).view(dtype)
 
 

@@ -1,4 +1,4 @@
-"""Check every strategy on each GPU against LAPACK on the CPU, over sizes, dtypes, layouts and options."""
+"""Check every strategy against NumPy and SciPy in double precision, over sizes, dtypes, layouts and options."""
 
 import argparse
 import dataclasses
@@ -6,7 +6,6 @@ import itertools
 import random
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -18,12 +17,14 @@ from gpulinalg._tools import arguments, cases, report
 from gpulinalg._tools.cases import Case, Operands
 from gpulinalg._tools.measure import using
 from gpulinalg._tools.peers import our_call, ours
+from gpulinalg._tools.reference import Reference, parts_of
 
 # On both sides of each size where the GPU's kernel changes.
 _SIZES = (1, 3, 6, 8, 9, 16, 17, 32, 33, 64, 100, 300)
 _LARGE_ELEMENTS = 2**20
 _MOST_LOOPED = 1000  # members; more take seconds, and show nothing new
-_TOLERANCE = 30  # times n and the rounding error; the matrices are well conditioned
+_DISTINCT_MEMBERS = 61  # a prime, so that no group of lanes or threads is in step with the repeats
+_VERDICTS = ("right", "wrong", "skipped")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,18 +42,24 @@ def main(args: argparse.Namespace) -> int:
         devices = ["cpu"]
         print(f"No GPU was found, so this checks the CPU alone. To use one, {INSTALL_ADVICE}.\n")
     tally: Counter[tuple[str, str, str]] = Counter()
-    faults = []
-    for case in report.progress([case for device in devices for case in _cases(args, device)]):
-        for strategy, outcome in _outcomes(case):
-            tally[case.device, strategy, outcome] += 1
-            if outcome == "wrong":
+    skips: Counter[str] = Counter()
+    faults, chosen = [], [case for device in devices for case in _cases(args, device)]
+    arguments.require_memory(chosen)
+    for case in report.progress(chosen):
+        for strategy, verdict, reason in _outcomes(case):
+            tally[case.device, strategy, verdict] += 1
+            if verdict == "wrong":
                 faults.append(f'WRONG under "{strategy}": {case}')
-    outcomes = ("right", "wrong", "not served")
+            elif verdict == "skipped":
+                skips[f'under "{strategy}" on {case.device}: {reason}'] += 1
     rows = [
-        [device, strategy, *(str(tally[device, strategy, outcome]) for outcome in outcomes)]
+        [device, strategy, *(str(tally[device, strategy, verdict]) for verdict in _VERDICTS)]
         for device, strategy in itertools.product(devices, STRATEGIES)
     ]
-    print(report.table(["device", "strategy", *outcomes], rows), *faults, sep="\n")
+    print("Compared with NumPy and SciPy in double precision:\n")
+    print(report.table(["device", "strategy", *_VERDICTS], rows), end="\n\n" if skips or faults else "\n")
+    for line in *(f"Skipped {count} {why}" for why, count in skips.items()), *faults:
+        print(line)
     for device in devices:
         if device != "cpu":
             print(f"\n{_gpu_facts(device)}")
@@ -74,38 +81,43 @@ def _cases(args: argparse.Namespace, device: str) -> Iterator[Case]:
             yield Case(operation, n, 11, dtype, device=device, members=rng.choice(["singular", "NaN"]))
 
 
-def _outcomes(case: Case) -> Iterator[tuple[str, str]]:
-    operands, library = Operands(case), ours(case.device)
+def _outcomes(case: Case) -> Iterator[tuple[str, str, str]]:
+    """Each strategy, its verdict, and the reason for a skip."""
+    operands, library = Operands(case, _DISTINCT_MEMBERS), ours(case.device)
     function, options = our_call(case)
-    expected = _parts(function(*operands.arguments(np.array), **options, strategy="looped"))
+    reference = Reference(operands, every_member=case.members == "healthy")
     with using(case.device):
         arrays = operands.arguments(library.adopt)
         for strategy in STRATEGIES:
             if strategy == "looped" and case.batch > _MOST_LOOPED:
+                yield strategy, "skipped", f"a loop over more than {_MOST_LOOPED} members would be slow."
                 continue
             try:
-                result = _parts(function(*arrays, **options, strategy=strategy))
-            except gl.StrategyError:
-                yield strategy, "not served"
+                result = parts_of(function(*arrays, **options, strategy=strategy))
+            except gl.StrategyError as error:
+                yield strategy, "skipped", _limit_named_in(error)
                 continue
             except gl.SingularMatrixError:  # no form that raises is given a singular member
-                yield strategy, "wrong"
+                yield strategy, "wrong", ""
                 continue
-            right = all(_agree(case, library.fetch(got), wanted) for got, wanted in zip(result, expected, strict=True))
-            yield strategy, "right" if right else "wrong"
+            right = reference.accepts(result, library)
+            if len(result) > len(reference.parts):
+                right = right and _failures_are_right(case, library.fetch(result[0]), library.fetch(result[-1]))
+            yield strategy, "right" if right else "wrong", ""
 
 
-def _agree(case: Case, got: Array, wanted: Array) -> bool:
-    if wanted.dtype.kind == "i":
-        return case.members == "NaN" or np.array_equal(got, wanted)  # beside a NaN, `info` may be either
-    if case.operation == "rcond":  # either may be an estimate
-        return bool(np.all((got < 10 * wanted) & (wanted < 10 * got)))
-    tolerance = _TOLERANCE * case.n * np.finfo(case.dtype).eps * max(1, np.nanmax(np.abs(wanted)))
-    return np.allclose(got, wanted, rtol=0, atol=tolerance, equal_nan=True)
+def _failures_are_right(case: Case, result: Array, info: Array) -> bool:
+    """`Operands` damages one column of each member that the reference does not judge."""
+    damaged = np.full(info.shape, case.members != "healthy")
+    damaged[case.checked_members] = False
+    if case.members == "NaN":  # their `info` may be either
+        return not (info[~damaged].any() or np.isfinite(result[damaged]).all(axis=(-2, -1)).any())
+    return np.array_equal(info, damaged * (case.n // 2 + 1)) and bool(np.isnan(result[damaged]).all())
 
 
-def _parts(result: Any) -> tuple[Array, ...]:
-    return tuple(result) if isinstance(result, tuple) else (result,)
+def _limit_named_in(error: gl.StrategyError) -> str:
+    """Without the function's name and the sizes that were given, so that like skips count together."""
+    return str(error).partition(": ")[2].partition("; got")[0].rstrip(".") + "."
 
 
 def _gpu_facts(device: str) -> str:

@@ -104,6 +104,7 @@ def _bands(args: argparse.Namespace, device: str) -> list[Result]:
     shapes += [] if args.sizes else [(_ONE_LARGE[family], 1)]
     grid = [Case(name, *shape, dtype, device=device) for name in operations for dtype in dtypes for shape in shapes]
     names = ["auto", *arguments.peers(args, device)]
+    arguments.require_memory(grid)
     results = [measure(case, names, args.rounds) for case in report.progress(grid)]
     rows = []
     for name, band in itertools.product(operations, BANDS[family]):

@@ -31,6 +31,7 @@ def report(args: argparse.Namespace) -> str:
         for dtype in args.dtypes or ["float64"]
         for n in args.sizes or (4, 32, 256)
     ]
+    arguments.require_memory(dataclasses.replace(case, batch=_GROWTH * case.batch) for case in grid)
     rows = []
     for case in progress(grid):
         pair = case, dataclasses.replace(case, batch=_GROWTH * case.batch)

@@ -1,4 +1,4 @@
-"""Judges a result against NumPy and SciPy in double precision, on a few members."""
+"""Judges a result against NumPy and SciPy in double precision."""
 
 import dataclasses
 from typing import Any
@@ -14,8 +14,10 @@ _TOLERANCE = 30  # times n and the rounding error; the matrices are well conditi
 
 
 class Reference:
-    def __init__(self, operands: Operands) -> None:
+    def __init__(self, operands: Operands, every_member: bool = False) -> None:
+        """It judges the case's `checked_members`, or every member at the cost of solving each distinct one."""
         self.case = case = operands.case
+        self.judged = case.checked_members
         double = np.result_type(case.dtype, np.float64)
         one = dataclasses.replace(case, batch=1, dtype=double.name)
         function = {"lu_unpack": _unpack, "lu_slogdet": _slogdet}.get(case.operation)
@@ -29,18 +31,24 @@ class Reference:
                 if array is not None:
                     part = array[index] if array.ndim > axes else array
                     arguments.append(part - 1 if axes == 1 else part.astype(double))
-            return _parts(function(*arguments))
+            return parts_of(function(*arguments))
+
+        def members(indices: Any) -> list[Array]:
+            return [np.stack(parts) for parts in zip(*map(member, indices), strict=True)]
 
         if case.batch == 1:
             self.parts = [np.asarray(part) for part in member(...)]
+        elif every_member:
+            self.judged, twins = ..., np.arange(case.batch) % operands.distinct
+            self.parts = [part[twins] for part in members(twins[: operands.distinct])]
         else:
-            self.parts = [np.stack(parts) for parts in zip(*map(member, case.checked_members), strict=True)]
+            self.parts = members(self.judged)
 
     def accepts(self, result: Any, source: Library) -> bool:
         case = self.case
         terms = 4 if case.operation in RANGES else case.n
-        for part, wanted in zip(_parts(result), self.parts, strict=False):  # an `info` may follow
-            got = source.fetch(part)[case.checked_members]
+        for part, wanted in zip(parts_of(result), self.parts, strict=False):  # an `info` may follow
+            got = source.fetch(part)[self.judged]
             if got.shape != wanted.shape:
                 return False
             if wanted.dtype.kind == "i":
@@ -55,7 +63,7 @@ class Reference:
         return True
 
 
-def _parts(result: Any) -> list[Array]:
+def parts_of(result: Any) -> list[Array]:
     return list(result) if isinstance(result, tuple | list) else [result]
 
 

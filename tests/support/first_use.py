@@ -1,5 +1,6 @@
 """What `test_load` runs in a process that has made no call yet."""
 
+import contextlib
 import os
 import resource
 import signal
@@ -11,6 +12,7 @@ import warnings
 import numpy as np
 
 import gpulinalg as gl
+from gpulinalg import _forks
 from tests.support.memory import MEGABYTE, memory
 
 FIRST_CALLS = {
@@ -42,6 +44,28 @@ def fork_during_an_import(call, module):
         os._exit(0 if FIRST_CALLS[call]() else 1)
     assert os.wait()[1] == 0
     first.join()
+
+
+def every_import_on_first_use_holds_up_forks():
+    unguarded = []
+
+    class Watch:
+        def find_spec(self, name, *_):
+            if not _forks._lock._is_owned():
+                unguarded.append(name)
+
+    sys.meta_path.insert(0, Watch())
+    A = np.eye(3)
+    for call in FIRST_CALLS.values():
+        assert call()
+    gl.inv(A.tolist(), out=A)
+    gl.lu(A.astype(">f4").view(np.matrix))
+    gl.inner(np.ones((1000, 3)), A)
+    gl.logspace(0, 3, 4, dtype=int)
+    gl.explain(gl.solve, A, A)
+    with contextlib.suppress(gl.SingularMatrixError):
+        gl.inv(0 * A)
+    assert unguarded == []
 
 
 def blas_under_a_rising_memory_cap(loaded):
