@@ -11,6 +11,9 @@ cdef enum:
 ctypedef void* (*TakeBuffer)(int) noexcept nogil
 ctypedef void (*ReleaseBuffer)(void*) noexcept nogil
 
+cdef int ready_callers = 0, ready_limit = 0  # the most that buffers have been mapped for
+cdef bint forked = False  # since the thread count was last set
+
 
 cdef bint is_capped() noexcept:
     cdef rlimit address_space, data
@@ -36,11 +39,26 @@ cdef prepare_memory(int callers, int limit):
 
 
 cdef map_buffers(int callers, int limit):
+    """BLAS's own threads keep the buffers that they take, so only the callers' are known to be free."""
+    global ready_callers, ready_limit
     cdef void* buffers[MOST_BUFFERS]
-    cdef int count = min(callers + max(limit - 1, 0), <int>MOST_BUFFERS), index
-    require_room(0, count, blas.buffer_bytes)
+    cdef int count, index
+    if callers <= ready_callers and limit <= ready_limit:
+        return
+    callers, limit = max(callers, ready_callers), max(limit, ready_limit)
+    count = min(callers + limit - 1, <int>MOST_BUFFERS)
+    require_room(0, max(count - ready_callers, 0), blas.buffer_bytes)
     if blas.take_buffer and blas.release_buffer:
         for index in range(count):
             buffers[index] = (<TakeBuffer>blas.take_buffer)(0)
         for index in range(count):
             (<ReleaseBuffer>blas.release_buffer)(buffers[index])
+        ready_callers, ready_limit = callers, limit
+
+
+cdef prepare_restart():
+    """OpenBLAS stops its threads at a fork. Setting their count starts them again, and it exits if it cannot."""
+    global forked
+    if forked:
+        require_room(0, max(get_threads() - 1, 0), 0)
+        forked = False

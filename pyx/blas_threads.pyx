@@ -86,6 +86,7 @@ cdef class Limited:
         if all_callers + self.callers > 1 or self.limit > 1:  # the first buffer is always there
             prepare_memory(all_callers + self.callers, self.limit)
         if limits:
+            prepare_restart()
             lower_limit(max(self.limit, 1))
         calls, all_callers = calls + 1, all_callers + self.callers
         try:
@@ -141,8 +142,8 @@ cdef void close_blas() noexcept nogil:
 
 def close_for_fork():
     """OpenBLAS stops its threads at a fork, whatever they are doing, and the child inherits its locks as they are."""
-    global own_forks
-    own_forks += 1
+    global own_forks, forked
+    own_forks, forked = own_forks + 1, True
     with nogil:
         close_blas()
 

@@ -15,6 +15,7 @@ from gpulinalg._forks import importing
 _SCIPY_BYTES = 64 << 20  # the libraries that `scipy.linalg` maps
 _WHEEL_BUFFER_BYTES, _DEFAULT_BUFFER_BYTES = 32 << 20, 128 << 20  # OpenBLAS's, for each thread
 _MOST_WHEEL_THREADS = 64
+_WHEEL_FOLDER = "scipy.libs"
 
 
 @functools.cache
@@ -41,7 +42,7 @@ def _attach() -> None:
 def _threads_at_import() -> int:
     """A wheel's OpenBLAS starts these as it loads, and waits for ever for their buffers."""
     scipy = importlib.util.find_spec("scipy")
-    if not (scipy and scipy.origin and Path(scipy.origin).parent.with_name("scipy.libs").is_dir()):
+    if not (scipy and scipy.origin and Path(scipy.origin).parent.with_name(_WHEEL_FOLDER).is_dir()):
         return 0
     asked = threads.asked_for("OPENBLAS_NUM_THREADS") or threads.asked_for("OMP_NUM_THREADS") or _MOST_WHEEL_THREADS
     return min(asked, threads.allowed_cpus(), _MOST_WHEEL_THREADS)
@@ -56,7 +57,7 @@ def _controls(library: LibController, getter: str) -> dict[str, int]:
     openmp = openblas and library.threading_layer == "openmp"
     getter = "omp_get_max_threads" if openmp else getter
     setter = "MKL_Set_Num_Threads_Local" if mkl else re.sub("get_(num|max)", "set_num", getter)
-    buffer_bytes = _WHEEL_BUFFER_BYTES if library.prefix == "libscipy_openblas" else _DEFAULT_BUFFER_BYTES
+    small_buffers = not openblas or Path(library.filepath).parent.name == _WHEEL_FOLDER
     return {
         "get_threads": _address(library.dynlib, getter),
         "set_threads": _address(library.dynlib, setter),
@@ -65,7 +66,7 @@ def _controls(library: LibController, getter: str) -> dict[str, int]:
         "spares_small_products": openblas,
         "take_buffer": _address(library.dynlib, "blas_memory_alloc"),
         "release_buffer": _address(library.dynlib, "blas_memory_free"),
-        "buffer_bytes": buffer_bytes if openblas else _WHEEL_BUFFER_BYTES,
+        "buffer_bytes": _WHEEL_BUFFER_BYTES if small_buffers else _DEFAULT_BUFFER_BYTES,
     }
 
 

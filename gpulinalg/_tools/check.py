@@ -108,7 +108,9 @@ def _outcomes(case: Case) -> Iterator[tuple[str, str, str]]:
 
 def _failures_are_right(case: Case, result: Array, info: Array) -> bool:
     """`Operands` damages one column of each member that the reference does not judge."""
-    damaged = np.full(info.shape, case.members != "healthy")
+    if case.members == "healthy":
+        return not info.any()
+    damaged = np.ones(case.batch, bool)
     damaged[case.checked_members] = False
     if case.members == "NaN":  # their `info` may be either
         return not (info[~damaged].any() or np.isfinite(result[damaged]).all(axis=(-2, -1)).any())
