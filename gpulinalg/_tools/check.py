@@ -119,7 +119,7 @@ def _failures_are_right(case: Case, result: Array, info: Array) -> bool:
 
 def _limit_named_in(error: gl.StrategyError) -> str:
     """Without the function's name and the sizes that were given, so that like skips count together."""
-    return str(error).partition(": ")[2].partition("; got")[0].rstrip(".") + "."
+    return str(error).partition(": ")[2].partition(";")[0].rstrip(".") + "."
 
 
 def _gpu_facts(device: str) -> str:
