@@ -21,7 +21,7 @@ template <> struct TotalOf<unsigned short> { using Type = unsigned; };
 
 template <class From, class To, bool MULTIPLIES, int AXES>
 __global__ void __launch_bounds__(THREADS)
-contract(const __grid_constant__ Sums<AXES> sums, char* a, char* b, char* out) {
+contract(GRID_CONSTANT Sums<AXES> sums, char* a, char* b, char* out) {
     using Total = typename TotalOf<To>::Type;
     __shared__ Total totals[THREADS];
     const int lanes = sums.lanes, lane = threadIdx.x & (lanes - 1);

@@ -9,7 +9,7 @@ template <class From> __device__ void assign(int& target, From value) {
 }
 
 template <class From, class To, int AXES>
-__global__ void convert(const __grid_constant__ Loop<2, AXES> elements, char* source, char* target) {
+__global__ void convert(GRID_CONSTANT Loop<2, AXES> elements, char* source, char* target) {
     const Index index = thread_in_grid();
     if (index < elements.count)
         assign(at<To>(target, elements.offset(1, index)), at<From>(source, elements.offset(0, index)));

@@ -1,6 +1,13 @@
 // Strided indexing. Strides and offsets are 64-bit counts of bytes.
 #pragma once
 
+// Older cards lack the qualifier, and work on a copy of the argument.
+#if __CUDA_ARCH__ >= 700
+#define GRID_CONSTANT const __grid_constant__
+#else
+#define GRID_CONSTANT const
+#endif
+
 using Index = long long;
 
 template <class T> __device__ T& at(char* base, Index offset = 0) { return *reinterpret_cast<T*>(base + offset); }
@@ -8,7 +15,7 @@ template <class T> __device__ T& at(char* base, Index offset = 0) { return *rein
 __device__ inline Index thread_in_grid() { return Index(blockIdx.x) * blockDim.x + threadIdx.x; }
 
 // Nested loops that step through several arrays at once, innermost first. `launch.loop` packs one.
-// A kernel takes it as `const __grid_constant__`, or else indexing `axes` copies it to local memory.
+// A kernel takes it as GRID_CONSTANT, or else indexing `axes` copies it to local memory.
 template <int ARRAYS, int AXES>
 struct Loop {
     Index count;

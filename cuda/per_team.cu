@@ -226,7 +226,7 @@ struct Job {
 
 template <class T, int LANES, int AXES, class KnownOptions, class KnownTiling>
 __global__ void __launch_bounds__(MAX_THREADS, 2) per_team(
-    const __grid_constant__ Geometry<AXES> geometry, const __grid_constant__ Options given_options,
+    GRID_CONSTANT Geometry<AXES> geometry, GRID_CONSTANT Options given_options,
     const Tiling given_tiling, CALL_ARRAYS
 ) {
     extern __shared__ __align__(16) char block_shared[];

@@ -154,8 +154,8 @@ __device__ __forceinline__ void solve(const Warp<AXES>& warp, T (&a)[N][N], Rows
 
 template <class T, int N, int AXES, class KnownOptions, class KnownStaging>
 __global__ void __launch_bounds__(MAX_THREADS, 1) per_thread(
-    const __grid_constant__ Geometry<AXES> geometry, const __grid_constant__ Options given_options,
-    const __grid_constant__ Staging given_staging, CALL_ARRAYS
+    GRID_CONSTANT Geometry<AXES> geometry, GRID_CONSTANT Options given_options,
+    GRID_CONSTANT Staging given_staging, CALL_ARRAYS
 ) {
     extern __shared__ __align__(16) char block_shared[];
     const Options& call = KnownOptions::in(given_options);

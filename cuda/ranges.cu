@@ -264,7 +264,7 @@ struct Range {
 
 template <class T, bool OF_POWERS>
 __global__ void fill_range(
-    const __grid_constant__ Request request, char* start, char* stop, char* base, char* out, double* misfit
+    GRID_CONSTANT Request request, char* start, char* stop, char* base, char* out, double* misfit
 ) {
     __shared__ Range<T, OF_POWERS> range;
     if (threadIdx.x == 0) range.prepare(request, start, stop, base);

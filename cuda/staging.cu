@@ -28,7 +28,7 @@ struct Transfer {
 // A block is rows x columns x members, shaped so that a warp uses whole sectors of both arrays.
 template <class T, int AXES>
 __global__ void transfer(
-    const __grid_constant__ Transfer<AXES> job, char* source, char* target, const int* positions, Findings* findings
+    GRID_CONSTANT Transfer<AXES> job, char* source, char* target, const int* positions, Findings* findings
 ) {
     const unsigned strip = blockIdx.x / unsigned(job.row_blocks), layer = strip / unsigned(job.column_blocks);
     const Index first = (blockIdx.x - strip * job.row_blocks) * blockDim.x * ROWS_PER_THREAD + threadIdx.x;
@@ -66,7 +66,7 @@ __global__ void transfer(
 }
 
 template <int AXES>
-__global__ void point_to_members(const __grid_constant__ Loop<1, AXES> members, char* base, char** pointers) {
+__global__ void point_to_members(GRID_CONSTANT Loop<1, AXES> members, char* base, char** pointers) {
     const Index member = thread_in_grid();
     if (member < members.count) pointers[member] = base + members.offset(0, member);
 }
@@ -74,7 +74,7 @@ __global__ void point_to_members(const __grid_constant__ Loop<1, AXES> members, 
 // The position of each row after the swaps, which count from 1. FROM is in matrices and TO in bytes.
 template <int AXES>
 __global__ void find_positions(
-    const __grid_constant__ Loop<2, AXES> members, Index m, Index steps, Index row_stride, const int* swaps,
+    GRID_CONSTANT Loop<2, AXES> members, Index m, Index steps, Index row_stride, const int* swaps,
     char* target
 ) {
     const Index member = thread_in_grid() / m, row = thread_in_grid() - member * m;
@@ -107,7 +107,7 @@ __global__ void find_norms(Index count, Index n, Index norm, T* matrices, Findin
 // It leaves valid swaps in the workspace, whatever the user or the library gave, and writes the small results.
 template <class T, int AXES>
 __global__ void inspect(
-    const __grid_constant__ Geometry<AXES> geometry, const Options call, CALL_ARRAYS, int* swaps, Findings* findings
+    GRID_CONSTANT Geometry<AXES> geometry, const Options call, CALL_ARRAYS, int* swaps, Findings* findings
 ) {
     using R = Real<T>;
     const Team<WARP> team{};

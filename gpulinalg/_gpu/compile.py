@@ -17,6 +17,8 @@ import cupy
 import numpy as np
 from cupy.cuda import driver, nvrtc
 
+from gpulinalg._errors import DeviceError
+
 _SHIPPED = Path(__file__).with_name("cuda")
 SOURCES = _SHIPPED if _SHIPPED.is_dir() else Path(__file__).parents[2] / "cuda"  # a wheel, or a checkout
 
@@ -47,7 +49,7 @@ _loaded: dict[tuple[int, str, str], Any] = {}
 
 class Compiled(NamedTuple):
     symbol: str
-    cubin: bytes
+    image: bytes  # a cubin, or PTX for the driver to finish
     log: str
 
 
@@ -73,7 +75,7 @@ def load(device: int, file: str, name: str, shared_bytes: int = 0) -> Any:
             if key not in _loaded:
                 compiled = _cached(file, name, card.compute_capability)
                 module = cupy.cuda.function.Module()
-                module.load(compiled.cubin)
+                module.load(compiled.image)
                 kernel = module.get_function(compiled.symbol)
                 if shared_bytes:  # here, where loading has made sure that this thread has a context
                     attribute = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
@@ -84,22 +86,34 @@ def load(device: int, file: str, name: str, shared_bytes: int = 0) -> Any:
 
 def compile_kernel(file: str, name: str, architecture: str, *options: str) -> Compiled:
     """Run NVRTC, which needs no GPU. `architecture` is a compute capability, such as ``"90"``."""
-    texts = _sources(file)
+    texts, target = _sources(file), _target(architecture)
     headers = {header.encode(): text.encode() for header, text in texts.items() if header != file}
     program = nvrtc.createProgram(texts[file], file, list(headers.values()), list(headers))
     try:
         nvrtc.addNameExpression(program, name)
-        nvrtc.compileProgram(program, (*_OPTIONS, f"-arch=sm_{architecture}", *options))
-        return Compiled(nvrtc.getLoweredName(program, name), nvrtc.getCUBIN(program), nvrtc.getProgramLog(program))
+        nvrtc.compileProgram(program, (*_OPTIONS, f"-arch={target}", *options))
+        image = nvrtc.getCUBIN(program) if target.startswith("sm_") else nvrtc.getPTX(program) + b"\0"
+        return Compiled(nvrtc.getLoweredName(program, name), image, nvrtc.getProgramLog(program))
     except nvrtc.NVRTCError as error:
-        error.add_note(f"while compiling {name} for sm_{architecture}:\n{nvrtc.getProgramLog(program)}")
+        error.add_note(f"while compiling {name} for {target}:\n{nvrtc.getProgramLog(program)}")
         raise
     finally:
         nvrtc.destroyProgram(program)
 
 
+def _target(architecture: str) -> str:
+    """A card that NVRTC does not know takes the PTX of the newest one before it."""
+    card, known = int(architecture), nvrtc.getSupportedArchs()
+    if card < min(known):
+        raise DeviceError(
+            f"this GPU is sm_{card}, but NVRTC {nvrtc.getVersion()[0]} compiles for sm_{min(known)} and later. "
+            "For a card from sm_50 on, install gpulinalg's cuda12 extra in place of cuda13."
+        )
+    return f"sm_{card}" if card in known else f"compute_{max(older for older in known if older < card)}"
+
+
 def _cached(file: str, name: str, architecture: str) -> Compiled:
-    """An entry is a checksum, the symbol, a newline and the cubin. A damaged or unwritable one only costs time."""
+    """An entry is a checksum, the symbol, a newline and the image. A damaged or unwritable one only costs time."""
     key = repr((_sources(file), name, architecture, _OPTIONS, nvrtc.getVersion()))
     folder = Path(os.environ.get("CUPY_CACHE_DIR") or os.path.expanduser("~/.cupy/kernel_cache")) / "gpulinalg"
     path = folder / hashlib.sha256(key.encode()).hexdigest()
@@ -107,10 +121,10 @@ def _cached(file: str, name: str, architecture: str) -> Compiled:
         entry = path.read_bytes()
         checksum, content = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
         if checksum == hashlib.sha256(content).digest():
-            symbol, _, cubin = content.partition(b"\n")
-            return Compiled(symbol.decode(), cubin, "")
+            symbol, _, image = content.partition(b"\n")
+            return Compiled(symbol.decode(), image, "")
     compiled = compile_kernel(file, name, architecture)
-    content = compiled.symbol.encode() + b"\n" + compiled.cubin
+    content = compiled.symbol.encode() + b"\n" + compiled.image
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:

@@ -42,12 +42,12 @@ def test_a_damaged_entry_is_replaced(compilations, tmp_path, damage):
 
 def test_a_cache_that_cannot_be_written_fails_no_call(compilations, tmp_path):
     (tmp_path / "gpulinalg").touch()
-    assert compiling._cached(*_KERNEL).cubin.startswith(b"\x7fELF")
+    assert compiling._cached(*_KERNEL).image.startswith(b"\x7fELF")
 
 
 def test_kernels_compile_for_cards_without_asynchronous_copies():
     for kernel in gpu_resources.kernels("float32", [2, 32], ["solve"]):
-        assert compiling.compile_kernel(kernel.launch.file, kernel.launch.kernel, "75").cubin
+        assert compiling.compile_kernel(kernel.launch.file, kernel.launch.kernel, "75").image
 
 
 def _assert_in_registers(kernels, architecture):
