@@ -37,6 +37,7 @@ struct Options {
     alignas(8) bool forward, forward_divides, backward, backward_divides;  // the sweeps of a solve
 
     __device__ bool valid_pivot(int step, int pivot_row) const { return step < pivot_row && pivot_row <= m; }
+    __device__ bool settles_suspects() const { return source == Source::MATRIX && pivot && m == n; }
 };
 
 // Makes the first words of an argument constants. With none, one kernel serves every call of its dtype. With all,
@@ -54,18 +55,24 @@ struct Known<> {
     template <class Record> __device__ static const Record& in(const Record& record) { return record; }
 };
 
+// Of a call that raises. It starts as zeros.
+struct Outcome {
+    int any_failed;                      // the one word that the host reads
+    unsigned shares_taken, shares_done;  // see refusal.cuh
+};
+
 // CuPy passes each array as a pointer of its own, and null for one that the call lacks.
 #define CALL_ARRAYS \
-    char *matrix, char *pivots, char *sides, char *result, char *second, char *third, char *infos, int *any_failed
+    char *matrix, char *pivots, char *sides, char *result, char *second, char *third, char *infos, Outcome *outcome
 #define MEMBER_OF(geometry, call, index) \
-    Member<AXES> { geometry, call, {matrix, pivots, sides, result, second, third, infos}, any_failed, index }
+    Member<AXES> { geometry, call, {matrix, pivots, sides, result, second, third, infos}, outcome, index }
 
 template <int AXES>
 struct Member {
     const Geometry<AXES>& geometry;
     const Options& call;
     char* arrays[SLOTS];
-    int* any_failed;  // for calls that raise: the one word that the host reads
+    Outcome* outcome;
     Index index;
 
     __device__ char* start(Slot slot) const { return arrays[slot] + geometry.members.offset(slot, index); }
@@ -76,7 +83,7 @@ struct Member {
 #pragma unroll 1
         for (Index copy = thread; copy < geometry.repeats.count; copy += threads) {
             at<int>(start(INFO), geometry.repeats.offset(0, copy)) = info;
-            if (info && any_failed) *any_failed = 1;
+            if (info && outcome) outcome->any_failed = 1;
         }
     }
 };

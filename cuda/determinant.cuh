@@ -2,12 +2,18 @@
 #pragma once
 #include "call.cuh"
 
+// A complex infinity is a direction with this exponent, since its products would have NaN for infinity times 0.
+constexpr int INFINITE_EXPONENT = 1 << 29;
+
 template <class T>
 struct Scaled {
     T mantissa;
     int exponent;
 
-    __device__ Scaled operator*(Scaled other) const { return {mantissa * other.mantissa, exponent + other.exponent}; }
+    __device__ Scaled operator*(Scaled other) const {
+        const int sum = exponent + other.exponent;
+        return {mantissa * other.mantissa, is_complex<T> ? min(sum, INFINITE_EXPONENT) : sum};
+    }
 };
 
 // The larger part of the mantissa lies in [0.5, 1), so dozens can be multiplied before the next split.
@@ -17,6 +23,8 @@ template <class R> __device__ Scaled<R> split(R x, int exponent = 0) {
     return {x, exponent + more};
 }
 template <class R> __device__ Scaled<Complex<R>> split(Complex<R> z, int exponent = 0) {
+    if (isinf(larger_part(z)))
+        return {partwise(z, [](R part) { return isinf(part) ? copysign(R(0.5), part) : part * 0; }), INFINITE_EXPONENT};
     const int more = split(larger_part(z)).exponent;
     return {times_power_of_two(z, -more), exponent + more};
 }
@@ -40,7 +48,8 @@ __device__ void write_determinant(const Member<AXES>& member, Scaled<T> det, boo
     result = singular ? T(0) : direction(det.mantissa);
     // A moderate exponent goes back into the mantissa, or the two terms would cancel for a determinant near 1.
     const int moderate = max(-64, min(det.exponent, 64));
-    const R logarithm = log(ldexp(modulus(det.mantissa), moderate));
+    const bool infinite = is_complex<T> && det.exponent > INFINITE_EXPONENT / 2;
+    const R logarithm = log(ldexp(modulus(det.mantissa), infinite ? det.exponent : moderate));
     at<R>(member.start(SECOND)) = fma(R(det.exponent - moderate), R(0.693147180559945309417), logarithm);
 }
 

@@ -31,6 +31,10 @@ template <class R> __device__ Complex<R> turn_to_real(Complex<R> z) {
 template <class R> __device__ bool lies_off_the_axes(R) { return false; }
 template <class R> __device__ bool lies_off_the_axes(Complex<R> z) { return z.re != 0 && z.im != 0; }
 
+// Pivots are ranked by |re| + |im|, as LAPACK ranks them.
+template <class R> __device__ R pivot_size(R x) { return fabs(x); }
+template <class R> __device__ R pivot_size(Complex<R> z) { return fabs(z.re) + fabs(z.im); }
+
 // a / pivot is (a * turn) / real. `turn` includes a power of two that keeps `real` and its reciprocal normal.
 template <class T>
 struct alignas(16) Divisor {
@@ -45,6 +49,7 @@ struct alignas(16) Divisor {
         constexpr R TINY = sizeof(R) == 4 ? 0x1p-100 : 0x1p-960, LIFT = sizeof(R) == 4 ? 0x1p50 : 0x1p120;
         if (is_zero(pivot)) pivot = T(1);
         const R size = larger_part(pivot);
+        if (is_complex<T> && isinf(size)) pivot = T(pivot_size(pivot));  // its reciprocal is 0 in any direction
         // A turn adds two parts of `a`. Halved, their sum cannot overflow where the quotient does not.
         const R usual = size >= R(0.5) && lies_off_the_axes(pivot) ? R(0.5) : R(1);
         const R scale = size < TINY ? LIFT : size >= 16 ? R(0x1p-4) : usual;
@@ -58,7 +63,3 @@ struct alignas(16) Divisor {
         return partwise(a * turn, [&](R part) { return quotient(part, real, reciprocal); });
     }
 };
-
-// Pivots are ranked by |re| + |im|, as LAPACK ranks them.
-template <class R> __device__ R pivot_size(R x) { return fabs(x); }
-template <class R> __device__ R pivot_size(Complex<R> z) { return fabs(z.re) + fabs(z.im); }

@@ -1,6 +1,8 @@
 // A matrix per team of threads, in shared memory. One launch reads each operand once and writes only the results.
 #include "async.cuh"
+#include "careful.cuh"
 #include "elimination.cuh"
+#include "refusal.cuh"
 
 // A team's part of shared memory, from `gpu_tiling.TeamTiling`. The matrix comes first.
 struct Tiling {
@@ -110,7 +112,8 @@ struct Job {
         return team.reduce(sum, larger_or_nan<R>);
     }
 
-    __device__ void scale_below_one() const {
+    // Returns the exponent of the factor.
+    __device__ int scale_below_one() const {
         const int j = team.rank(), rows = j < call.n ? call.n : 0;
         R peak = 0;
 #pragma unroll 1
@@ -119,6 +122,50 @@ struct Job {
 #pragma unroll 1
         for (int i = 0; i < rows; ++i) a()(i, j) = times_power_of_two(a()(i, j), -exponent);
         team.sync();
+        return -exponent;
+    }
+
+    // Whether this thread's pivot is suspect. The pivots' sizes pass through the divisors' room, to be read as vectors.
+    __device__ bool screen() const {
+        const int k = team.rank() < call.n ? team.rank() : 0;
+        const R pivot = pivot_size(a()(k, k));
+        Strip<R>* const pivots = &at<Strip<R>>(shared, tiling.divisors_at);
+        if (team.rank() < call.n) reinterpret_cast<R*>(pivots)[k] = pivot;
+        team.sync();
+        Terms<R> terms;
+        const auto add_panel = [&](int first, int count) {
+            Strip<T> lower = a().from(0, first).strip(k);
+            Strip<R> sizes = pivots[unsigned(first) / PANEL];
+#pragma unroll
+            for (int t = 0; t < PANEL; ++t)
+                if (t < count) terms.add(pivot_size(lower[t]), pivot_size(a()(first + t, k)), sizes[t]);
+        };
+        const int own_panel = k & -PANEL;
+#pragma unroll 1
+        for (int first = 0; first < own_panel; first += PANEL) add_panel(first, PANEL);
+        add_panel(own_panel, k & (PANEL - 1));
+        team.sync();
+        return team.rank() < call.n && terms.suspect(pivot, call.n);
+    }
+
+    // A whole warp takes each of its suspect members in turn. Returns the exponent to add to the determinant's.
+    __device__ int settle(bool suspect, int scaling) const {
+        constexpr int HELPERS = LANES > WARP ? LANES : WARP;
+        const Team<WARP> warp{};
+        int exponent = 0;
+        unsigned waiting = team.IS_BLOCK ? 1 : __ballot_sync(ALL_LANES, suspect);
+        while (waiting) {
+            const int lane = __ffs(waiting) - 1, first_lane = lane - lane % team.WIDTH;
+            waiting &= ~(ALL_LANES >> (WARP - team.WIDTH) << first_lane);
+            const int at = team.IS_BLOCK ? 0 : (threadIdx.x - warp.lane() + lane) / LANES * tiling.team_bytes;
+            const int found = settle_in_shared<T, HELPERS>(
+                warp.from_lane(member.start(MATRIX), lane), geometry.rows[MATRIX], geometry.cols[MATRIX], call.n,
+                call.product, warp.from_lane(scaling, lane), at, tiling.pitch, at + tiling.divisors_at,
+                at + tiling.swaps_at, at + tiling.mailbox_at
+            );
+            if (warp.lane() - team.lane() == first_lane) exponent = found;
+        }
+        return exponent;
     }
 
     // Turns the factors into those of op(A), and makes what the sweeps need.
@@ -195,17 +242,25 @@ struct Job {
     }
 
     __device__ void run() const {
-        const bool bad = load(), leader = live && team.rank() == 0;
+        const bool refused = pivots_are_refused(member), bad = load(), leader = live && team.rank() == 0;
         R matrix_norm = 0;
+        int scaling = 0, exponent = 0;
         if (call.product == Product::RCOND) {
-            scale_below_one();
+            scaling = scale_below_one();
             matrix_norm = norm(a(), call.n);
             team.sync();
         }
         if (call.source == Source::MATRIX) factor(team, a(), call.m, call.n, call.pivot, swaps());
-        const int zero = call.zero_fails ? team.first(steps(), [&](int i) { return is_zero(a()(i, i)); }) : 0;
+        bool may_have_zero = call.zero_fails;
+        if (call.settles_suspects()) {
+            const bool suspect = screen();
+            may_have_zero = team.any(suspect);
+            if (may_have_zero) exponent = settle(suspect, scaling);
+        }
+        const int zero = may_have_zero ? team.first(steps(), [&](int i) { return is_zero(a()(i, i)); }) : 0;
         const int info = bad ? BAD_PIVOTS : zero;
         if (live) member.report(info, part * team.size() + team.rank(), tiling.parts * team.size());
+        if (refused) return;
 
         if (call.product == Product::FACTORS) {
             if (live) write_factors();
@@ -215,7 +270,7 @@ struct Job {
         } else if (call.product == Product::DET || call.product == Product::SLOGDET) {
             const auto signed_pivot = [&](int i) { return swaps()[i] == i ? a()(i, i) : -a()(i, i); };
             const Scaled<T> det = team.template product<T>(call.n, signed_pivot);
-            if (leader) write_determinant(member, det, bad);
+            if (leader) write_determinant(member, Scaled<T>{det.mantissa, det.exponent + exponent}, bad);
         } else {
             const R inverse_norm = solve(info != 0);
             if (leader && call.product == Product::RCOND)

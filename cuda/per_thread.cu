@@ -3,8 +3,8 @@
 // A warp copies its 32 members through shared memory, so that global access is coalesced. There a member takes an odd
 // number of elements, which spares the lanes bank conflicts. Warps never wait for each other.
 #include "async.cuh"
-#include "divisor.cuh"
-#include "team.cuh"
+#include "careful.cuh"
+#include "refusal.cuh"
 
 // How one array lies in a warp's part of shared memory, from `gpu_tiling.Stage`. Steps count elements.
 struct Stage {
@@ -15,6 +15,7 @@ struct Stage {
 
 struct Staging {
     alignas(8) int warp_bytes;
+    alignas(8) int room_at, swaps_at;  // for the careful path
     Stage of[RESULT + 1];
 };
 
@@ -107,6 +108,50 @@ template <class T, int N, class F> __device__ __forceinline__ void factor(T (&a)
     }
 }
 
+template <class T, int N> __device__ __forceinline__ bool has_suspect(const T (&a)[N][N]) {
+    bool found = false;
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+        Terms<Real<T>> terms;
+#pragma unroll
+        for (int j = 0; j < k; ++j) terms.add(pivot_size(a[k][j]), pivot_size(a[j][k]), pivot_size(a[j][j]));
+        found |= terms.suspect(pivot_size(a[k][k]), N);
+    }
+    return found;
+}
+
+// The whole warp takes each of its suspect members in turn, while all factors wait in shared memory.
+// Returns the exponent to add to the determinant's. Only a scaled determinant has other swaps, so `odd` follows.
+template <class T, int N, int AXES>
+__device__ __forceinline__ int settle(const Warp<AXES>& warp, T (&a)[N][N], unsigned waiting, bool& odd) {
+    const Member<AXES>& member = warp.member;
+    const int warp_at = threadIdx.x / WARP * warp.staging.warp_bytes, pitch = warp.staging.of[MATRIX].pitch * sizeof(T);
+    T* const parked = &at<T>(warp.shared, warp.lane * pitch);
+    int* const swaps = &at<int>(warp.shared, warp.staging.swaps_at);
+    int exponent = 0;
+#pragma unroll
+    for (int e = 0; e < N * N; ++e) parked[e] = a[e / N][e % N];
+    for (; waiting; waiting &= waiting - 1) {
+        const int lane = __ffs(waiting) - 1;
+        if (warp.lane == lane) swaps[0] = -1;
+        const int found = settle_in_shared<T, WARP>(
+            Team<WARP>{}.from_lane(member.start(MATRIX), lane), member.geometry.rows[MATRIX],
+            member.geometry.cols[MATRIX], N, member.call.product, 0, warp_at + lane * pitch, N,
+            warp_at + warp.staging.room_at, warp_at + warp.staging.swaps_at, 0
+        );
+        if (warp.lane == lane && swaps[0] >= 0) {
+            exponent = found, odd = false;
+#pragma unroll
+            for (int step = 0; step < N; ++step) odd ^= swaps[step] != step;
+        }
+        __syncwarp();
+    }
+#pragma unroll
+    for (int e = 0; e < N * N; ++e) a[e / N][e % N] = parked[e];
+    __syncwarp();
+    return exponent;
+}
+
 template <bool FORWARD, class T, int N>
 __device__ __forceinline__ void sweep(const T (&a)[N][N], bool divides, const Divisor<T> (&divisors)[N], T (&x)[N]) {
 #pragma unroll
@@ -166,6 +211,7 @@ __global__ void __launch_bounds__(MAX_THREADS, 1) per_thread(
     const int members = min(geometry.members.count - (member.index - lane), Index(WARP));
     const Warp<AXES> warp{member, staging, block_shared + threadIdx.x / WARP * staging.warp_bytes, lane, members};
     const bool live = lane < members;  // spare lanes work on garbage, and write nothing
+    const bool refused = pivots_are_refused(member);
 
     warp.template load<T>(MATRIX);
     if (call.source == Source::FACTORS) warp.template load<int>(PIVOTS);
@@ -181,6 +227,7 @@ __global__ void __launch_bounds__(MAX_THREADS, 1) per_thread(
 
     Rows order;
     bool odd = false, bad = false;
+    int exponent = 0;
     const auto record = [&](int step, int row) {
         order.exchange(step, row);
         odd ^= row != step;
@@ -188,6 +235,8 @@ __global__ void __launch_bounds__(MAX_THREADS, 1) per_thread(
     };
     if (call.source == Source::MATRIX) {
         factor(a, call.pivot, record);
+        const unsigned suspects = call.pivot ? __ballot_sync(ALL_LANES, live && has_suspect(a)) : 0;
+        if (suspects) exponent = settle(warp, a, suspects, odd);
     } else if (call.source == Source::FACTORS) {
 #pragma unroll
         for (int step = 0; step < N; ++step) {
@@ -202,9 +251,10 @@ __global__ void __launch_bounds__(MAX_THREADS, 1) per_thread(
         if (call.zero_fails && is_zero(a[k][k])) info = k + 1;
     if (bad) info = BAD_PIVOTS;
     if (live) member.report(info, 0, 1);
+    if (refused) return;
 
     if (call.product == Product::DET || call.product == Product::SLOGDET) {
-        Scaled<T> det = split(odd ? -a[0][0] : a[0][0]);
+        Scaled<T> det = split(odd ? -a[0][0] : a[0][0], exponent);
 #pragma unroll
         for (int k = 1; k < N; ++k) det = det * split(a[k][k]);
         if (live) write_determinant(member, det, bad);

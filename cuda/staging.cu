@@ -1,12 +1,6 @@
 // What surrounds cuBLAS and cuSOLVER: working copies, pointer arrays, and the results that they do not make.
+#include "findings.cuh"
 #include "team.cuh"
-
-// What is found out about one matrix of the workspace. It starts as zeros.
-struct Findings {
-    int has_nan, info;
-    double norms[3];  // indexed by `Norm`
-};
-enum Norm { PEAK, OF_MATRIX, OF_INVERSE };
 
 // The arrays of a `Transfer`'s loops. NUMBER counts the workspace's matrices, not bytes.
 enum { FROM, TO, NUMBER };
@@ -21,7 +15,7 @@ struct Transfer {
     Band read;  // elements outside it, and all if there is no source, are the identity's
     alignas(8) bool conjugate;
     alignas(8) bool from_positions, to_positions;  // on which side row i lies where the swaps take it
-    alignas(8) bool finds_nan;                     // and puts the identity's element in its place
+    alignas(8) bool finds_nonfinite;               // and puts the identity's element in its place
     alignas(8) bool spoils_nan, spoils_singular, spoils_bad_pivots;
 };
 
@@ -41,7 +35,9 @@ __global__ void transfer(
                         (job.spoils_bad_pivots && found.info == BAD_PIVOTS);
     char* const from = source + job.members.offset(FROM, member) + job.columns.offset(FROM, j);
     char* const to = target + job.members.offset(TO, member) + job.columns.offset(TO, j);
-    if (source == target && !spoilt && !job.finds_nan && !job.conjugate) return;
+    if (source == target && !spoilt && !job.finds_nonfinite && !job.conjugate) return;
+    if (job.spoils_bad_pivots && findings->call_refused) return;
+    const bool from_positions = job.from_positions && !(source && found.redone());
 
     // All loads come before the first store, or each would have to wait for the one before.
     T values[ROWS_PER_THREAD];
@@ -50,7 +46,7 @@ __global__ void transfer(
     for (int turn = 0; turn < ROWS_PER_THREAD; ++turn) {
         const Index i = first + turn * blockDim.x;
         if (i >= job.rows) break;
-        const Index row = position(job.from_positions, i);
+        const Index row = position(from_positions, i);
         values[turn] = T(row == j);
         if (source && job.read.holds(row, j)) values[turn] = at<T>(from, row * job.row_strides[FROM]);
     }
@@ -59,7 +55,10 @@ __global__ void transfer(
         const Index i = first + turn * blockDim.x;
         if (i >= job.rows) break;
         T value = job.conjugate ? conjugate(values[turn]) : values[turn];
-        if (job.finds_nan && is_nan(value)) found.has_nan = 1, value = T(i == j);
+        if (job.finds_nonfinite && (is_nan(value) || isinf(larger_part(value)))) {
+            (is_nan(value) ? found.has_nan : found.has_infinity) = true;
+            value = T(i == j);
+        }
         if (spoilt) value = not_a_number<T>();
         if (target) at<T>(to, position(job.to_positions, i) * job.row_strides[TO]) = value;
     }
@@ -75,10 +74,10 @@ __global__ void point_to_members(GRID_CONSTANT Loop<1, AXES> members, char* base
 template <int AXES>
 __global__ void find_positions(
     GRID_CONSTANT Loop<2, AXES> members, Index m, Index steps, Index row_stride, const int* swaps,
-    char* target
+    char* target, const Findings* findings
 ) {
     const Index member = thread_in_grid() / m, row = thread_in_grid() - member * m;
-    if (member >= members.count) return;
+    if (member >= members.count || (findings && findings->call_refused)) return;
     swaps += members.offset(FROM, member) * steps;
     at<int>(target, members.offset(TO, member) + row * row_stride) =
         final_position(row, steps, [=](int step) { return swaps[step] - 1; });
@@ -103,49 +102,88 @@ __global__ void find_norms(Index count, Index n, Index norm, T* matrices, Findin
     if (team.lane() == 0) atomicMax(reinterpret_cast<unsigned long long*>(norms + norm), __double_as_longlong(total));
 }
 
-// A warp takes a member, whose MATRIX is the factors and whose SIDES stride is its number in the workspace.
-// It leaves valid swaps in the workspace, whatever the user or the library gave, and writes the small results.
+// A warp's member in the last two kernels. Its MATRIX is the factors, and its SIDES stride its number in the workspace.
+template <class T, int AXES>
+struct Factored {
+    Member<AXES> member;
+
+    __device__ Index number() const { return member.geometry.members.offset(SIDES, member.index); }
+    __device__ int steps() const { return min(member.call.m, member.call.n); }
+    __device__ int& pivot(int i) const { return at<int>(member.start(PIVOTS), i * member.geometry.rows[PIVOTS]); }
+    __device__ T diagonal(int i) const {
+        return at<T>(member.start(MATRIX), i * (member.geometry.rows[MATRIX] + member.geometry.cols[MATRIX]));
+    }
+};
+
+// Whether a number and its reciprocal are normal, with room to spare.
+template <class T> __device__ bool is_moderate(T x) {
+    constexpr Real<T> LEAST = sizeof(Real<T>) == 4 ? 0x1p-123 : 0x1p-1019;
+    return !is_nan(x) && LEAST < larger_part(x) && larger_part(x) < 1 / LEAST;
+}
+
+// Leaves valid swaps in the workspace, whatever the user or the library gave, and looks for extreme pivots.
+// `info` becomes BAD_PIVOTS, or a zero pivot that the library found while it could still be trusted.
 template <class T, int AXES>
 __global__ void inspect(
-    GRID_CONSTANT Geometry<AXES> geometry, const Options call, CALL_ARRAYS, int* swaps, Findings* findings
+    GRID_CONSTANT Geometry<AXES> geometry, GRID_CONSTANT Options call, CALL_ARRAYS, int* swaps, Findings* findings
+) {
+    const Team<WARP> team{};
+    const Factored<T, AXES> own{MEMBER_OF(geometry, call, thread_in_grid() / WARP)};
+    if (own.member.index >= geometry.members.count) return;
+    const int steps = own.steps();
+    const bool given = call.source == Source::FACTORS, factoring = call.source == Source::MATRIX;
+    Findings& found = findings[own.number()];
+    swaps += own.number() * steps;
+
+    const bool bad = given && team.first(steps, [&](int i) { return !call.valid_pivot(i, own.pivot(i)); });
+    for (unsigned i = team.lane(); i < steps && call.source != Source::TRIANGLE; i += WARP) {
+        const int row = given ? own.pivot(i) : call.pivot ? swaps[i] : 0;
+        swaps[i] = !bad && call.valid_pivot(i, row) ? row : i + 1;
+    }
+    // A library may skip the swap that brings a subnormal pivot, and leave a zero in its place.
+    const auto is_zero_pivot = [&](int i) { return is_zero(own.diagonal(i)) && (!factoring || swaps[i] == i + 1); };
+    const auto is_extreme = [&](int i) { return !is_moderate(own.diagonal(i)) && !is_zero_pivot(i); };
+    const int extreme = call.zero_fails ? team.first(steps, is_extreme) : 0;
+    const int zero = factoring && !found.has_infinity ? team.first(extreme ? extreme : steps, is_zero_pivot) : 0;
+    if (team.lane() == 0) {
+        found.info = bad ? BAD_PIVOTS : zero;
+        found.extreme_pivot = extreme;
+        if (bad && outcome) findings->call_refused = true;
+    }
+}
+
+// Writes the small results, once the factors are final.
+template <class T, int AXES>
+__global__ void conclude(
+    GRID_CONSTANT Geometry<AXES> geometry, GRID_CONSTANT Options call, CALL_ARRAYS, const int* swaps, Findings* findings
 ) {
     using R = Real<T>;
     const Team<WARP> team{};
-    const Member<AXES> member = MEMBER_OF(geometry, call, thread_in_grid() / WARP);
-    if (member.index >= geometry.members.count) return;
-    const int steps = min(call.m, call.n);
-    const Index number = geometry.members.offset(SIDES, member.index);
-    Findings& found = findings[number];
-    char* const factors = member.start(MATRIX);
-    const auto diagonal = [&](int i) { return at<T>(factors, i * (geometry.rows[MATRIX] + geometry.cols[MATRIX])); };
-    swaps += number * steps;
+    const Factored<T, AXES> own{MEMBER_OF(geometry, call, thread_in_grid() / WARP)};
+    if (own.member.index >= geometry.members.count) return;
+    const int steps = own.steps();
+    Findings& found = findings[own.number()];
+    swaps += own.number() * steps;
 
-    bool bad = false;
-    if (call.source != Source::TRIANGLE) {
-        char* const own = member.start(PIVOTS);
-        const bool given = call.source == Source::FACTORS;
-        const auto proposed = [&](int i) {
-            return given ? at<int>(own, i * geometry.rows[PIVOTS]) : call.pivot ? swaps[i] : 0;
-        };
-        bad = given && team.first(steps, [&](int i) { return !call.valid_pivot(i, proposed(i)); });
-        for (unsigned i = team.lane(); i < steps; i += WARP) {
-            const int row = proposed(i), valid = !bad && call.valid_pivot(i, row) ? row : i + 1;
-            swaps[i] = valid;
-            if (call.product == Product::FACTORS) at<int>(own, i * geometry.rows[PIVOTS]) = valid;
-        }
-    }
     // A library saw something else in place of a NaN, so a zero pivot of its factors says nothing.
-    const bool masked = found.has_nan && call.source == Source::MATRIX;
-    const int zero = call.zero_fails && !masked ? team.first(steps, [&](int i) { return is_zero(diagonal(i)); }) : 0;
+    const bool masked = found.has_nan && call.source == Source::MATRIX, bad = found.info == BAD_PIVOTS;
+    const int judged = call.zero_fails && !masked ? steps : 0;
+    const int zero = team.first(judged, [&](int i) { return is_zero(own.diagonal(i)); });
     const int info = bad ? BAD_PIVOTS : zero;
     if (team.lane() == 0) found.info = info;
-    member.report(info, team.lane(), WARP);
+    own.member.report(info, team.lane(), WARP);
+    if (findings->call_refused) return;
 
-    if (call.product == Product::DET || call.product == Product::SLOGDET) {
-        const auto det = team.product<T>(steps, [&](int i) { return swaps[i] == i + 1 ? diagonal(i) : -diagonal(i); });
-        if (team.lane() == 0) write_determinant(member, det, bad || masked);
+    if (call.product == Product::FACTORS) {
+        for (unsigned i = team.lane(); i < steps; i += WARP) own.pivot(i) = swaps[i];
+    } else if (call.product == Product::DET || call.product == Product::SLOGDET) {
+        const auto signed_pivot = [&](int i) { return swaps[i] == i + 1 ? own.diagonal(i) : -own.diagonal(i); };
+        Scaled<T> det = team.product<T>(steps, signed_pivot);
+        det.exponent += found.exponent;
+        if (team.lane() == 0) write_determinant(own.member, det, bad || masked);
     } else if (call.product == Product::RCOND && team.lane() == 0) {
         const R norm = masked ? not_a_number<R>() : R(found.norms[OF_MATRIX]);
-        at<R>(member.start(RESULT)) = reciprocal_condition(norm, R(found.norms[OF_INVERSE]), info, call.n);
+        const int fails = info || found.has_infinity;
+        at<R>(own.member.start(RESULT)) = reciprocal_condition(norm, R(found.norms[OF_INVERSE]), fails, call.n);
     }
 }

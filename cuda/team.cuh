@@ -73,6 +73,9 @@ struct Team {
         return reduce_lanes(value, [](unsigned a, unsigned b) { return max(a, b); });
     }
 
+    // For a team of fewer lanes than a warp, it covers the whole warp.
+    __device__ bool any(bool own) const { return IS_BLOCK ? __syncthreads_or(own) : __any_sync(ALL_LANES, own); }
+
     // The lane of the largest candidate, and among equals the one with the lowest position.
     __device__ int elect(bool candidate, Bits size, int position) const {
         const unsigned key = candidate ? size.high + 1 : 0;

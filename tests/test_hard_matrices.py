@@ -124,7 +124,6 @@ def test_scaling_by_a_power_of_two_changes_nothing(backend, dtype):
                 assert_array_equal(result, expected[name], f"{name}, {n=}, {exponent=}")
 
 
-@on(among=OWN_RULES)
 @each_dtype
 def test_subnormal_pivots_are_divided_by(backend, dtype):
     tiny = np.finfo(dtype).minexp - 10
@@ -148,7 +147,6 @@ def test_subnormal_pivots_are_divided_by(backend, dtype):
                 assert_allclose(logabsdet, exponents.sum() * np.log(2), rtol=n * np.finfo(dtype).eps)
 
 
-@on(among=OWN_RULES)
 @each_dtype
 def test_pivots_near_overflow(backend, dtype):
     """A complex reciprocal overflows on the way, and a real one is subnormal and so inexact."""
@@ -200,7 +198,6 @@ def test_det_of_a_long_diagonal_keeps_its_exponent_apart(backend, dtype):
     assert_allclose(backend.run(gl.det, np.diag(diagonal)), 1, rtol=300 * np.finfo(dtype).eps)
 
 
-@on(among=OWN_RULES)
 @each_dtype
 def test_the_largest_pivot_divides_itself(backend, dtype):
     """For complex numbers, even |re| + |im| overflows."""
@@ -208,7 +205,6 @@ def test_the_largest_pivot_divides_itself(backend, dtype):
     assert_allclose(backend.run(gl.solve, A, A), 1, rtol=4 * residuals.roundoff(dtype))
 
 
-@on("cpu")
 @each_dtype
 def test_a_quotient_just_below_overflow_is_finite(backend, dtype):
     large, tolerance = scaled(np.full(1, 1.25, dtype), np.finfo(dtype).maxexp - 1), 4 * residuals.roundoff(dtype)

@@ -11,7 +11,7 @@ from gpulinalg._problem import Product, Slot, Source
 from gpulinalg._strategy.gpu_tiling import column_stride, solved_columns
 from gpulinalg._task import Task
 
-Launcher = Callable[..., None]  # takes a pointer to the failure flag or None, then the task's arrays
+Launcher = Callable[..., None]  # takes a pointer to an Outcome or None, then the task's arrays
 
 
 class Band(NamedTuple):
@@ -43,7 +43,7 @@ def axes_needed(task: Task) -> int:
 
 
 def by_slot(task: Task) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
-    """What orders ``(failure flag, *arrays, None)`` as ``CALL_ARRAYS`` wants them."""
+    """What orders ``(outcome, *arrays, None)`` as ``CALL_ARRAYS`` wants them."""
     return operator.itemgetter(*(task.slots.index(slot) + 1 if slot in task.slots else -1 for slot in Slot), 0)
 
 

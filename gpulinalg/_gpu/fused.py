@@ -38,8 +38,8 @@ def prepare(task: Task, method: Method, card: Card) -> Launch:
     """It needs no GPU."""
     if method == PER_THREAD:
         template, size = "per_thread", task.n
-        shape, warp_bytes, stages = thread_tiling(task)
-        layout, share = [warp_bytes, *(word for stage in stages for word in stage)], []
+        shape, offsets, stages = thread_tiling(task)
+        layout, share = [*offsets, *(word for stage in stages for word in stage)], []
     else:
         template, size = "per_team", team_lanes(task) if method == PER_LANES else MAX_THREADS
         shape, tiling, parts, chunks = team_tiling(task, size, card)

@@ -13,6 +13,8 @@ from gpulinalg._problem import Slot
 from gpulinalg._strategy.method import Method
 from gpulinalg._task import Task
 
+_OUTCOME_WORDS = 3  # of an Outcome in call.cuh, whose first says whether any member failed
+
 
 def build(task: Task, method: Method) -> Kernel:
     if not task.batch:
@@ -24,9 +26,9 @@ def build(task: Task, method: Method) -> Kernel:
 
     def launch_and_wait(*arrays: Array) -> bool:
         refuse_capture("wait for the GPU to check for errors", "Use the _ex form, or check_errors=False")
-        any_failed = cupy.zeros((), np.int32)
-        launch(any_failed, *arrays)
-        return bool(any_failed.get())
+        outcome = cupy.zeros(_OUTCOME_WORDS, np.int32)
+        launch(outcome, *arrays)
+        return bool(outcome[0].get())
 
     kernel = launch_and_wait if task.checked else functools.partial(launch, None)
     return on_device(device, aligning(kernel, factors, operands=task.slots.index(Slot.RESULT)))

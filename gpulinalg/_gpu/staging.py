@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from enum import Flag, IntEnum, auto
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import cupy
 import numpy as np
@@ -17,7 +17,7 @@ from gpulinalg._task import Task
 
 Step = Callable[..., None]  # takes the kernel's pointers: arrays, addresses or None
 
-FINDINGS_BYTES = 32
+FINDINGS_BYTES = 40
 _THREADS = 256
 _ROWS_PER_THREAD = 8  # as in staging.cu
 _MAX_BLOCK_Z = 64
@@ -36,7 +36,7 @@ class Effect(Flag):
     CONJUGATE = auto()
     FROM_POSITIONS = auto()
     TO_POSITIONS = auto()
-    FIND_NAN = auto()
+    FIND_NONFINITE = auto()
     SPOIL_NAN = auto()
     SPOIL_SINGULAR = auto()
     SPOIL_BAD_PIVOTS = auto()
@@ -99,23 +99,23 @@ class Staging:
         grid = (row_blocks * column_blocks * blocks(batch, z),)
         return lambda *pointers: kernel(grid, (x, y, z), (job, *pointers))
 
-    def inspect(self, task: Task) -> Step:
-        """Takes the call's arrays, the swaps and the findings. `task` has the strides that the kernel describes."""
-        kernel = self._load("inspect", task.dtype, self.room)
-        return _linear(kernel, task.batch * WARP, geometry(task, self.room), options(task))
+    def per_member(self, template: Literal["inspect", "conclude"], task: Task) -> Step:
+        """Takes the call's arrays, the swaps and the findings. `task` has the strides that the kernels describe."""
+        kernel = self._load(template, task.dtype, self.room)
+        return linear(kernel, task.batch * WARP, geometry(task, self.room), options(task))
 
     def find_positions(self, members: Sequence[int], row_stride: int) -> Step:
-        """Takes the swaps, and an int32 target with these strides."""
+        """Takes the swaps, an int32 target with these strides, and the findings if that is a result."""
         task, axes = self.task, self.members(self.numbers, members, only=members)
         if not task.m:
             return lambda *_: None
         rows = math.prod(extent for extent, _ in axes) * task.m
         constants = record(members=loop(axes, self.room)), task.m, min(task.m, task.n), row_stride
-        return _linear(self._load("find_positions", self.room), rows, *constants)
+        return linear(self._load("find_positions", self.room), rows, *constants)
 
     def find_norms(self, count: int) -> Step:
         """Takes a `Norm`, dense square matrices and the findings."""
-        return _linear(self._load("find_norms", self.task.dtype), count * self.task.n * WARP, count, self.task.n)
+        return linear(self._load("find_norms", self.task.dtype), count * self.task.n * WARP, count, self.task.n)
 
     def point_to(self, address: int, axes: Axes) -> Array:
         """An array of the matrices' addresses, made on the device."""
@@ -123,7 +123,7 @@ class Staging:
         key = tuple((extent, *strides) for extent, strides in axes)
         if key not in self._pointing:
             kernel = self._load("point_to_members", self.room)
-            self._pointing[key] = _linear(kernel, len(pointers), record(members=loop(axes, self.room)))
+            self._pointing[key] = linear(kernel, len(pointers), record(members=loop(axes, self.room)))
         self._pointing[key](address, pointers)
         return pointers
 
@@ -131,7 +131,7 @@ class Staging:
         return load(device_index(self.task.device), "staging.cu", instance(template, *arguments))
 
 
-def _linear(kernel: Any, threads: int, *constants: Any) -> Step:
+def linear(kernel: Any, threads: int, *constants: Any) -> Step:
     grid = (blocks(threads, _THREADS),)
     return lambda *pointers: kernel(grid, (_THREADS,), constants + pointers)
 

@@ -1,9 +1,11 @@
 """The "looped" and "batched" strategies: a pipeline of staging kernels around cuBLAS and cuSOLVER.
 
-The libraries work on column-major matrices. An array that already is one is used where it lies.
+The libraries work on column-major matrices. An array that already is one is used where it lies, unless
+that would overwrite an operand: members that the libraries get wrong are redone from the operands.
 """
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ import numpy as np
 from gpulinalg._gpu.call import Band, Launcher, band_read, by_slot, columns_of
 from gpulinalg._gpu.launch import refuse_capture
 from gpulinalg._gpu.libraries import INT_MAX, Batched, Looped, Matrices
+from gpulinalg._gpu.redo import Redo
 from gpulinalg._gpu.staging import FINDINGS_BYTES, Effect, Norm, Staging, Strides
 from gpulinalg._operation import Array
 from gpulinalg._problem import Product, Slot, Source
@@ -28,21 +31,32 @@ _SPOIL_FAILED = Effect.SPOIL_NAN | Effect.SPOIL_SINGULAR | Effect.SPOIL_BAD_PIVO
 class _Run(NamedTuple):
     """The arrays of one call."""
 
-    arrays: tuple[Array, ...]  # indexed by `Slot`, then the failure flag
+    arrays: tuple[Array, ...]  # indexed by `Slot`, then the outcome
     factors: Array
     swaps: Array  # dense, and valid once inspected
     findings: Array
 
 
 def launcher(task: Task, method: Method) -> Launcher:
-    return _Pipeline(task, method).launch
+    pipeline = functools.cache(functools.partial(_Pipeline, task, method))
+    ordered, operand = by_slot(task), Slot.SIDES if task.product is Product.SOLUTION else Slot.MATRIX
+    # Where a call may be refused for its pivots, the libraries must not write to its result either.
+    may_be_refused = task.checked and task.source is Source.FACTORS
+    pipeline(may_be_refused)
+
+    def launch(*pointers: Any) -> None:
+        refuse_capture(f'run as "{method.strategy}", with temporaries and cuBLAS or cuSOLVER', 'Use strategy="fused"')
+        arrays = ordered((*pointers, None))
+        pipeline(may_be_refused or arrays[operand].data.ptr == arrays[Slot.RESULT].data.ptr).launch(arrays)
+
+    return launch
 
 
 class _Pipeline:
     """Prepares every launch once. It holds nothing of a call, so threads can share it."""
 
-    def __init__(self, task: Task, method: Method) -> None:
-        self.task, self.method, self.ordered = task, method, by_slot(task)
+    def __init__(self, task: Task, method: Method, spares_result: bool) -> None:
+        self.task, self.method, self.spares_result = task, method, spares_result
         self.matrix = self._strides(Slot.MATRIX)
         factoring = task.source is Source.MATRIX
         # The workspace holds a broadcast matrix once. Given pivots may differ even where the matrix does not.
@@ -50,21 +64,14 @@ class _Pipeline:
         self.staging = Staging(task, self.numbers)
         self.library = (Looped if method == LOOPED else Batched)(task.dtype, self.staging)
         self._place_factors()
-        self.inspect = self.staging.inspect(self._as_inspected())
-        self.finish = {
-            Product.FACTORS: self._factors_finisher,
-            Product.UNPACKED: self._unpacker,
-            Product.SOLUTION: self._solver,
-            Product.INVERSE: self._solver,
-            Product.RCOND: self._solver,
-        }.get(task.product, lambda: None)()
+        inspected = self._as_inspected()
+        self.inspect = self.staging.per_member("inspect", inspected)
+        self.conclude = self.staging.per_member("conclude", inspected)
         self.find_norms = self.staging.find_norms(self.count) if task.product is Product.RCOND else None
+        self.finish = self._solver() if task.n * solved_columns(task) else self._finisher()
 
-    def launch(self, *pointers: Any) -> None:
-        task, arrays = self.task, self.ordered((*pointers, None))
-        refuse_capture(
-            f'run as "{self.method.strategy}", with temporaries and cuBLAS or cuSOLVER', 'Use strategy="fused"'
-        )
+    def launch(self, arrays: tuple[Array, ...]) -> None:
+        task = self.task
         factors = cupy.empty(self.work_size, task.dtype) if self.home is None else arrays[self.home]
         swaps = cupy.empty(self.count * min(task.m, task.n), np.int32)
         run = _Run(arrays, factors, swaps, cupy.zeros(self.count * FINDINGS_BYTES, np.uint8))
@@ -77,16 +84,16 @@ class _Pipeline:
             self.find_norms(int(Norm.OF_MATRIX), factors, run.findings)
         if task.source is Source.MATRIX and swaps.size:
             self.library.getrf(self._matrices(factors, self.factors), task.m, task.n, task.pivot and swaps.data.ptr)
-        self._inspect(run)
-        if self.finish is not None:
-            self.finish(run)
+        self.inspect(*self._as_arguments(run))
+        self.finish(run)
 
-    def _inspect(self, run: _Run) -> None:
-        self.inspect(run.factors, *run.arrays[1:], run.swaps, run.findings)
+    def _as_arguments(self, run: _Run) -> tuple[Array, ...]:
+        matrix = run.factors if self.task.source is Source.MATRIX else run.arrays[Slot.MATRIX]
+        return matrix, *run.arrays[1:], run.swaps, run.findings
 
     def _place_factors(self) -> None:
         """Decide where the factors lie: in the array `home`, or else in a working copy."""
-        task, matrix = self.task, self.matrix
+        task, matrix, finds = self.task, self.matrix, Effect.FIND_NONFINITE
         self.home: Slot | None = Slot.MATRIX
         self.factors, self.flipped, self.gather, self.scan = matrix, False, None, None
         if task.source is not Source.MATRIX:
@@ -94,7 +101,7 @@ class _Pipeline:
                 return
             # A library may skip the products with a zero of B, and a NaN with them.
             everywhere = matrix._replace(members=self.numbers)
-            self.scan = self.staging.transfer(matrix, everywhere, task.m, [task.n], Effect.FIND_NAN, band_read(task))
+            self.scan = self.staging.transfer(matrix, everywhere, task.m, [task.n], finds, band_read(task))
             if self._is_column_major(matrix, [task.n]):
                 return
             transposed = Strides(matrix.members, matrix.columns[0], [matrix.row])
@@ -106,25 +113,40 @@ class _Pipeline:
         else:
             numbers, count = self._numbering(matrix.members)
             self.home, self.factors, self.work_size = None, self._dense(numbers, [task.n]), count * task.m * task.n
-        effect = Effect.FIND_NAN if task.source is Source.MATRIX else Effect.NONE
-        self.gather = self.staging.transfer(matrix, self.factors, task.m, [task.n], effect, band_read(task))
+        self.gather = self.staging.transfer(matrix, self.factors, task.m, [task.n], finds, band_read(task))
 
     def _as_inspected(self) -> Task:
         """The task with the factors in the matrix's place, and the workspace's numbering in that of B."""
+        factors = self.factors if self.task.source is Source.MATRIX else self.matrix
 
         def with_matrix(strides: Sequence[int], stride: int) -> tuple[int, ...]:
             return (stride, *strides[1:])
 
         members = tuple(
             Axis(extent, with_matrix((*strides[: Slot.SIDES], number, *strides[Slot.RESULT :]), step))
-            for (extent, strides), step, number in zip(
-                self.task.members, self.factors.members, self.numbers, strict=True
-            )
+            for (extent, strides), step, number in zip(self.task.members, factors.members, self.numbers, strict=True)
         )
-        rows, cols = with_matrix(self.task.rows, self.factors.row), with_matrix(self.task.cols, self.factors.columns[0])
+        rows, cols = with_matrix(self.task.rows, factors.row), with_matrix(self.task.cols, factors.columns[0])
         return dataclasses.replace(self.task, members=members, rows=rows, cols=cols)
 
-    def _factors_finisher(self) -> Callable[[_Run], None]:
+    def _finisher(self) -> Callable[[_Run], None]:
+        """For a call with nothing to solve."""
+        task, unused = self.task, self._strides(Slot.SIDES)
+        factoring = task.source is Source.MATRIX and task.m * task.n
+        redo = Redo(self.staging, (self.matrix, self.factors, unused, unused)) if factoring else None
+        writer = {Product.FACTORS: self._factors_writer, Product.UNPACKED: self._unpacker}.get(task.product)
+        write = writer() if writer else None
+
+        def finish(run: _Run) -> None:
+            if redo is not None:
+                redo(run.arrays[Slot.MATRIX], run.factors, None, None, run.swaps, run.findings)
+            self.conclude(*self._as_arguments(run))
+            if write is not None:
+                write(run)
+
+        return finish
+
+    def _factors_writer(self) -> Callable[[_Run], None]:
         task = self.task
         scatter = self.staging.transfer(self.factors, self._strides(Slot.RESULT), task.m, [task.n], Effect.SPOIL_NAN)
         return lambda run: scatter(run.factors, run.arrays[Slot.RESULT], None, run.findings)
@@ -144,7 +166,7 @@ class _Pipeline:
             write_lower(run.factors, run.arrays[Slot.SECOND], None, run.findings)
             write_upper(run.factors, run.arrays[Slot.THIRD], None, run.findings)
             if task.p_indices:
-                write_indices(run.swaps, run.arrays[Slot.RESULT])
+                write_indices(run.swaps, run.arrays[Slot.RESULT], run.findings)
             else:
                 write_matrix(None, run.arrays[Slot.RESULT], positions(run), run.findings)
 
@@ -167,19 +189,19 @@ class _Pipeline:
         find_positions = self._position_finder() if permutes else lambda _: None
         gather = staging.transfer(sides, work, n, extents, before)
         scatter = staging.transfer(work, result, n, extents, after | _SPOIL_FAILED)
+        redo = Redo(staging, (self.matrix, self.factors, sides, work))
 
         def solve(run: _Run) -> None:
-            if not n * columns:
-                return
             x = run.arrays[Slot.RESULT] if in_result else cupy.empty(self.count * n * columns, task.dtype)
             positions = find_positions(run)
             gather(run.arrays[Slot.SIDES], x, positions, run.findings)
             self._substitute(run, self._matrices(x, work, columns), columns)
+            redo(run.arrays[Slot.MATRIX], run.factors, run.arrays[Slot.SIDES], x, run.swaps, run.findings)
+            if self.find_norms is not None:
+                self.find_norms(int(Norm.OF_INVERSE), x, run.findings)
+            self.conclude(*self._as_arguments(run))
             if self.find_norms is None:
                 scatter(x, run.arrays[Slot.RESULT], positions, run.findings)
-            else:
-                self.find_norms(int(Norm.OF_INVERSE), x, run.findings)
-                self._inspect(run)  # again, now that it has both norms
 
         return solve
 
@@ -199,7 +221,7 @@ class _Pipeline:
 
         def positions(run: _Run) -> Array:
             found = cupy.empty(self.count * m, np.int32)
-            find(run.swaps, found)
+            find(run.swaps, found, None)
             return found
 
         return positions
@@ -225,7 +247,7 @@ class _Pipeline:
         return (rows == 1 or strides.row == size) and apart
 
     def _can_work_in(self, result: Strides, columns: Sequence[int]) -> bool:
-        return self.count == self.task.batch and self._is_column_major(result, columns)
+        return not self.spares_result and self.count == self.task.batch and self._is_column_major(result, columns)
 
     def _matrices(self, array: Array, strides: Strides, columns: int | None = None) -> Matrices:
         single = (self.task.n if columns is None else columns) == 1

@@ -67,6 +67,16 @@ def solved_columns(task: Task) -> int:
     return task.n if task.product is Product.RCOND else task.nrhs
 
 
+def settles_suspects(task: Task) -> bool:
+    """Whether a suspect pivot sends a member down the careful path of careful.cuh."""
+    return task.source is Source.MATRIX and task.pivot and task.m == task.n
+
+
+def careful_row_bytes(task: Task) -> int:
+    """That path's room for each row: an element and two reals."""
+    return task.dtype.itemsize + 2 * np.finfo(task.dtype).dtype.itemsize
+
+
 def column_stride(task: Task, slot: Slot) -> int:
     """The step from a column to its neighbour."""
     if task.product is Product.SOLUTION and slot in (Slot.SIDES, Slot.RESULT):
@@ -74,8 +84,8 @@ def column_stride(task: Task, slot: Slot) -> int:
     return task.cols[slot]
 
 
-def thread_tiling(task: Task) -> tuple[Shape, int, list[Stage]]:
-    """The launch, a warp's bytes, and the stages of the matrix, the pivots, B and the result."""
+def thread_tiling(task: Task) -> tuple[Shape, tuple[int, int, int], list[Stage]]:
+    """The launch, and the words of a ``Staging``: its offsets, and the stages of A, the pivots, B and the result."""
     n, size = task.n, task.dtype.itemsize
     solving = task.product is Product.SOLUTION
     matrix = _stage(task, Slot.MATRIX, n, n, size)
@@ -86,14 +96,17 @@ def thread_tiling(task: Task) -> tuple[Shape, int, list[Stage]]:
     over_sides = solving and (sides.row_step, sides.col_step) == (result.row_step, result.col_step)
     sides_at = WARP * size * (matrix.pitch if over_sides else max(matrix.pitch, result.pitch))
     pivots_at = sides_at + (WARP * size * sides.pitch if solving else 0)
-    warp_bytes = pivots_at + (WARP * 4 * pivots.pitch if Slot.PIVOTS in task.slots else 0)
+    room_at = pivots_at + (WARP * 4 * pivots.pitch if Slot.PIVOTS in task.slots else 0)
+    careful_rows = n if settles_suspects(task) else 0
+    swaps_at = room_at + careful_rows * careful_row_bytes(task)
+    warp_bytes = _round_up(swaps_at + 4 * careful_rows, _VECTOR_BYTES)
     stages = [
         matrix,
         pivots._replace(at=pivots_at),
         sides._replace(at=sides_at),
         result._replace(at=sides_at if over_sides else 0),
     ]
-    return _independent_warps(task.batch, warp_bytes), warp_bytes, stages
+    return _independent_warps(task.batch, warp_bytes), (warp_bytes, room_at, swaps_at), stages
 
 
 def team_lanes(task: Task) -> int:
@@ -134,7 +147,11 @@ def _team_layout(task: Task, lanes: int, chunk: int) -> TeamTiling:
     solving = task.product in (Product.SOLUTION, Product.INVERSE, Product.RCOND)
     sides_at = rows * pitch * size
     divisors_at = sides_at + solving * rows * sides_pitch * size
-    swaps_at = divisors_at + solving * rows * _round_up(size + 2 * np.finfo(task.dtype).dtype.itemsize, _VECTOR_BYTES)
+    # The careful path borrows the divisors' room. A divisor is as large as one of its rows, but fills whole vectors.
+    row_bytes = careful_row_bytes(task)
+    swaps_at = divisors_at + rows * (
+        _round_up(row_bytes, _VECTOR_BYTES) if solving else settles_suspects(task) * row_bytes
+    )
     positions_at = swaps_at + 4 * rows
     mailbox_at = positions_at + 4 * rows
     if lanes > WARP:

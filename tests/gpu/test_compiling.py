@@ -2,12 +2,18 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
+
+import gpulinalg as gl
+from gpulinalg import _run
 
 pytestmark = pytest.mark.gpu
-pytest.importorskip("cupy")
+cupy = pytest.importorskip("cupy")
 
 from benchmarks import gpu_resources  # noqa: E402
 from gpulinalg._gpu import compile as compiling  # noqa: E402
+from gpulinalg._gpu.fused import Launch  # noqa: E402
+from gpulinalg._strategy.gpu_tiling import Shape  # noqa: E402
 
 _KERNEL = ("convert.cu", compiling.instance("convert", np.dtype("float32"), np.dtype("float64"), 4), "90")
 
@@ -45,9 +51,42 @@ def test_a_cache_that_cannot_be_written_fails_no_call(compilations, tmp_path):
     assert compiling._cached(*_KERNEL).image.startswith(b"\x7fELF")
 
 
-def test_kernels_compile_for_cards_without_asynchronous_copies():
-    for kernel in gpu_resources.kernels("float32", [2, 32], ["solve"]):
-        assert compiling.compile_kernel(kernel.launch.file, kernel.launch.kernel, "75").image
+def test_kernels_compile_for_the_oldest_card_that_nvrtc_knows():
+    """That is sm_50 with NVRTC 12, and sm_75 with NVRTC 13."""
+    kernels = [kernel.launch[:2] for kernel in gpu_resources.kernels("complex128", [2, 32, 64], [])]
+    kernels += [("staging.cu", f"{name}<double, 4>") for name in ("transfer", "inspect", "conclude")]
+    kernels += [("staging.cu", name) for name in ("point_to_members<4>", "find_positions<4>", "find_norms<float>")]
+    kernels += [("redo.cu", f"{name}<float, 4>") for name in ("screen", "redo")]
+    kernels += [("ranges.cu", f"fill_range<{scalar}, true>") for scalar in ("Half", "long", "Complex<double>")]
+    kernels += [("contract.cu", "contract<long, long, true, 4>"), _KERNEL[:2]]
+    assert {file for file, _ in kernels} == {path.name for path in compiling.SOURCES.glob("*.cu")}
+    for file, name in kernels:
+        assert compiling.compile_kernel(file, name, str(min(compiling.nvrtc.getSupportedArchs()))).image
+
+
+def test_a_card_older_than_nvrtc_is_told_what_to_install():
+    with pytest.raises(gl.DeviceError, match=r"sm_30.*cuda12"):
+        compiling.compile_kernel(*_KERNEL[:2], "30")
+
+
+def test_a_card_newer_than_nvrtc_runs_ptx(compilations, monkeypatch, tmp_path):
+    known = compiling.nvrtc.getSupportedArchs()
+    older = [architecture for architecture in known if architecture < int(cupy.cuda.Device().compute_capability)]
+    if not older:
+        pytest.skip("NVRTC knows no older card")
+    monkeypatch.setattr(compiling.nvrtc, "getSupportedArchs", lambda: older)
+    monkeypatch.setattr(compiling, "_loaded", {})
+    _run.forget_plans()
+    assert_array_equal(gl.det(cupy.asarray([[[1.0, 2], [3, 6]], [[4, 2], [1, 1]]])).get(), [0, 2])
+    (entry,) = tmp_path.glob("*/*")
+    assert f".target sm_{max(older)}".encode() in entry.read_bytes()
+
+
+@pytest.mark.parametrize("architecture", gpu_resources.CARDS)
+@pytest.mark.parametrize("scalar", ["float", "Complex<double>"])
+def test_the_kernel_that_redoes_the_libraries_work_does_not_spill(scalar, architecture):
+    launch = Launch("redo.cu", f"redo<{scalar}, 4>", Shape(1, 256, 0), ())
+    _assert_in_registers([gpu_resources.Kernel(launch.kernel, launch)], architecture)
 
 
 def _assert_in_registers(kernels, architecture):

@@ -76,6 +76,23 @@ def test_a_library_sees_no_nan_and_its_pivots_are_not_trusted(backend, monkeypat
     assert np.isfinite(seen).all(axis=1).tolist() == [True, True]
 
 
+@each_library
+def test_a_library_neither_factors_an_infinity_nor_solves_with_its_factors(backend, monkeypatch):
+    library = getattr(pytest.importorskip("gpulinalg._gpu.libraries"), backend.strategy.title())
+    seen, getrf, getrs = [], library.getrf, library.getrs
+
+    def watched(matrices):
+        seen.append(_at(matrices.address, 9, "float64").get())
+        return matrices
+
+    monkeypatch.setattr(library, "getrf", lambda self, a, *rest: getrf(self, watched(a), *rest))
+    monkeypatch.setattr(library, "getrs", lambda self, op, a, *rest: getrs(self, op, watched(a), *rest))
+    A = np.array([[1, 2, 0], [-np.inf, 0, 0], [0, 0, 4]])
+    assert_array_equal(backend.run(gl.solve, A, np.ones(3)), [0, 0.5, 0.25])
+    assert backend.run(gl.rcond, A) == 0
+    assert np.isfinite(seen).all(axis=1).tolist() == [True] * 4
+
+
 def test_a_repeated_call_prepares_no_launch_again(monkeypatch):
     sample = Sample(general((3, 9, 9), "float64"), gaussian((3, 9, 12), "float64"))
     checked_result(BATCHED, gl.solve_ex, sample)
