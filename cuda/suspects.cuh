@@ -16,23 +16,21 @@ struct Margins {
 // Sums over the steps j before pivot k.
 template <class R>
 struct Terms {
-    R products = 0;  // |l_kj| |u_jk|
+    R products = 0;  // |l_kj| (|u_jk| + |u_jj| / 4)
     R column = 0;    // |u_jk|
-    R row = 0;       // |l_kj| |u_jj|
 
     __device__ void add(R lower, R upper, R pivot) {
-        products = fma(lower, upper, products), column += upper, row = fma(lower, pivot, row);
+        products = fma(lower, fma(pivot, R(0.25), upper), products), column += upper;
     }
-    __device__ Terms operator+(Terms t) const { return {products + t.products, column + t.column, row + t.row}; }
+    __device__ Terms operator+(Terms t) const { return {products + t.products, column + t.column}; }
 
     // A pivot that is zero, or tiny beside the products that were subtracted from it. In a sparse matrix those may
     // themselves be rounding error, so one that is tiny beside both its row and its column counts too.
     __device__ bool suspect(R pivot, int n) const {
         using M = Margins<R>;
-        const R roundings = n <= SURE_SIZE ? 256 * n : 512, sparse_roundings = n <= SURE_SIZE ? 2048 : 128;
-        const R lesser = fmin(column, fma(column, M::UNDERFLOW / M::EPSILON, row));
-        const R limit = fmax(fma(lesser, sparse_roundings / roundings, products), M::LEAST_NORMAL);
-        return pivot * (1 / (M::EPSILON * M::SLACK * roundings)) < limit;
+        const R tolerance = M::SLACK * M::EPSILON * (n <= SURE_SIZE ? 256 * n : 512);
+        const R terms = fma(column, M::UNDERFLOW / M::EPSILON, products);
+        return pivot < fmax(fmin(column, terms) * tolerance, M::LEAST_NORMAL);
     }
 };
 
@@ -72,7 +70,7 @@ __device__ bool exceeds_its_error(Team<LANES> team, Strided<T, I> a, int k, T* x
     R error = 0;
     each_index(team, 0, k + 1, [&](int i) { error = fma(peaks[i], peaks[k + 1 + i], error); });
     error = team.reduce(error, [](R left, R right) { return left + right; });
-    return pivot_size(a(k, k)) * (1 / (4 * Margins<R>::SLACK * Margins<R>::EPSILON)) > error;
+    return pivot_size(a(k, k)) * (1 / (8 * Margins<R>::SLACK * Margins<R>::EPSILON)) > error;
 }
 
 // Whether there is a suspect that an estimate of its error does not clear. `room` holds n elements and 2 n reals.
