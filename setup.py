@@ -21,7 +21,9 @@ DTYPES = {
 PLAIN_LOOPS = {"any": ["-ftree-vectorize", "-fno-trapping-math"]}  # for the compiler to vectorise; no result changes
 VECTORISED: dict[str, dict[str, list[str]]] = {
     "contract": PLAIN_LOOPS,
+    "exact": PLAIN_LOOPS,
     "kernels": DTYPES,
+    "pivots": PLAIN_LOOPS,
     "ranges": PLAIN_LOOPS,
 }
 
@@ -38,6 +40,7 @@ FLAGS = [
     "-fno-tree-vectorize",
     "-g0",
     "-ffp-contract=off",
+    "-fno-inline-functions-called-once",
     "-fno-math-errno",
     "-fno-strict-aliasing",
     "-fno-wrapv",

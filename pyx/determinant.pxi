@@ -30,26 +30,38 @@ cdef inline vec take_exponent(vec a, plane* exponent) noexcept nogil:
     return scaled(a, scale)
 
 
-cdef inline vec diagonal_element(View diagonal, Py_ssize_t i, bint in_lanes) noexcept nogil:
-    return load_vec(part(diagonal, i, 0).data, diagonal.imag) if in_lanes else element(diagonal, i, 0)
+cdef inline plane sign_if_infinite(plane part) noexcept nogil:
+    return choose(equal(absolute(part), splat(INFINITY)), smaller(larger(part, splat(-1)), splat(1)), part * splat(0))
+
+
+cdef inline vec split_pivot(vec pivot, plane* exponent) noexcept nogil:
+    """A complex infinity keeps only its direction, as its products with 0 would be NaN."""
+    cdef mask infinite = equal(larger(absolute(pivot.re), absolute(pivot.im)), splat(INFINITY))
+    if COMPLEX:
+        pivot = pick(infinite, make(sign_if_infinite(pivot.re), sign_if_infinite(pivot.im)), pivot)
+        exponent[0] = choose(infinite, splat(INFINITY), exponent[0])
+    return take_exponent(pivot, exponent)
 
 
 cdef inline Determinant multiply_diagonal(View diagonal, Py_ssize_t n, bint in_lanes, plane sign) noexcept nogil:
     """The diagonal is the view's first column. A lane whose plain product stays far from the range's ends keeps it."""
     cdef Determinant det
     cdef vec product = make(sign, splat(0)), fraction = product
-    cdef plane least = splat(1), most = splat(1), exponent = splat(0)
+    cdef plane least = splat(1), exponent = splat(0), most
     cdef mask tame
     cdef Py_ssize_t i
     for i in range(n):
-        product = times(product, diagonal_element(diagonal, i, in_lanes))
-        least, most = smaller(magnitude(product), least), larger(magnitude(product), most)
+        product = times(product, entry(diagonal, i, 0, in_lanes))
+        if i or n == 1:  # the first is exact
+            least = smaller(magnitude(product), least)
+    # An overflow lasts to the end, though a complex one may turn into NaN.
+    most = magnitude(product) if COMPLEX else larger(magnitude(product), splat(1))
     tame = greater(least, power_bits(EXPONENT_BIAS - TAME_EXPONENT))
     tame &= greater(power_bits(EXPONENT_BIAS + TAME_EXPONENT), most)
     det.fraction, det.exponent, det.plain = product, splat(0), everywhere(tame)
     if not det.plain:
         for i in range(n):
-            fraction = times(fraction, take_exponent(diagonal_element(diagonal, i, in_lanes), &exponent))
+            fraction = times(fraction, split_pivot(entry(diagonal, i, 0, in_lanes), &exponent))
             fraction = take_exponent(fraction, &exponent)
         det.fraction, det.exponent = pick(tame, product, fraction), choose(tame, splat(0), exponent)
     return det

@@ -4,8 +4,10 @@ cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.string cimport memcpy
 
-from gpulinalg._cpu.pool cimport Crew, run
+from gpulinalg._cpu.pool cimport Crew, Work, run
 from gpulinalg._cpu.task cimport *
+
+from gpulinalg._cpu import isa
 
 cnp.import_array()
 
@@ -42,6 +44,7 @@ cdef class Job:
     cdef Task task
     cdef Loop repeats
     cdef bint checked, inside_members, deep_stack
+    cdef Work check_pivots
     cdef int threads
     cdef cnp.npy_intp scratch_bytes, most_kept
 
@@ -67,6 +70,11 @@ cdef class Job:
             c.columns.strides[0][<int>RESULT] = c.cols[<int>RESULT]
         if library is not None:
             c.library = <Library*>PyCapsule_GetPointer(library, "library")
+        if c.source == MATRIX and c.product != MULTIPLE and c.pivot and c.m == c.n > 1:
+            exact = isa.load("exact_any").FIRST_DEPENDENT_COLUMN
+            c.first_dependent_column = <Dependence>PyCapsule_GetPointer(exact, "dependence")
+        if c.source == GIVEN_FACTORS and task.checked:
+            self.check_pivots = <Work>PyCapsule_GetPointer(isa.load("pivots_any").CHECK, "work")
         self.threads, self.inside_members, c.chunk, c.column_chunk = schedule
         self.checked, self.deep_stack = task.checked, deep_stack
         (<Prepare>PyCapsule_GetPointer(prepare, "prepare"))(c)
@@ -84,15 +92,21 @@ cdef class Job:
         cdef Crew crew
         cdef int index
         cdef cnp.ndarray scratch = take_scratch(self.scratch_bytes)
-        call.task, call.failed = &self.task, False
+        call.task, call.failed, call.out_of_memory = &self.task, False, False
         call.scratch = cnp.PyArray_BYTES(scratch) + (-<size_t>cnp.PyArray_BYTES(scratch) & 63)
         call.crew = &crew if self.inside_members else NULL
         call.data[<int>INFO] = NULL
         for index in range(self.task.arrays):
             call.data[self.task.slots[index]] = cnp.PyArray_BYTES(<cnp.ndarray>arrays[index])
         cdef Py_ssize_t chunks = pieces(self.task.members.count, self.task.chunk)
-        run(self.task.work, &call, chunks, self.threads, call.crew, self.deep_stack)
+        if self.check_pivots != NULL and chunks == 1:
+            self.check_pivots(&call, 0, 0)
+        elif self.check_pivots != NULL:
+            run(self.check_pivots, &call, chunks, self.threads)
+        run(self.check_pivots if call.failed else self.task.work, &call, chunks, self.threads, call.crew, self.deep_stack)
         keep_scratch(scratch, self.most_kept)
+        if call.out_of_memory:
+            raise MemoryError(f"no room to test whether a matrix of {self.task.m} x {self.task.n} is singular")
         if self.repeats.count > 1:
             self.repeat_info(call.data[<int>INFO])
         return self.checked and call.failed

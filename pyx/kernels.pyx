@@ -11,6 +11,8 @@ include "numbers.pxi"
 include "transfer.pxi"
 include "determinant.pxi"
 include "readahead.pxi"
+include "suspects.pxi"
+include "review.pxi"
 
 # Small matrices, one to a lane.
 include "dense.pxi"
@@ -40,6 +42,7 @@ cdef void prepare(Task* task) noexcept:
     if task.kernel == LANE_GROUPS or task.kernel == LANE_STREAM:
         task.work, task.scratch_bytes, task.crew_bytes = run_lanes, lane_scratch_bytes(task), 0
         task.dense = is_dense(task)
+        task.scratch_bytes += task.dense * DENSE_SCRATCH_VECS * sizeof(vec)
     elif task.kernel == THIN:
         task.work, task.scratch_bytes, task.crew_bytes = run_thin, thin_scratch_bytes(task), 0
     else:

@@ -61,9 +61,11 @@ cdef inline void subtract_dots(
         subtract_dots_of(1, triangle_shared, &targets, shared, &own, depth, diagonal)
 
 
-cdef inline void blend_rows_of(int width, vec* top, Py_ssize_t ld, Py_ssize_t below, plane distance) noexcept nogil:
+cdef inline void blend_rows_of(
+    int width, bint in_registers, vec* top, Py_ssize_t ld, Py_ssize_t below, plane row, plane pivot
+) noexcept nogil:
     cdef vec[DOTS] outgoing, incoming
-    cdef vec other
+    cdef vec other, change
     cdef mask chosen
     cdef Py_ssize_t i
     cdef int j
@@ -71,27 +73,32 @@ cdef inline void blend_rows_of(int width, vec* top, Py_ssize_t ld, Py_ssize_t be
         outgoing[j] = top[j]
         incoming[j] = top[j]
     for i in range(1, below + 1):
-        distance = distance - splat(1)
-        chosen = equal(distance, splat(0))
+        row = row + splat(1)
+        chosen = equal(row, pivot)
         for j in range(width):
             other = top[i * ld + j]
-            top[i * ld + j] = pick(chosen, outgoing[j], other)
-            incoming[j] = pick(chosen, other, incoming[j])
+            if VECTOR_BYTES == 64 or in_registers:
+                top[i * ld + j] = pick(chosen, outgoing[j], other)
+                incoming[j] = pick(chosen, other, incoming[j])
+            else:  # slower to finish, but blends would compete with the arithmetic for its units
+                change = masked(chosen, toggled(outgoing[j], other))
+                top[i * ld + j], incoming[j] = toggled(other, change), toggled(incoming[j], change)
     for j in range(width):
         top[j] = incoming[j]
 
 
 cdef void swap_lane_by_lane(vec* top, Py_ssize_t ld, Py_ssize_t width, plane distance) noexcept nogil:
     cdef int[LANES] distances
-    cdef real* upper
-    cdef real* lower
+    cdef Py_ssize_t[LANES] lower
+    cdef real* upper = <real*>top
     cdef Py_ssize_t line, j
     store_ints(distances, distance)
+    for line in range(LANES):
+        lower[line] = line + distances[line] * ld * PLANES * LANES
     for j in range(width * PLANES):
         for line in range(LANES):
-            upper = <real*>top + j * LANES + line
-            lower = upper + distances[line] * ld * PLANES * LANES
-            upper[0], lower[0] = lower[0], upper[0]
+            upper[line], upper[lower[line]] = upper[lower[line]], upper[line]
+        upper += LANES
 
 
 cdef inline void swap_lane_rows(
@@ -99,19 +106,19 @@ cdef inline void swap_lane_rows(
 ) noexcept nogil:
     """Blending visits every row below, so with more rows than lanes it is cheaper to move single numbers."""
     cdef vec* top = a + k * ld
-    cdef plane distance = pivot - splat(k)
     cdef Py_ssize_t below = m - k - 1, first
+    cdef bint in_registers = is_constant(m) and m <= UNROLLED_SIZE
     if below > max(<Py_ssize_t>LANES, 4) + 2:
-        swap_lane_by_lane(top, ld, width, distance)
+        swap_lane_by_lane(top, ld, width, pivot - splat(k))
         return
     for first in range(width // BLENDS):
-        blend_rows_of(BLENDS, top, ld, below, distance)
+        blend_rows_of(BLENDS, in_registers, top, ld, below, splat(k), pivot)
         top += BLENDS
     if width & 2 and BLENDS > 2:
-        blend_rows_of(2, top, ld, below, distance)
+        blend_rows_of(2, in_registers, top, ld, below, splat(k), pivot)
         top += 2
     if width & 1:
-        blend_rows_of(1, top, ld, below, distance)
+        blend_rows_of(1, in_registers, top, ld, below, splat(k), pivot)
 
 
 cdef inline plane find_lane_pivot(const vec* column, Py_ssize_t ld, Py_ssize_t k, Py_ssize_t m) noexcept nogil:
@@ -133,7 +140,7 @@ cdef struct Lot:
 
 
 cdef inline void eliminate_lanes(
-    Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, Py_ssize_t k, bint pivoting
+    Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, Py_ssize_t k, bint pivoting, bint moderate
 ) noexcept nogil:
     """Step k in Crout's order, in which each element is finished in a register and written once."""
     cdef Py_ssize_t group, i
@@ -154,7 +161,7 @@ cdef inline void eliminate_lanes(
         a = lot.a + group * lot.spacing
         diagonal = a + k * ld + k
         if k + 1 < m:
-            if rarely(not all_moderate(magnitude(diagonal[0]))):
+            if rarely(not (moderate or all_moderate(magnitude(diagonal[0])))):
                 by = pivot_divisor(diagonal[0])
                 for i in range(1, m - k):
                     diagonal[i * ld] = scaled(diagonal[i * ld], by.scale)
@@ -168,23 +175,31 @@ cdef inline void eliminate_lanes(
 
 
 cdef inline void factor_lanes(
-    Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, bint unrolled, bint pivoting, Readahead* ahead
+    Lot lot, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, bint unrolled, bint pivoting, bint moderate, Readahead* ahead
 ) noexcept nogil:
-    """A zero pivot leaves its column as it is, so that a singular matrix has right factors."""
+    """A zero pivot leaves its column as it is, so that a singular matrix has right factors.
+
+    With `moderate`, the caller checks the pivots afterwards.
+    """
     cdef Py_ssize_t k
     if not unrolled:
         for k in range(min(m, n)):
             if ahead != NULL:
                 read_ahead(ahead)
-            eliminate_lanes(lot, ld, m, n, k, pivoting)
+            eliminate_lanes(lot, ld, m, n, k, pivoting, moderate)
         return
     # Compilers would not unroll a loop this large.
-    eliminate_lanes(lot, ld, m, n, 0, pivoting)
-    eliminate_lanes(lot, ld, m, n, 1, pivoting)
+    eliminate_lanes(lot, ld, m, n, 0, pivoting, moderate)
+    eliminate_lanes(lot, ld, m, n, 1, pivoting, moderate)
     if n > 2:
-        eliminate_lanes(lot, ld, m, n, 2, pivoting)
+        eliminate_lanes(lot, ld, m, n, 2, pivoting, moderate)
     if n > 3:
-        eliminate_lanes(lot, ld, m, n, 3, pivoting)
+        eliminate_lanes(lot, ld, m, n, 3, pivoting, moderate)
+
+
+cdef void factor_lanes_of_any_size(Lot lot, Py_ssize_t ld, const Task* task, Readahead* ahead) noexcept nogil:
+    """Out of line, so that its loops have the registers to themselves."""
+    factor_lanes(lot, ld, task.m, task.n, False, task.pivot, False, ahead)
 
 
 cdef inline void substitute_lower(
@@ -232,6 +247,15 @@ cdef inline void solve_lanes(
         permute_lanes(x, n, width, pivots, False)
         substitute_lanes(a, ld, 1, n, False, True, x, width)
         substitute_lanes(a, ld, 1, n, True, False, x, width)
+
+
+cdef void solve_lanes_of_any_size(
+    const Task* task, const vec* a, Py_ssize_t ld, const plane* pivots, vec* x, Py_ssize_t width
+) noexcept nogil:
+    if width == 1:
+        solve_lanes(task.source, task.upper, task.unitriangular, a, ld, task.n, pivots, x, 1)
+    else:
+        solve_lanes(task.source, task.upper, task.unitriangular, a, ld, task.n, pivots, x, width)
 
 
 cdef void solve_lanes_transposed(

@@ -1,10 +1,12 @@
 # The lanes without their bookkeeping, for the smallest square matrices in dense arrays. The size is a constant, and
-# up to UNROLLED_SIZE a group lives in registers from its loads to its stores.
+# up to UNROLLED_SIZE a group lives in registers from its loads to its stores. Every pivot is taken to be moderate: a
+# group with one that is not, or that is suspect, is done again by the general route.
 
 cdef enum:
     DENSE_SIZE = 8 // PLANES  # larger ones gain nothing
     DENSE_VECS = DENSE_SIZE * DENSE_SIZE
-    MOST_PAIRED = 18 * (VECTOR_BYTES // 64)  # reals in a matrix of which two groups are factored side by side
+    DENSE_SCRATCH_VECS = MOST_GROUPS * (DENSE_SIZE + DENSE_VECS)
+    MOST_PAIRED = 9 + 9 * (VECTOR_BYTES // 64)  # reals in a matrix of which two groups are factored side by side
 
 
 cdef bint follow_on(const Task* task, int slot, Py_ssize_t m, Py_ssize_t n, Py_ssize_t size) noexcept nogil:
@@ -66,7 +68,7 @@ cdef inline void load_dense_group(const Call* call, Py_ssize_t first, int n, Lot
 
 
 cdef inline void finish_dense_group(
-    Call* call, Py_ssize_t first, int n, int source, int product, Lot lot, int group
+    Call* call, vec* scratch, Py_ssize_t first, int n, int source, int product, Lot lot, int group
 ) noexcept nogil:
     cdef Py_ssize_t member = first + group * LANES
     cdef vec* a = lot.a + group * lot.spacing
@@ -78,6 +80,9 @@ cdef inline void finish_dense_group(
     cdef vec[UNROLLED_SIZE * UNROLLED_SIZE] x
     cdef plane info = splat(0)
     cdef Determinant det
+    if source == MATRIX and rarely(has_suspects(lane_view(a, n), n, True, True)):
+        run_lots(call, scratch, member, member + LANES)
+        return
     if product == DET or product == SLOGDET:
         det = lane_determinant(a, n, n, pivots)
         x[0] = determinant_value(det) if product == DET else determinant_sign(det)
@@ -85,7 +90,7 @@ cdef inline void finish_dense_group(
         if product == SLOGDET:
             store(dense_member(call, SECOND, member, REAL_BYTES), determinant_log(det))
         return
-    if source == MATRIX or task.reports_zeros:
+    if source != MATRIX and task.reports_zeros:
         info = first_zero_lanes(a, n, n)
     if source == GIVEN_FACTORS:
         move_dense_integers(False, dense_member(call, PIVOTS, member, n * sizeof(int)), n, pivots)
@@ -120,18 +125,19 @@ cdef inline Py_ssize_t process_dense(
     cdef Lot lot
     lot.a, lot.pivots, lot.groups, lot.spacing = registers, pivot_registers, 2 if pair else turns, n * n
     if n > UNROLLED_SIZE:
-        lot.a, lot.pivots, lot.spacing = scratch + n, <plane*>scratch, n + n * n
+        lot.pivots, lot.spacing = <plane*>(<char*>scratch + lane_scratch_bytes(call.task)), n + n * n
+        lot.a = <vec*>lot.pivots + n
     while first + lot.groups * LANES <= stop:
         for index in range(turns):
             load_dense_group(call, first, n, lot, index)
         if pair:
             load_dense_group(call, first, n, lot, 1)
         if source == MATRIX:
-            factor_lanes(lot, n, n, n, n <= UNROLLED_SIZE, True, NULL)
+            factor_lanes(lot, n, n, n, n <= UNROLLED_SIZE, True, True, NULL)
         for index in range(turns):
-            finish_dense_group(call, first, n, source, product, lot, index)
+            finish_dense_group(call, scratch, first, n, source, product, lot, index)
         if pair:
-            finish_dense_group(call, first, n, source, product, lot, 1)
+            finish_dense_group(call, scratch, first, n, source, product, lot, 1)
         first += lot.groups * LANES
     return first
 

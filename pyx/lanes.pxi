@@ -94,6 +94,8 @@ cdef inline plane solve_columns(
         info = solve_streamed_group(group, width, info)
     elif task.transpose:
         solve_lanes_transposed(group.a, lane_ld(n), n, group.pivots, group.x, width)
+    elif not is_constant(n):
+        solve_lanes_of_any_size(task, group.a, lane_ld(n), group.pivots, group.x, width)
     else:
         solve_lanes(task.source, task.upper, task.unitriangular, group.a, lane_ld(n), n, group.pivots, group.x, width)
     if COMPLEX and task.conjugate:
@@ -256,6 +258,7 @@ cdef inline void process_lots(
     cdef Group[MOST_GROUPS] groups
     cdef Readahead ahead
     cdef Lot lot
+    cdef View factors
     cdef plane info
     cdef int slot
     lot.pivots, lot.a, lot.spacing = <plane*>scratch, scratch + min(m, n), group_vecs(task, m, n)
@@ -273,11 +276,16 @@ cdef inline void process_lots(
             load_group(call, &groups[index], first + index * LANES, stop, leap, m, n)
         for slot in range(ahead.streams):
             restart_readahead(&ahead, slot, groups[0].lines[ahead.slots[slot]].base)
-        if factoring:
-            factor_lanes(lot, lane_ld(n), m, n, unrolled, task.pivot, &ahead)
+        if factoring and unrolled:
+            factor_lanes(lot, n, n, n, True, task.pivot, False, NULL)
+        elif factoring:
+            factor_lanes_of_any_size(lot, lane_ld(n), task, &ahead)
         for index in range(lot.groups):
             if unrolled or not factoring:
                 read_ahead(&ahead)
+            factors = lane_view(groups[index].a, lane_ld(n))
+            if task.first_dependent_column != NULL and rarely(has_suspects(factors, n, True, False)):
+                review_lanes(call, &groups[index].lines[MATRIX_SLOT], factors, groups[index].pivots, groups[0].spare)
             info = finish_group(&groups[index], m, n)
             if call.data[<int>INFO] != NULL:
                 store_integers(&groups[index].lines[INFO], 0, info)
@@ -286,14 +294,9 @@ cdef inline void process_lots(
             first += LANES
 
 
-cdef void run_lanes(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    cdef Call* call = <Call*>context
+cdef void run_lots(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     cdef const Task* task = call.task
-    cdef Py_ssize_t first = item * task.chunk, stop = min(first + task.chunk, task.members.count)
     cdef Py_ssize_t square = task.n if task.m == task.n else 0
-    cdef vec* scratch = <vec*>(call.scratch + worker * task.scratch_bytes)
-    if task.dense and stop - first >= LANES:
-        first = run_dense(call, scratch, first, stop)
     # The smallest sizes are constants, so that their loops unroll.
     if square == 2:
         process_lots(call, scratch, first, stop, 2, 2, True)
@@ -303,3 +306,13 @@ cdef void run_lanes(void* context, Py_ssize_t item, int worker) noexcept nogil:
         process_lots(call, scratch, first, stop, 4, 4, True)
     else:
         process_lots(call, scratch, first, stop, task.m, task.n, False)
+
+
+cdef void run_lanes(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef Call* call = <Call*>context
+    cdef const Task* task = call.task
+    cdef Py_ssize_t first = item * task.chunk, stop = min(first + task.chunk, task.members.count)
+    cdef vec* scratch = <vec*>(call.scratch + worker * task.scratch_bytes)
+    if task.dense and stop - first >= LANES:
+        first = run_dense(call, scratch, first, stop)
+    run_lots(call, scratch, first, stop)

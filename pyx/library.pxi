@@ -43,13 +43,21 @@ cdef bint copy_elements(View target, View source, Py_ssize_t m, Py_ssize_t n, co
     return finite
 
 
-cdef bint diagonal_is_tame(View a, Py_ssize_t k) noexcept nogil:
-    """Whether each element and its reciprocal are normal numbers, with room to spare."""
+cdef bint is_zero_below(View a, Py_ssize_t m, Py_ssize_t k) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(k, m):
+        if not lanes_of(is_zero(element(a, i, k))):
+            return False
+    return True
+
+
+cdef bint diagonal_is_tame(View a, Py_ssize_t m, Py_ssize_t k, bint factored) noexcept nogil:
+    """Whether each element and its reciprocal are normal numbers, with room to spare, or the column had no pivot."""
     cdef real least = lane(power_bits(4), 0), size
     cdef Py_ssize_t i
     for i in range(k):
         size = lane(magnitude(element(a, i, i)), 0)
-        if not least < size < 1 / least:
+        if not (least < size < 1 / least or factored and is_zero_below(a, m, i)):
             return False
     return True
 
@@ -68,7 +76,7 @@ cdef bint prepare_by_library(Member* member, View a) noexcept nogil:
     elif task.source == GIVEN_FACTORS:
         for i in range(k):
             member.library_pivots[i] = member.pivots[i] + 1
-    if not (task.unitriangular or diagonal_is_tame(copy, k)):
+    if not (task.unitriangular or diagonal_is_tame(copy, task.m, k, task.source == MATRIX and task.pivot)):
         return False
     member.factors = copy
     return True

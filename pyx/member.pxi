@@ -12,7 +12,7 @@ cdef struct Member:
     char* data[SLOTS]
     View work  # the copy that the tiles factor
     char* library_work  # the copy that LAPACK gets
-    vec* panel
+    vec* panel  # afterwards, room to review the factors
     int* pivots  # 0-based
     int* library_pivots  # 1-based
     char* sides  # room for some right-hand sides; each thread of a crew has its own, `task.crew_bytes` apart
@@ -35,10 +35,13 @@ cdef Py_ssize_t lay_out_scratch(Member* member, const Task* task, char* start) n
     """Return the bytes that it takes, apart from the right-hand sides."""
     cdef char* cursor = start
     cdef bint factoring = task.source == MATRIX
+    cdef Py_ssize_t panel_vecs = padded(task.m) // LANES * (LANES + 1) + LANES
+    if task.first_dependent_column != NULL:
+        panel_vecs = max(panel_vecs, doubt_vecs(task.n))
     member.work = work_array(start, task.n)
     if factoring or task.product == UNPACKED:
         claim(&cursor, padded(task.m) * member.work.row)
-    member.panel = <vec*>claim(&cursor, factoring * (padded(task.m) // LANES * (LANES + 1) + LANES) * sizeof(vec))
+    member.panel = <vec*>claim(&cursor, factoring * panel_vecs * sizeof(vec))
     member.library_work = claim(&cursor, (task.library != NULL) * task.m * task.n * ITEM_BYTES)
     member.pivots = <int*>claim(&cursor, min(task.m, task.n) * sizeof(int))
     member.library_pivots = <int*>claim(&cursor, task.m * sizeof(int))
@@ -116,16 +119,6 @@ cdef void factor_work(Member* member) noexcept nogil:
     lu.pivots, lu.panel, lu.ahead = member.pivots, member.panel, &member.ahead
     factor_tiles(&lu, member.call.crew)
     member.factors = member.work
-
-
-cdef int first_zero(View a, Py_ssize_t k) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef char* address
-    for i in range(k):
-        address = part(a, i, i).data
-        if (<loose_real*>address)[0] == 0 and (<loose_real*>(address + COMPLEX * a.imag))[0] == 0:
-            return i + 1
-    return 0
 
 
 cdef bint load_pivots(Member* member) noexcept nogil:

@@ -83,6 +83,16 @@ cdef void store_unpacked(Member* member) noexcept nogil:
     share(member.call.crew, store_unpacked_rows, member, pieces(m, SHARED_ROWS))
 
 
+cdef void screen_factors(Member* member) noexcept nogil:
+    cdef Py_ssize_t n = member.task.n, k
+    cdef View a = member.factors
+    if not (has_suspects(a, n, False, False) if member.by_library or n <= LANES else work_has_suspects(a, n)):
+        return
+    if lanes_in_doubt(a, n, False, member.panel) and review(member.call, member.data[<int>MATRIX_SLOT], a, member.panel):
+        for k in range(n):
+            member.pivots[k] = k
+
+
 cdef void process_member(Member* member) noexcept nogil:
     cdef const Task* task = member.task
     cdef View a = slot_view(member, MATRIX_SLOT)
@@ -100,6 +110,8 @@ cdef void process_member(Member* member) noexcept nogil:
         factor_work(member)
         if interrupted():  # the pivots are not all there
             return
+    if task.first_dependent_column != NULL:
+        screen_factors(member)
     if task.reports_zeros and not streams_sides(task):
         member.info = first_zero(member.factors, min(task.m, task.n))
     if not valid:

@@ -7,7 +7,7 @@ cdef enum:
     ITEM_BYTES = PLANES * REAL_BYTES
     FRACTION_BITS = 23 + 29 * (REAL_BYTES // 8)
     EXPONENT_BIAS = 127 + 896 * (REAL_BYTES // 8)
-    MODERATE = EXPONENT_BIAS // 4 + 1  # the exponents of pivots that need no scaling
+    MODERATE = EXPONENT_BIAS // PLANES - 7  # the exponents of pivots that need no scaling; a complex one is squared
 
 
 cdef inline vec make(plane re, plane im) noexcept nogil:
@@ -27,6 +27,14 @@ cdef inline vec not_a_number() noexcept nogil:
 
 cdef inline vec pick(mask where, vec a, vec otherwise) noexcept nogil:
     return make(choose(where, a.re, otherwise.re), choose(where, a.im, otherwise.im))
+
+
+cdef inline vec toggled(vec a, vec b) noexcept nogil:
+    return make(as_plane(as_bits(a.re) ^ as_bits(b.re)), as_plane(as_bits(a.im) ^ as_bits(b.im)))
+
+
+cdef inline vec masked(mask where, vec a) noexcept nogil:
+    return make(as_plane(as_bits(a.re) & where), as_plane(as_bits(a.im) & where))
 
 
 cdef inline vec spread_vec(vec a, Py_ssize_t index) noexcept nogil:
@@ -134,7 +142,10 @@ cdef inline Divisor divisor(vec pivot) noexcept nogil:
     cdef plane scale = unit_scale(magnitude(pivot) if COMPLEX else pivot.re)
     cdef plane least = power_bits(EXPONENT_BIAS - MODERATE), most = power_bits(EXPONENT_BIAS + MODERATE)
     result.scale = scale * reciprocal_power(smaller(larger(scale, least), most))
-    result.inverse = reciprocal(scaled(pivot, result.scale))
+    pivot = scaled(pivot, result.scale)
+    result.inverse = reciprocal(pivot)
+    if COMPLEX:  # an infinite part would be divided by infinity
+        result.inverse = pick(equal(magnitude(pivot), splat(INFINITY)), constant(0), result.inverse)
     return result
 
 

@@ -57,4 +57,5 @@ cdef extern from "simd.h" nogil:
 
     void prefetch "__builtin_prefetch"(const void* address, int for_writing, int cache_level)
     bint rarely "unlikely"(bint condition)
+    bint is_constant "__builtin_constant_p"(Py_ssize_t value)
     int lowest_bit "__builtin_ctz"(unsigned value)

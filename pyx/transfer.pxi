@@ -60,6 +60,15 @@ cdef inline vec load_vec(const char* address, Py_ssize_t imag) noexcept nogil:
     return make(load(address), load(address + COMPLEX * imag))
 
 
+cdef inline vec entry(View a, Py_ssize_t i, Py_ssize_t j, bint in_lanes) noexcept nogil:
+    """Of the matrices that lie one to a lane, or else of a single one."""
+    return load_vec(part(a, i, j).data, a.imag) if in_lanes else element(a, i, j)
+
+
+cdef inline View lane_view(const vec* a, Py_ssize_t ld) noexcept nogil:
+    return View(<char*>a, ld * <Py_ssize_t>sizeof(vec), sizeof(vec), VECTOR_BYTES)
+
+
 cdef inline void store_vec(char* address, Py_ssize_t imag, vec value) noexcept nogil:
     store(address, value.re)
     if COMPLEX:

@@ -183,3 +183,20 @@ def test_bad_pivots_never_become_row_indices(backend):
     """Indices cannot be NaN, so the NaN in L and U must tell."""
     P, L, U = backend.run(gl.lu_unpack, np.eye(3), np.array([9, 2, 3]), p_indices=True, check_errors=False)
     assert np.isnan(L[P] @ U).all()
+
+
+def test_a_call_that_is_refused_for_its_pivots_leaves_out_untouched(backend):
+    for count, n in [(1, 3), (1500, 3), (19, 17), (3, 40)]:
+        A, b = general((count, n, n), float), gaussian((count, n), float)
+        LU, pivots = residuals.lapack_factors(A)
+        pivots[count * 2 // 3] -= 1
+        with naming(count, n):
+            out = backend.put(b)
+            with pytest.raises(ValueError, match=rf"pivots\[{count * 2 // 3}, .*add 1"):
+                gl.lu_solve(backend.put(LU), backend.put(pivots), out, vector=True, out=out, **backend.options)
+            assert_array_equal(backend.get(out), b)
+            for function, shapes in [(gl.lu_slogdet, [(count,)] * 2), (gl.lu_unpack, [A.shape] * 3)]:
+                outs = tuple(backend.put(np.full(shape, 7.0)) for shape in shapes)
+                with pytest.raises(ValueError, match="add 1"):
+                    backend.run(function, LU, pivots, out=outs)
+                assert all((part == 7).all() for part in backend.get(outs))

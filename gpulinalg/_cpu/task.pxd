@@ -12,6 +12,7 @@ cdef enum: LANE_GROUPS, LANE_STREAM, TILES, STREAM, THIN, LIBRARY
 
 cdef enum:
     BAD_PIVOTS = -1
+    NO_MEMORY = -1
     MAX_LANE_SIZE = 64
     MAX_EXACT_RCOND = 32  # the lanes do not estimate
     MAX_LANE_STREAM_SIZE = 256  # longer sums are rounded in blocks, which the lanes do not do
@@ -33,6 +34,15 @@ cdef struct Library:
     Solve solve
     SolveTriangle solve_triangle
 
+cdef struct Matrix:
+    const char* data
+    Py_ssize_t n, row, col  # the strides are in bytes
+    int real_bytes
+    bint is_complex
+
+# The first column that depends on those before it, in exact arithmetic. n if none does, or if an element is not finite.
+ctypedef Py_ssize_t (*Dependence)(Matrix a, Crew* crew) noexcept nogil
+
 cdef struct Task:
     int source, product, kernel
     int arrays
@@ -43,6 +53,7 @@ cdef struct Task:
     bint pivot, upper, unitriangular, transpose, conjugate, p_indices
     bint reports_zeros  # whether a zero on the diagonal goes into `info`
     const Library* library  # null unless LAPACK has something to do
+    Dependence first_dependent_column  # null unless square matrices are factored with pivoting
     Py_ssize_t chunk, column_chunk  # the members, and the right-hand sides, that a thread takes at a time
     # Set by the kernels' `prepare`:
     Work work
@@ -56,7 +67,7 @@ cdef struct Call:
     char* data[SLOTS]
     char* scratch
     Crew* crew  # null where the threads divide the members
-    bint failed
+    bint failed, out_of_memory
 
 ctypedef void (*Prepare)(Task* task) noexcept
 
