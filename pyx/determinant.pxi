@@ -47,17 +47,15 @@ cdef inline Determinant multiply_diagonal(View diagonal, Py_ssize_t n, bint in_l
     """The diagonal is the view's first column. A lane whose plain product stays far from the range's ends keeps it."""
     cdef Determinant det
     cdef vec product = make(sign, splat(0)), fraction = product
-    cdef plane least = splat(1), exponent = splat(0), most
+    cdef plane least = splat(1), exponent = splat(0)
     cdef mask tame
     cdef Py_ssize_t i
     for i in range(n):
         product = times(product, entry(diagonal, i, 0, in_lanes))
         if i or n == 1:  # the first is exact
             least = smaller(magnitude(product), least)
-    # An overflow lasts to the end, though a complex one may turn into NaN.
-    most = magnitude(product) if COMPLEX else larger(magnitude(product), splat(1))
     tame = greater(least, power_bits(EXPONENT_BIAS - TAME_EXPONENT))
-    tame &= greater(power_bits(EXPONENT_BIAS + TAME_EXPONENT), most)
+    tame &= greater(power_bits(EXPONENT_BIAS + TAME_EXPONENT), magnitude(product))  # an overflow lasts, if as NaN
     det.fraction, det.exponent, det.plain = product, splat(0), everywhere(tame)
     if not det.plain:
         for i in range(n):

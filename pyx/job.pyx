@@ -103,7 +103,8 @@ cdef class Job:
             self.check_pivots(&call, 0, 0)
         elif self.check_pivots != NULL:
             run(self.check_pivots, &call, chunks, self.threads)
-        run(self.check_pivots if call.failed else self.task.work, &call, chunks, self.threads, call.crew, self.deep_stack)
+        cdef Work work = self.check_pivots if call.failed else self.task.work  # a second check marks the members
+        run(work, &call, chunks, self.threads, call.crew, self.deep_stack)
         keep_scratch(scratch, self.most_kept)
         if call.out_of_memory:
             raise MemoryError(f"no room to test whether a matrix of {self.task.m} x {self.task.n} is singular")

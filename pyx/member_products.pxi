@@ -88,7 +88,9 @@ cdef void screen_factors(Member* member) noexcept nogil:
     cdef View a = member.factors
     if not (has_suspects(a, n, False, False) if member.by_library or n <= LANES else work_has_suspects(a, n)):
         return
-    if lanes_in_doubt(a, n, False, member.panel) and review(member.call, member.data[<int>MATRIX_SLOT], a, member.panel):
+    if not lanes_in_doubt(a, n, False, member.panel):
+        return
+    if review(member.call, member.data[<int>MATRIX_SLOT], a, member.panel):
         for k in range(n):
             member.pivots[k] = k
 

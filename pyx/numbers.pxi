@@ -7,7 +7,8 @@ cdef enum:
     ITEM_BYTES = PLANES * REAL_BYTES
     FRACTION_BITS = 23 + 29 * (REAL_BYTES // 8)
     EXPONENT_BIAS = 127 + 896 * (REAL_BYTES // 8)
-    MODERATE = EXPONENT_BIAS // PLANES - 7  # the exponents of pivots that need no scaling; a complex one is squared
+    # The exponents of pivots that need no scaling. Complex ones are squared, and subnormal ones end up below this.
+    MODERATE = EXPONENT_BIAS // PLANES - FRACTION_BITS - 2
 
 
 cdef inline vec make(plane re, plane im) noexcept nogil:

@@ -24,7 +24,7 @@ cdef bint may_underflow(View a, Py_ssize_t n) noexcept nogil:
 
 
 cdef void eliminate_without_underflow(View a, Py_ssize_t n) noexcept nogil:
-    """Leave U on the diagonal, with each multiplier's exponent kept apart. A swap negates a row, and is not recorded."""
+    """Find U, with each multiplier's exponent kept apart. A swap negates a row, and is not recorded."""
     cdef Py_ssize_t k, i, j, best
     cdef plane exponent, half, rest
     cdef vec pivot, multiplier

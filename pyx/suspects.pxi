@@ -103,7 +103,7 @@ cdef inline void find_null_vector(View a, Py_ssize_t k, bint in_lanes, vec* x, p
 
 
 cdef inline mask exceeds_its_error(View a, Py_ssize_t k, bint in_lanes, vec* room) noexcept nogil:
-    """Rounding changes pivot k by y E x, where x and y are the null vectors of U and L, and |E| is about eps |L| |U|."""
+    """Rounding changes pivot k by y E x, for the null vectors x of U and y of L, and |E| near eps |L| |U|."""
     cdef vec* y = room
     cdef plane* upper_peaks = <plane*>(room + k + 1)
     cdef plane* lower_peaks = upper_peaks + k + 1
