@@ -127,18 +127,15 @@ def _gpu_facts(device: str) -> str:
     import cupy
     from cupy.cuda import nvrtc, runtime
 
-    system, rows = np.ldexp(np.array([[2, 1, 3], [1, 1, 2]], np.float32), -140), []
+    rows = []
     with using(device):
-        tiny, ambiguous = cupy.asarray(system), cupy.asarray([[3 + 3j, 1], [5, 2]])
+        ambiguous = cupy.asarray([[3 + 3j, 1], [5, 2]])
         for strategy in STRATEGIES[1:]:
-            solution = gl.solve_ex(tiny[:, :2], tiny[:, 2], strategy=strategy).result.get()
             first_pivot = gl.lu_factor_ex(ambiguous, strategy=strategy).pivots.get()[0]
-            rows.append(
-                [strategy, "right" if (solution == 1).all() else "wrong", ("sum of parts", "modulus")[first_pivot - 1]]
-            )
+            rows.append([strategy, ("sum of parts", "modulus")[first_pivot - 1]])
     versions = f"driver {runtime.driverGetVersion()}, runtime {runtime.runtimeGetVersion()}"
     return (
         f"{device}: CUDA {versions}, NVRTC {'.'.join(map(str, nvrtc.getVersion()))}. "
         "Not counted above, because cuBLAS and cuSOLVER promise nothing here:\n\n"
-        + report.table(["strategy", "subnormal pivots", "complex pivots by"], rows)
+        + report.table(["strategy", "complex pivots by"], rows)
     )
