@@ -1,7 +1,13 @@
-"""Builds the Cython extensions in pyx/ into gpulinalg._cpu, and ships cuda/ as gpulinalg._gpu's data."""
+"""Builds the Cython extensions in pyx/, and ships cuda/ as gpulinalg._gpu's data.
+
+pyx/core/x.pyx becomes gpulinalg._core.x, a family's pyx/lu/x.pyx becomes gpulinalg._ops.lu.x, and the rest go to
+gpulinalg._cpu. A source's first line may ask for several builds, whose names then end in what they were built for.
+"""
 
 import os
 import platform
+import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,43 +15,29 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 GENERATED = Path("build/generated")
-PLAIN = ["allocator", "blas_threads", "features", "job", "lapack", "outer", "pool", "route"]
-
-# Sources that are built once for each instruction set and variant, as <source>_<variant>_<instruction set>.
+WORKERS = min(os.cpu_count() or 1, 8)
 DTYPES = {
-    "float32": ["-DREAL_BYTES=4", "-DPLANES=1"],
-    "float64": ["-DREAL_BYTES=8", "-DPLANES=1"],
-    "complex64": ["-DREAL_BYTES=4", "-DPLANES=2"],
-    "complex128": ["-DREAL_BYTES=8", "-DPLANES=2"],
+    "_float32": ["-DREAL_BYTES=4", "-DPLANES=1"],
+    "_float64": ["-DREAL_BYTES=8", "-DPLANES=1"],
+    "_complex64": ["-DREAL_BYTES=4", "-DPLANES=2"],
+    "_complex128": ["-DREAL_BYTES=8", "-DPLANES=2"],
 }
-PLAIN_LOOPS = {"any": ["-ftree-vectorize", "-fno-trapping-math"]}  # for the compiler to vectorise; no result changes
-VECTORISED: dict[str, dict[str, list[str]]] = {
-    "contract": PLAIN_LOOPS,
-    "exact": PLAIN_LOOPS,
-    "kernels": DTYPES,
-    "pivots": PLAIN_LOOPS,
-    "ranges": PLAIN_LOOPS,
+VARIANTS = {
+    "# Built for each dtype and instruction set.": DTYPES,
+    "# Built for each instruction set.": {"": ["-ftree-vectorize", "-fno-trapping-math"]},  # no result changes
 }
-
-INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
-if platform.machine() == "x86_64":
-    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
-    INSTRUCTION_SETS["avx512"] = ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma"]
-if only := os.environ.get("GPULINALG_BUILD_ISA"):  # for quick builds that are not shipped
-    INSTRUCTION_SETS = {only: INSTRUCTION_SETS[only]}
-
-# Products are fused only where the source says so, which keeps the bits of a result equal between kernels.
+X86 = {"avx2": ["avx2", "fma"], "avx512": ["avx512f", "avx512dq", "avx512vl", "avx512bw", "fma"]}
 FLAGS = [
     "-O3",
-    "-fno-tree-vectorize",
     "-g0",
-    "-ffp-contract=off",
-    "-fno-inline-functions-called-once",
+    "-ffp-contract=off",  # products are fused only where the source says so, so that all kernels give the same bits
+    "-fno-tree-vectorize",
+    "-fno-inline-functions-called-once",  # in one huge function, the inner loops would run out of registers
     "-fno-math-errno",
     "-fno-strict-aliasing",
     "-fno-wrapv",
+    "-Wno-unused-function",
 ]
-FLAGS += ["-Wno-unused-function"]
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -56,46 +48,70 @@ DIRECTIVES = {
 }
 
 
-def extension(name: str, source: Path, flags: list[str], depends: list[str]) -> Extension:
-    return Extension(
-        f"gpulinalg._cpu.{name}",
-        [str(source)],
-        depends=depends,
-        include_dirs=["pyx", np.get_include()],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        extra_compile_args=FLAGS + flags,
-    )
+def instruction_sets() -> dict[str, list[str]]:
+    """A wheel gets all. An install from source gets its machine's best, and a quick build of the baseline."""
+    every = {"baseline": []}
+    if platform.machine() == "x86_64":
+        every |= {name: [f"-m{feature}" for feature in features] for name, features in X86.items()}
+    asked, cpus = os.environ.get("GPULINALG_BUILD_ISA"), Path("/proc/cpuinfo")
+    if asked:
+        return every if asked == "all" else {name: every[name] for name in asked.split(",")}
+    if "bdist_wheel" in sys.argv or len(every) == 1 or not cpus.exists():
+        return every
+    here = set(cpus.read_text().split())
+    best = [name for name, features in X86.items() if here.issuperset(features)][-1:]
+    return {"baseline": ["-O1"] * len(best)} | {name: every[name] for name in best}
 
 
-def translate(name: str) -> Extension:
-    source = extension(name, Path(f"pyx/{name}.pyx"), [], [])
-    (translated,) = cythonize(
-        source, build_dir=str(GENERATED), include_path=[".", "pyx"], compiler_directives=DIRECTIVES
-    )
-    return translated
+def installed_name(module: str) -> str:
+    _, folder, name = module.split(".")
+    package = "_core" if folder == "core" else f"_ops.{folder}" if Path("gpulinalg/_ops", folder).is_dir() else "_cpu"
+    return f"gpulinalg.{package}.{name}"
 
 
-def builds(name: str) -> list[Extension]:
-    """Translate a source once, and compile the C under each name with that name's flags."""
-    translated = Path(translate(name).sources[0])
-    depends = [str(translated), *map(str, Path("pyx").glob("*.h"))]
+def builds(module: str, translated: Path) -> list[Extension]:
+    """Compile the C under each of its names, with the extensions that it cimports renamed alike."""
+    variants = {"": []}
+    if KINDS[module]:
+        variants = {
+            f"{dtype}_{isa}": [*dtype_flags, *isa_flags]
+            for dtype, dtype_flags in KINDS[module].items()
+            for isa, isa_flags in instruction_sets().items()
+        }
     extensions = []
-    for variant, variant_flags in VECTORISED[name].items():
-        for instruction_set, flags in INSTRUCTION_SETS.items():
-            alias = f"{name}_{variant}_{instruction_set}"
-            source = translated.with_name(f"{alias}.c")
-            if not source.exists():
-                source.write_text(f'#define PyInit_{name} PyInit_{alias}\n#include "{translated.name}"\n')
-            extensions.append(extension(alias, source, flags + variant_flags, depends))
+    for suffix, flags in variants.items():
+
+        def rename(found: re.Match[str], suffix: str = suffix) -> str:
+            ending = suffix if KINDS[found[1]] is DTYPES else "_" + suffix.rpartition("_")[2]
+            return f'"{installed_name(found[1])}{ending if KINDS[found[1]] else ""}'
+
+        name, source = installed_name(module) + suffix, translated.with_stem(f"{translated.stem}{suffix}_named")
+        text = re.sub(rf'"({"|".join(map(re.escape, KINDS))})\b', rename, translated.read_text())
+        text = text.replace(f"PyInit_{translated.stem}", f"PyInit_{translated.stem}{suffix}")
+        if not source.exists() or source.read_text() != text:
+            source.write_text(text)
+        options = {"include_dirs": ["pyx/simd", np.get_include()], "depends": ["pyx/simd/simd.h"]}
+        macros = [("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")]
+        extensions.append(
+            Extension(name, [str(source)], define_macros=macros, extra_compile_args=FLAGS + flags, **options)
+        )
     return extensions
 
 
-setup(
-    packages=[*find_packages(include=["gpulinalg*"]), "gpulinalg._gpu.cuda"],
-    package_dir={"gpulinalg._gpu.cuda": "cuda"},
-    package_data={"gpulinalg": ["py.typed"], "gpulinalg._cpu": ["*.pyi"], "gpulinalg._gpu.cuda": ["*.cu", "*.cuh"]},
-    include_package_data=False,
-    ext_modules=[*map(translate, PLAIN), *(build for name in VECTORISED for build in builds(name))],
-    # Also in place: in the checkout, Python finds the source tree before the installed package.
-    options={"build_ext": {"inplace": True, "parallel": min(os.cpu_count() or 1, 8)}},
-)
+SOURCES = {".".join(path.with_suffix("").parts): path for path in sorted(Path("pyx").glob("*/*.pyx"))}
+KINDS = {module: VARIANTS.get(path.read_text().partition("\n")[0]) for module, path in SOURCES.items()}
+
+if __name__ == "__main__":
+    sources = [Extension(module, [str(path)]) for module, path in SOURCES.items()]
+    translated = cythonize(
+        sources, build_dir=str(GENERATED), include_path=["."], compiler_directives=DIRECTIVES, nthreads=WORKERS
+    )
+    setup(
+        packages=[*find_packages(include=["gpulinalg*"]), "gpulinalg._gpu.cuda"],
+        package_dir={"gpulinalg._gpu.cuda": "cuda"},
+        package_data={"": ["py.typed", "*.pyi"], "gpulinalg._gpu.cuda": ["*/*.cu", "*/*.cuh"]},
+        include_package_data=False,
+        ext_modules=[build for source in translated for build in builds(source.name, Path(source.sources[0]))],
+        # Also in place: in the checkout, Python finds the source tree before the installed package.
+        options={"build_ext": {"inplace": True, "parallel": WORKERS}},
+    )

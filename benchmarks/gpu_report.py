@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from gpulinalg._tools.cases import DTYPES
+from gpulinalg._cli.cases import DTYPES
 
 ROOT = Path(__file__).resolve().parents[1]
 _PART_SECONDS = 530

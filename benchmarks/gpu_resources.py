@@ -9,16 +9,16 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from gpulinalg._api.binding import bind
+from gpulinalg._core.operation import bind
 from gpulinalg._gpu.compile import compile_kernel
 from gpulinalg._gpu.fused import Launch, prepare
-from gpulinalg._spec import Spec, column_major
+from gpulinalg._core.spec import Spec, column_major
 from gpulinalg._strategy import gpu
-from gpulinalg._strategy.gpu_tiling import WARP, Card
+from gpulinalg._gpu.tiling import WARP, Card
 from gpulinalg._task import make_task
-from gpulinalg._tools import report
-from gpulinalg._tools.cases import DTYPES, LINALG, ON_FACTORS, SOLVES, Case
-from gpulinalg._tools.peers import our_call
+from gpulinalg._cli import report
+from gpulinalg._cli.cases import DTYPES, LINALG, ON_FACTORS, SOLVES, Case
+from gpulinalg._cli.peers import our_call
 
 CARDS = {"80": Card(163 << 10, 108), "90": Card(227 << 10, 132)}  # an A100 and an H100
 SIZES = (*range(1, 10), 16, 17, 32, 64)

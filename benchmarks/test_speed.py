@@ -3,10 +3,10 @@
 import pytest
 
 from gpulinalg._gpu.probe import gpu_count
-from gpulinalg._tools.cases import CONTRACTIONS, LARGE_ELEMENTS, LINALG, RANGES, Case, large_batch
-from gpulinalg._tools.measure import Trial
-from gpulinalg._tools.peers import PEERS, kind
-from gpulinalg._tools.timing import settle
+from gpulinalg._cli.cases import CONTRACTIONS, LARGE_ELEMENTS, LINALG, RANGES, Case, large_batch
+from gpulinalg._cli.measure import Trial
+from gpulinalg._cli.peers import PEERS, kind
+from gpulinalg._cli.timing import settle
 
 DEVICES = ["cpu", "cuda:0"] if gpu_count() else ["cpu"]
 MAIN_JOB = ("solve", "lu_factor")

@@ -1,17 +1,20 @@
 """Batched LU factorisation, solves, contractions and ranges for NumPy and CuPy arrays."""
 
-from gpulinalg import meta
-from gpulinalg._api import threadpool as _threadpool  # noqa: F401  (registers with threadpoolctl)
-from gpulinalg._api.contract import inner, tensordot
-from gpulinalg._api.control import explain, get_num_threads, set_num_threads, show_config
-from gpulinalg._api.determinant import det, lu_slogdet, slogdet
-from gpulinalg._api.factor import lu, lu_factor, lu_factor_ex, lu_unpack
-from gpulinalg._api.invert import inv, inv_ex, rcond
-from gpulinalg._api.ranges import linspace, logspace
-from gpulinalg._api.solve import lu_solve, solve, solve_ex, solve_triangular
-from gpulinalg._errors import DeviceError, DTypeError, ShapeError, SingularMatrixError, StrategyError
-from gpulinalg._operation import Explanation
+from gpulinalg import _threadpool  # noqa: F401  (registers with threadpoolctl)
+from gpulinalg._control import explain, get_num_threads, set_num_threads, show_config
+from gpulinalg._core.errors import DeviceError, DTypeError, ShapeError, SingularMatrixError, StrategyError
+from gpulinalg._core.operation import Explanation
+from gpulinalg._ops.lu.determinant import det, lu_slogdet, rcond, slogdet
+from gpulinalg._ops.lu.factor import lu, lu_factor, lu_factor_ex, lu_unpack
+from gpulinalg._ops.lu.solve import lu_solve
+from gpulinalg._ops.products.api import inner, tensordot
+from gpulinalg._ops.ranges.api import linspace, logspace
+from gpulinalg._ops.solve.inverses import inv, inv_ex
+from gpulinalg._ops.solve.systems import solve, solve_ex
+from gpulinalg._ops.triangular.api import solve_triangular
 from gpulinalg._version import __version__
+
+from gpulinalg import meta  # isort: skip  (it reads the rows that the imports above have entered)
 
 __all__ = [
     "DTypeError",

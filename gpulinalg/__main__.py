@@ -5,7 +5,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from gpulinalg._tools.arguments import UsageError
+from gpulinalg._cli.arguments import UsageError
 
 _COMMANDS = {
     "demo": "solve a few batches on every device, and show the times (the default)",
@@ -22,7 +22,7 @@ def main(argv: Sequence[str]) -> int:
     for name, summary in _COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if name == argv[0]:
-            module, chosen = importlib.import_module(f"gpulinalg._tools.{name}"), command
+            module, chosen = importlib.import_module(f"gpulinalg._cli.{name}"), command
             module.add_arguments(command)
     args = parser.parse_args(argv)
     try:

@@ -15,13 +15,12 @@ import numpy as np
 from dask.array.utils import meta_from_array
 
 import gpulinalg as gl
-from gpulinalg._api.binding import bind
+from gpulinalg._core.errors import ShapeError, SingularMatrixError
+from gpulinalg._core.operands import adopt, spec_of
+from gpulinalg._core.operation import Array, Operation, bind
+from gpulinalg._core.optional import require_recent
+from gpulinalg._core.spec import Spec
 from gpulinalg._cpu import threads
-from gpulinalg._errors import ShapeError, SingularMatrixError
-from gpulinalg._operands import adopt, spec_of
-from gpulinalg._operation import Array, Operation
-from gpulinalg._optional import require_recent
-from gpulinalg._spec import Spec
 
 require_recent(__name__, "dask")
 

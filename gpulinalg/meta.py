@@ -7,35 +7,13 @@ expressions or ``torch.SymInt``.
 
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gpulinalg._api import contract, determinant, factor, invert, ranges
-from gpulinalg._api import solve as solving
-from gpulinalg._api.binding import bind
-from gpulinalg._operands import specs_of
-from gpulinalg._spec import Spec
+from gpulinalg._core.operands import specs_of
+from gpulinalg._core.operation import OPERATIONS, bind
+from gpulinalg._core.spec import Spec
 
-__all__ = [
-    "Spec",
-    "det",
-    "inner",
-    "inv",
-    "inv_ex",
-    "linspace",
-    "logspace",
-    "lu",
-    "lu_factor",
-    "lu_factor_ex",
-    "lu_slogdet",
-    "lu_solve",
-    "lu_unpack",
-    "rcond",
-    "slogdet",
-    "solve",
-    "solve_ex",
-    "solve_triangular",
-    "tensordot",
-]
+__all__ = ["Spec", *OPERATIONS]
 
 
 def _without_data(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -51,21 +29,8 @@ def _without_data(function: Callable[..., Any]) -> Callable[..., Any]:
     return rule
 
 
-lu_factor = _without_data(factor.lu_factor)
-lu_factor_ex = _without_data(factor.lu_factor_ex)
-lu = _without_data(factor.lu)
-lu_unpack = _without_data(factor.lu_unpack)
-solve = _without_data(solving.solve)
-solve_ex = _without_data(solving.solve_ex)
-lu_solve = _without_data(solving.lu_solve)
-solve_triangular = _without_data(solving.solve_triangular)
-inv = _without_data(invert.inv)
-inv_ex = _without_data(invert.inv_ex)
-rcond = _without_data(invert.rcond)
-det = _without_data(determinant.det)
-slogdet = _without_data(determinant.slogdet)
-lu_slogdet = _without_data(determinant.lu_slogdet)
-tensordot = _without_data(contract.tensordot)
-inner = _without_data(contract.inner)
-linspace = _without_data(ranges.linspace)
-logspace = _without_data(ranges.logspace)
+globals().update({name: _without_data(operation.function) for name, operation in OPERATIONS.items()})
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Callable[..., Any]: ...

@@ -11,8 +11,8 @@ import pytest
 
 import gpulinalg as gl
 from gpulinalg.__main__ import main
-from gpulinalg._tools import cases, demo, goals, measure, overheads, peers, report, timing
-from gpulinalg._tools.cases import Case
+from gpulinalg._cli import cases, demo, goals, measure, overheads, peers, report, timing
+from gpulinalg._cli.cases import Case
 from tests.support.processes import ROOT
 
 QUICK = ["--rounds", "1", "--peers", "numpy", "--elements", "64"]
@@ -254,5 +254,5 @@ def test_working_memory_counts_temporaries_but_neither_operands_nor_results(monk
 
 
 def test_a_first_solve_loads_no_tools():
-    code = "import sys, gpulinalg; gpulinalg.solve([[1.0]], [1.0]); print('gpulinalg._tools' in sys.modules)"
+    code = "import sys, gpulinalg; gpulinalg.solve([[1.0]], [1.0]); print('gpulinalg._cli' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

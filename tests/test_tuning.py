@@ -10,8 +10,8 @@ import gpulinalg as gl
 from gpulinalg import _run, _strategy
 from gpulinalg.__main__ import main
 from gpulinalg._strategy import cpu, gpu, stored
-from gpulinalg._tools import tune
-from gpulinalg._tools.cases import Case
+from gpulinalg._cli import tune
+from gpulinalg._cli.cases import Case
 
 ONE_SYSTEM = "MATRIX SOLUTION float64, few matrices, few sides"
 

@@ -1,1 +1,1 @@
-"""The CPU back end. It fills the arrays that it is given, and neither validates nor chooses."""
+"""The CPU at run time: threads, instruction sets, BLAS, and the drivers of the kernels."""

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from gpulinalg._core.spec import Spec
 from gpulinalg._cpu.allocator import Allocator
-from gpulinalg._spec import Spec
 
 
-def allocator(specs: Sequence[Spec], *, waits: bool = False) -> Allocator:
+def allocator(specs: Sequence[Spec], operands: Sequence[object] = (), *, waits: bool = False) -> Allocator:
     """What makes an empty array for each of the Specs. `waits` matters only on a GPU."""
-    return Allocator(specs)
+    return Allocator(specs, operands)
 
 
 def convert(array: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:

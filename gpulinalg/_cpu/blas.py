@@ -9,8 +9,8 @@ from pathlib import Path
 
 from threadpoolctl import LibController, ThreadpoolController
 
+from gpulinalg._core.forks import importing
 from gpulinalg._cpu import blas_threads, threads
-from gpulinalg._forks import importing
 
 _SCIPY_BYTES = 64 << 20  # the libraries that `scipy.linalg` maps
 _WHEEL_BUFFER_BYTES, _DEFAULT_BUFFER_BYTES = 32 << 20, 128 << 20  # OpenBLAS's, for each thread

@@ -1,11 +1,11 @@
 import numpy as np
 
-from gpulinalg._operation import Kernel
+from gpulinalg._core.operation import Runner
 
 MAX_CALLS: int
 
 class Limited:
-    def __init__(self, kernel: Kernel, limit: int, callers: int) -> None: ...
+    def __init__(self, kernel: Runner, limit: int, callers: int) -> None: ...
     def __call__(self, *arrays: np.ndarray) -> bool | None: ...
 
 def attach(controls: dict[str, int]) -> None: ...

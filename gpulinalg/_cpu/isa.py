@@ -1,23 +1,34 @@
 """Chooses the instruction set, and loads the extensions that were built for it."""
 
-import functools
-import importlib
 import os
+from pathlib import Path
 from types import ModuleType
+from typing import Any
 
+import numpy as np
+
+from gpulinalg._core import devices
 from gpulinalg._cpu.features import supported
-from gpulinalg._forks import importing
-
-__all__ = ["active", "load", "supported", "vector_bytes"]
 
 _LADDER = ("baseline", "avx2", "avx512")
+
+
+def available() -> tuple[str, ...]:
+    """Those that the CPU has and that were built, from the lowest."""
+    files = " ".join(os.listdir(Path(__file__).parent))
+    return tuple(name for name in supported() if f"_{name}." in files)
 
 
 def _choose() -> str:
     ceiling = os.environ.get("GPULINALG_ISA") or _LADDER[-1]
     if ceiling not in _LADDER:
         raise ValueError(f"GPULINALG_ISA must be one of {', '.join(_LADDER)}; got {ceiling!r}")
-    return supported()[: _LADDER.index(ceiling) + 1][-1]
+    allowed = [name for name in available() if _LADDER.index(name) <= _LADDER.index(ceiling)]
+    if not allowed:
+        raise ImportError(
+            f"gpulinalg was built for no instruction set up to {ceiling} that this CPU has. Install it again."
+        )
+    return allowed[-1]
 
 
 _active = _choose()
@@ -27,16 +38,15 @@ def active() -> str:
     return _active
 
 
-def load(name: str) -> ModuleType:
-    """The build of an extension, such as ``kernels_float32``, for the active instruction set."""
-    return _import(f"gpulinalg._cpu.{name}_{_active}")
-
-
-@functools.cache
-def _import(module: str) -> ModuleType:
-    with importing():
-        return importlib.import_module(module)
+def load(module: str, dtype: np.dtype[Any] | None = None) -> ModuleType:
+    """An extension's build for the active instruction set, and for `dtype` if it has one for each."""
+    return devices.load(f"{module}_{_active}" if dtype is None else f"{module}_{dtype.name}_{_active}")
 
 
 def vector_bytes() -> int:
     return 16 << _LADDER.index(_active)
+
+
+def lanes(dtype: np.dtype[Any]) -> int:
+    """A complex vector is two real ones."""
+    return vector_bytes() * (2 if dtype.kind == "c" else 1) // dtype.itemsize

@@ -14,9 +14,9 @@ import cupy
 import numpy as np
 
 from gpulinalg._gpu.launch import refuse_capture
-from gpulinalg._operation import Array, Kernel
+from gpulinalg._core.operation import Array, Runner
 from gpulinalg._problem import Product, Slot
-from gpulinalg._spec import Spec
+from gpulinalg._core.spec import Spec
 from gpulinalg._task import Axis, Task
 
 _ON_HOST = 0  # the factor of a number or a NumPy scalar
@@ -67,7 +67,7 @@ def aligned_specs(specs: Sequence[Any]) -> tuple[list[Any], list[int]]:
     return copies, factors
 
 
-def aligning(kernel: Kernel, factors: list[int], operands: int) -> Kernel:
+def aligning(kernel: Runner, factors: list[int], operands: int) -> Runner:
     """Run `kernel` on aligned arrays. Those after the first `operands` are results, and are copied back."""
     on_gpu = [index for index, factor in enumerate(factors) if factor != _ON_HOST]
 

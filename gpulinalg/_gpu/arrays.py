@@ -9,8 +9,8 @@ import numpy as np
 from gpulinalg._gpu.alignment import aligned, stretch
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import blocks, capacity, device_index, loop, on_device, record, refuse_capture
-from gpulinalg._operation import Array
-from gpulinalg._spec import Spec
+from gpulinalg._core.operation import Array
+from gpulinalg._core.spec import Spec
 
 _THREADS = 256
 _ALLOCATING = "allocate its results", "Pass out=, with an array for each result"
@@ -20,19 +20,21 @@ _WAITING = (
 )
 
 
-def allocator(specs: Sequence[Spec], *, waits: bool = False) -> Callable[[], tuple[Array, ...]]:
+def allocator(
+    specs: Sequence[Spec], operands: Sequence[object] = (), *, waits: bool = False
+) -> Callable[..., tuple[Array, ...]]:
     """What makes an empty array for each of the Specs, which are dense and share a device.
 
     It refuses to be captured: a graph keeps only addresses, so its replay would write to whatever owns them by then.
     `waits` says that the arrays include a status which the call will wait for, so that ``out=`` would not help.
     """
     if not specs:
-        return tuple
+        return lambda *_: ()
     layouts = [(spec.shape, spec.dtype, spec.nbytes, spec.strides) for spec in specs]
     ndarray, alloc = cupy.ndarray, cupy.cuda.alloc
     action, advice = _WAITING if waits else _ALLOCATING
 
-    def allocate() -> tuple[Array, ...]:
+    def allocate(*_: object) -> tuple[Array, ...]:
         refuse_capture(action, advice)
         return tuple([ndarray(shape, dtype, alloc(nbytes), strides) for shape, dtype, nbytes, strides in layouts])
 

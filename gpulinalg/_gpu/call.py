@@ -8,7 +8,7 @@ import numpy as np
 
 from gpulinalg._gpu.launch import Axes, capacity, loop, record
 from gpulinalg._problem import Product, Slot, Source
-from gpulinalg._strategy.gpu_tiling import column_stride, solved_columns
+from gpulinalg._gpu.tiling import column_stride, solved_columns
 from gpulinalg._task import Task
 
 Launcher = Callable[..., None]  # takes a pointer to an Outcome or None, then the task's arrays

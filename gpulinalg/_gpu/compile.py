@@ -17,7 +17,7 @@ import cupy
 import numpy as np
 from cupy.cuda import driver, nvrtc
 
-from gpulinalg._errors import DeviceError
+from gpulinalg._core.errors import DeviceError
 
 _SHIPPED = Path(__file__).with_name("cuda")
 SOURCES = _SHIPPED if _SHIPPED.is_dir() else Path(__file__).parents[2] / "cuda"  # a wheel, or a checkout

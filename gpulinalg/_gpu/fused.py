@@ -9,7 +9,7 @@ from gpulinalg._gpu.call import Launcher, axes_needed, by_slot, geometry, option
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import device_index, record
 from gpulinalg._strategy.gpu import PER_LANES, PER_THREAD, card_of, pays_to_specialise
-from gpulinalg._strategy.gpu_tiling import MAX_THREADS, Card, Shape, team_lanes, team_tiling, thread_tiling
+from gpulinalg._gpu.tiling import MAX_THREADS, Card, Shape, team_lanes, team_tiling, thread_tiling
 from gpulinalg._strategy.method import Method
 from gpulinalg._task import Task
 

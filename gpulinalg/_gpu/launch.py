@@ -8,7 +8,7 @@ import cupy
 import numpy as np
 from cupy.cuda import runtime
 
-from gpulinalg._errors import StrategyError
+from gpulinalg._core.errors import StrategyError
 
 Axes = Sequence[tuple[int, Sequence[int]]]  # outermost first: an extent, and a stride in bytes for each array
 

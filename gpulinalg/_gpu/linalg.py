@@ -5,10 +5,10 @@ import functools
 import cupy
 import numpy as np
 
-from gpulinalg._devices import backend
+from gpulinalg._core.devices import backend
 from gpulinalg._gpu.alignment import aligned_task, aligning
 from gpulinalg._gpu.launch import device_index, on_device, refuse_capture
-from gpulinalg._operation import Array, Kernel
+from gpulinalg._core.operation import Array, Runner
 from gpulinalg._problem import Slot
 from gpulinalg._strategy.method import Method
 from gpulinalg._task import Task
@@ -16,7 +16,7 @@ from gpulinalg._task import Task
 _OUTCOME_WORDS = 3  # of an Outcome in call.cuh, whose first says whether any member failed
 
 
-def build(task: Task, method: Method) -> Kernel:
+def build(task: Task, method: Method) -> Runner:
     if not task.batch:
         return lambda *_: False if task.checked else None
     device = device_index(task.device)

@@ -1,10 +1,14 @@
 """Looks for GPUs. Unlike the rest of this package, it can be imported without CuPy."""
 
 import functools
-
-from gpulinalg._strategy.gpu_tiling import Card
+from typing import NamedTuple
 
 INSTALL_ADVICE = "install gpulinalg's cuda12 or cuda13 extra, whichever suits the NVIDIA driver"
+
+
+class Card(NamedTuple):
+    shared_bytes: int  # the most that one block can ask for
+    processors: int
 
 
 def gpu_count() -> int:
@@ -22,6 +26,14 @@ def describe_gpus() -> str:
 
     names = [cupy.cuda.runtime.getDeviceProperties(index)["name"].decode() for index in range(gpu_count())]
     return f"{', '.join(names)}; CuPy {cupy.__version__}"
+
+
+def machine(device: str) -> str:
+    """What a tuning holds for."""
+    import cupy
+
+    properties = cupy.cuda.runtime.getDeviceProperties(int(device.removeprefix("cuda:")))
+    return f"{properties['name'].decode()}, {properties['multiProcessorCount']} multiprocessors"
 
 
 @functools.cache

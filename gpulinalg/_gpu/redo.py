@@ -10,10 +10,10 @@ from gpulinalg._gpu.call import columns_of, options
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import blocks, device_index, loop, record
 from gpulinalg._gpu.staging import Staging, Strides, linear
-from gpulinalg._operation import Array
+from gpulinalg._core.operation import Array
 from gpulinalg._problem import Source
 from gpulinalg._strategy.gpu import card_of
-from gpulinalg._strategy.gpu_tiling import careful_row_bytes, settles_suspects
+from gpulinalg._gpu.tiling import careful_row_bytes, settles_suspects
 
 _THREADS, _LANES_PER_PIVOT = 256, 4  # as in redo.cu
 _RESIDUE_BYTES, _ALIGNMENT = 4, 16

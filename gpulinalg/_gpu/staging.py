@@ -11,8 +11,8 @@ import numpy as np
 from gpulinalg._gpu.call import Band, axes_needed, geometry, options
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import Axes, blocks, device_index, loop, record
-from gpulinalg._operation import Array
-from gpulinalg._strategy.gpu_tiling import WARP
+from gpulinalg._core.operation import Array
+from gpulinalg._gpu.tiling import WARP
 from gpulinalg._task import Task
 
 Step = Callable[..., None]  # takes the kernel's pointers: arrays, addresses or None

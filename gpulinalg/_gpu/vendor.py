@@ -18,10 +18,10 @@ from gpulinalg._gpu.launch import refuse_capture
 from gpulinalg._gpu.libraries import INT_MAX, Batched, Looped, Matrices
 from gpulinalg._gpu.redo import Redo
 from gpulinalg._gpu.staging import FINDINGS_BYTES, Effect, Norm, Staging, Strides
-from gpulinalg._operation import Array
+from gpulinalg._core.operation import Array
 from gpulinalg._problem import Product, Slot, Source
 from gpulinalg._strategy.gpu import BATCHED_TRSM, LOOPED
-from gpulinalg._strategy.gpu_tiling import solved_columns
+from gpulinalg._gpu.tiling import solved_columns
 from gpulinalg._strategy.method import Method
 from gpulinalg._task import Axis, Task
 

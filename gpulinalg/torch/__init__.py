@@ -7,7 +7,7 @@ The operators themselves are in ``torch.ops.gpulinalg``.
 
 import torch as _torch  # noqa: F401
 
-from gpulinalg._optional import require_recent as _require_recent
+from gpulinalg._core.optional import require_recent as _require_recent
 
 _require_recent(__name__, "torch")
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 import gpulinalg as gl
 from gpulinalg import meta
-from gpulinalg._rules.common import require_flags
+from gpulinalg._core.checks import require_flags
 from gpulinalg.torch import _kernels
 from gpulinalg.torch._cofactors import cofactors
 from gpulinalg.torch._operator import Gradient, Operator

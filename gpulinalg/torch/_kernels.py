@@ -8,9 +8,9 @@ import gpulinalg as gl
 from gpulinalg import meta
 from gpulinalg._cpu import threads
 from gpulinalg._cpu.arrays import allocator
-from gpulinalg._cpu.outer import outer as fill_outer
+from gpulinalg._ops.products.outer import outer as fill_outer
 from gpulinalg._failures import singular_error
-from gpulinalg._spec import Spec
+from gpulinalg._core.spec import Spec
 from gpulinalg.torch._operator import blank
 
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from gpulinalg._errors import DeviceError
-from gpulinalg._foreign.torch import tensor_layout
-from gpulinalg._spec import Spec
+from gpulinalg._core.errors import DeviceError
+from gpulinalg._core.foreign.torch import tensor_layout
+from gpulinalg._core.spec import Spec
 
 # At some size, dtype or option each operator waits, calls cuBLAS or takes temporaries from CuPy, and a tag holds for
 # all its calls. Before PyTorch 2.8 there is no such tag, and capturing one of those calls raises.

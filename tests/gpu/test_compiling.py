@@ -13,7 +13,7 @@ cupy = pytest.importorskip("cupy")
 from benchmarks import gpu_resources  # noqa: E402
 from gpulinalg._gpu import compile as compiling  # noqa: E402
 from gpulinalg._gpu.fused import Launch  # noqa: E402
-from gpulinalg._strategy.gpu_tiling import Shape  # noqa: E402
+from gpulinalg._gpu.tiling import Shape  # noqa: E402
 
 _KERNEL = ("convert.cu", compiling.instance("convert", np.dtype("float32"), np.dtype("float64"), 4), "90")
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpulinalg as gl
-from gpulinalg._foreign import library_of
+from gpulinalg._core.foreign import library_of
 from tests.interop.systems import LINALG, assert_same, call, matrices, normal, parts
 
 torch = pytest.importorskip("torch")

@@ -10,7 +10,7 @@ import pytest
 
 import gpulinalg as gl
 from gpulinalg import _run
-from gpulinalg._optional import OLDEST
+from gpulinalg._core.optional import OLDEST
 
 USES = {
     "torch": lambda torch: gl.det(torch.eye(2)),

@@ -1,0 +1,170 @@
+"""The project's speed goals, measured and printed as Markdown.
+
+A goal is met within 10%. A point of a large batch also counts as met at 80% of the machine's limit.
+"""
+
+import argparse
+import dataclasses
+import itertools
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpulinalg._cli import arguments, report
+from gpulinalg._cli.cases import DTYPES, Case, large_batch
+from gpulinalg._cli.measure import Result, copy_bandwidth, gemm_rate, limit, measure
+from gpulinalg._cli.peers import kind
+
+_SLACK, _NEAR_THE_LIMIT = 0.9, 0.8
+_BANDED = {
+    "cpu": ("solve", "lu_factor", "lu_solve", "solve_triangular", "inv", "det", "slogdet"),
+    "cuda": ("solve", "lu_factor", "lu_solve", "solve_triangular", "inv"),
+}
+_SIZES = {"cpu": (2, 5, 8, 13, 32, 48, 128, 160, 400, 520), "cuda": (2, 5, 8, 13, 32, 48, 128, 256, 1024)}
+_ONE_LARGE = {"cpu": 1024, "cuda": 4096}
+
+
+class Band(NamedTuple):
+    least: int
+    most: float
+    goal: float
+    exceptions: dict[str, float]
+
+    def __str__(self) -> str:
+        return f"n {self.least}-{self.most}" if self.most < math.inf else f"n from {self.least}"
+
+
+BANDS = {
+    "cpu": (
+        Band(1, 8, 6, {"solve": 12, "lu_factor": 5}),
+        Band(9, 32, 3, {"solve": 5}),
+        Band(33, 128, 3, {}),
+        Band(129, 512, 2, {}),
+        Band(513, math.inf, 1, {}),
+    ),
+    "cuda": (Band(1, 32, 2, {}), Band(33, 128, 2, {}), Band(129, 1024, 1.5, {}), Band(1025, math.inf, 1, {})),
+}
+
+
+class Point(NamedTuple):
+    case: Case
+    goal: float
+    against: str | None = None  # one peer, "healthy" members, or the machine's "limit"; else the fastest peer
+
+
+_REPORTED = [
+    Point(Case("inv", 3, 1_000_000), 2),
+    Point(Case("det", 3, 1_000_000), 2),
+    Point(Case("solve", 4, 229_376, "complex64", 8), 2),
+    Point(Case("slogdet", 16, 65_536, "float32"), 2),
+    Point(Case("lu_solve", 40, 5_000), 2),
+    Point(Case("solve_triangular", 64, 1_024, "float32", 64, options={"unitriangular": True}), 2),
+    Point(Case("solve", 80, 257, "complex128", 8), 2),
+    Point(Case("solve", 256, 1_024, nrhs=2, layout="broadcast"), 2),
+]
+_RANGES_AND_CONTRACTIONS = [
+    *(Point(Case(name, n), goal) for name in ("linspace", "logspace") for n, goal in ((50, 1), (10**7, 2))),
+    *(Point(Case(name, n, nrhs=n), 1, "numpy") for name in ("tensordot", "inner") for n in (8, 1024)),
+    Point(Case("tensordot", 128, 256, nrhs=8, options={"axes": ((-2,), (0,))}), 2, "numpy"),  # NumPy copies `a`
+]
+
+
+def run(args: argparse.Namespace) -> list[Result]:
+    results = []
+    for device in args.devices:
+        results += _bands(args, device)
+        for title, points in _single_points(device, arguments.elements(args, device)).items():
+            results += _points(args, device, title, points)
+        rates = [f"{gemm_rate(device, dtype) / 1e9:.0f} in {dtype}" for dtype in args.dtypes or DTYPES]
+        copies = [f"{copy_bandwidth(device) / 1e9:.0f}"]
+        if device == "cpu":
+            copies += [f"{copy_bandwidth(device, size * 1e6) / 1e9:.0f} from {size} MB" for size in (64, 128)]
+        print(
+            "A goal is met within 10%. * counts as met at 80% of the machine's limit, which comes from its copy "
+            f"bandwidth in GB/s: {', '.join(copies)}; and its GEMM rate in GFLOP/s: {', '.join(rates)}."
+        )
+    return results
+
+
+def verdict(points: Sequence[tuple[float, float]], goal: float) -> str:
+    """The geometric mean of the points, each a ratio and its share of the machine's limit, and how it stands."""
+    if any(math.isnan(ratio) for ratio, _ in points):
+        return "no peer"
+    mean = statistics.geometric_mean(ratio for ratio, _ in points)
+    credited = [max(ratio, goal) if share >= _NEAR_THE_LIMIT else ratio for ratio, share in points]
+    mark = "" if mean >= _SLACK * goal else " *" if statistics.geometric_mean(credited) >= _SLACK * goal else " MISSED"
+    return report.times(mean) + mark
+
+
+def _bands(args: argparse.Namespace, device: str) -> list[Result]:
+    family, dtypes = kind(device), args.dtypes or DTYPES
+    operations = [name for name in _BANDED[family] if name in (args.operations or _BANDED[family])]
+    shapes = [(n, large_batch(n, arguments.elements(args, device))) for n in args.sizes or _SIZES[family]]
+    shapes += [] if args.sizes else [(_ONE_LARGE[family], 1)]
+    grid = [Case(name, *shape, dtype, device=device) for name in operations for dtype in dtypes for shape in shapes]
+    names = ["auto", *arguments.peers(args, device)]
+    arguments.require_memory(grid)
+    results = [measure(case, names, args.rounds) for case in report.progress(grid)]
+    rows = []
+    for name, band in itertools.product(operations, BANDS[family]):
+        goal = band.exceptions.get(name, band.goal)
+        inside = [r for r in results if r.case.operation == name and band.least <= r.case.n <= band.most]
+        if inside:
+            by_dtype = [[(r.ratio, _share(r)) for r in inside if r.case.dtype == dtype] for dtype in dtypes]
+            worst = min(inside, key=lambda result: result.ratio)
+            lowest = f"{report.times(worst.ratio)} ({worst.case.dtype}, n={worst.case.n})"
+            rows.append([f"{name}, {band}", f"{goal:g}x", *(verdict(points, goal) for points in by_dtype), lowest])
+    if rows:
+        print(f"### Large batches on {device}\n")
+        sizes = ", ".join(f"{n} (one matrix)" if batch == 1 else str(n) for n, batch in shapes)
+        print(f"The fastest peer's time over gpulinalg's: geometric means over n = {sizes}.\n")
+        print(report.table(["work", "goal", *dtypes, "lowest point"], rows), end="\n\n", flush=True)
+    return results
+
+
+def _single_points(device: str, elements: int) -> dict[str, list[Point]]:
+    def large(operation: str, n: int, **fields: str) -> Case:
+        return Case(operation, n, large_batch(n, elements), **fields)  # type: ignore[arg-type]
+
+    sections = {"Work that users report": _REPORTED}
+    if device != "cpu":
+        return sections | {
+            "One small call": [Point(Case("solve", 4), 1, "torch")],
+            "Bandwidth": [Point(large(name, n), 0.7, "limit") for name in _BANDED["cuda"] for n in (4, 8)],
+        }
+    kinds = itertools.product(("solve", "lu_factor", "inv", "det"), (8, 100), ("singular", "NaN"))
+    return sections | {
+        "One small call": [Point(Case("solve", 4), 1, "numpy")],
+        "Ranges and contractions": _RANGES_AND_CONTRACTIONS,
+        "Singular and NaN members": [Point(large(name, n, members=bad), 0.5, "healthy") for name, n, bad in kinds],
+    }
+
+
+def _points(args: argparse.Namespace, device: str, title: str, points: Sequence[Point]) -> list[Result]:
+    def wanted(case: Case) -> bool:
+        filters = (args.operations, case.operation), (args.dtypes, case.dtype), (args.sizes, case.n)
+        return all(not chosen or value in chosen for chosen, value in filters)
+
+    points = [point for point in points if wanted(point.case)]
+    placed = [dataclasses.replace(point.case, device=device) for point in points]
+    results, rows, peers = [], [], arguments.peers(args, device)
+    for case, (_, goal, against) in zip(report.progress(placed), points, strict=True):
+        result = measure(case, ["auto", *(name for name in peers if against in (None, name))], args.rounds)
+        rival, seconds, share = result.best_peer or "-", result.ratio * result.ours, _share(result)
+        if against == "healthy":
+            rival, seconds = against, measure(dataclasses.replace(case, members=against), ["auto"], args.rounds).ours
+        elif against == "limit":
+            rival, seconds = against, limit(case)
+        outcome = verdict([(seconds / result.ours, 0 if against in ("healthy", "limit") else share)], goal)
+        results.append(result)
+        rows.append([str(case), report.cell(result, "auto"), rival, report.duration(seconds), f"{goal:g}x", outcome])
+    if rows:
+        print(f"### {title} on {device}\n")
+        print(report.table(["case", "gpulinalg", "against", "its time", "goal", "ratio"], rows), end="\n\n", flush=True)
+    return results
+
+
+def _share(result: Result) -> float:
+    """Of the machine's limit. Data that stays in a cache is not bound by it."""
+    return limit(result.case) / result.ours if result.case.least_work()[0] >= 2**21 else 0

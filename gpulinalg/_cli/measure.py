@@ -1,0 +1,163 @@
+"""Runs a case through several libraries: prepare, check, time."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+
+import gpulinalg as gl
+from gpulinalg._problem import STRATEGIES
+from gpulinalg._cli.cases import LARGE_ELEMENTS, Case, Operands
+from gpulinalg._cli.peers import kind, library, ours
+from gpulinalg._cli.reference import Reference
+from gpulinalg._cli.timing import Runner, race
+
+_LONGEST_PYTHON_LOOP = 1000  # matrices; the time of a larger batch is extrapolated from these
+_LARGEST_COPY = 2**28  # bytes
+
+
+@dataclasses.dataclass
+class Result:
+    case: Case
+    seconds: dict[str, float]  # by strategy or peer
+    wrong: list[str]  # those whose result was not right
+    extrapolated: list[str]
+    kernel: str  # what "auto" runs
+
+    @property
+    def ours(self) -> float:
+        """The time of "auto", or else of the fastest strategy that ran."""
+        return self.seconds.get("auto") or min(self._times(ours=True).values(), default=math.nan)
+
+    @property
+    def best_peer(self) -> str | None:
+        peers = self._times(ours=False)
+        return min(peers, key=peers.__getitem__, default=None)
+
+    @property
+    def ratio(self) -> float:
+        """The fastest peer's time over ours."""
+        return self.seconds[self.best_peer] / self.ours if self.best_peer else math.nan
+
+    @property
+    def auto_is_behind(self) -> bool:
+        """A difference from the strategy that "auto" ran is only noise."""
+        ran = self.kernel.partition(":")[0]
+        own = min(self.ours, self.seconds.get(ran, math.inf))
+        return own > 1.1 * min(self._times(ours=True).values())
+
+    def _times(self, ours: bool) -> dict[str, float]:
+        return {name: time for name, time in self.seconds.items() if (name in STRATEGIES) == ours}
+
+
+class Trial:
+    """A case with its data and its right answer."""
+
+    def __init__(self, case: Case) -> None:
+        self.case, self.operands = case, Operands(case)
+        self.reference = Reference(self.operands)
+
+    def enter(self, name: str, whole: bool = False) -> tuple[Runner, bool] | None:
+        """A warm runner and whether its result is right; None if that library or strategy cannot run the case.
+
+        A Python loop over a large batch gets a part of it, or with `whole` is left out.
+        """
+        case, source = self.case, library(name, self.case.device)
+        if source is None:
+            return None
+        trial = self
+        if case.operation in source.loops and case.batch > _LONGEST_PYTHON_LOOP and case.layout != "broadcast":
+            if whole:
+                return None
+            trial = Trial(dataclasses.replace(case, batch=_LONGEST_PYTHON_LOOP))
+        runner = prepare(name, trial.operands)
+        try:
+            right = runner is not None and trial.reference.accepts(runner.call(), source)
+        except gl.StrategyError:
+            return None
+        return runner and (runner._replace(scale=case.batch / trial.case.batch), right)
+
+
+def prepare(name: str, operands: Operands) -> Runner | None:
+    source = library(name, operands.case.device)
+    function = source and source.function(operands.case)
+    if source is None or function is None:
+        return None
+    team = "auto" if name == "auto" else "strategies" if name in STRATEGIES else "peers"
+    return Runner(
+        functools.partial(function, *operands.arguments(source.adopt, source.first_pivot)), source.waits, team
+    )
+
+
+def using(device: str) -> AbstractContextManager[Any]:
+    if device == "cpu":
+        return nullcontext()
+    import cupy
+
+    return cupy.cuda.Device(int(device.partition(":")[2]))
+
+
+def measure(case: Case, names: Sequence[str], rounds: int) -> Result:
+    with using(case.device):
+        trial = Trial(case)
+        entries = {name: entry for name in names if (entry := trial.enter(name))}
+        runners = {name: runner for name, (runner, _) in entries.items()}
+        wrong = [name for name, (_, right) in entries.items() if not right]
+        extrapolated = [name for name, runner in runners.items() if runner.scale != 1]
+        kernel = _kernel(runners["auto"].call) if "auto" in runners else ""
+        return Result(case, race(runners, rounds), wrong, extrapolated, kernel)
+
+
+def _kernel(call: Any) -> str:
+    explanation = gl.explain(call.func, *call.args, **call.keywords)
+    return f"{explanation.strategy}: {explanation.kernel}"
+
+
+def limit(case: Case) -> float:
+    """The least time that this machine allows: that of copying the data, or of as much arithmetic in a GEMM."""
+    moved, flops = case.least_work()
+    return max(moved / copy_bandwidth(case.device, moved), flops and flops / gemm_rate(case.device, case.dtype))
+
+
+def copy_bandwidth(device: str, moved: float = 0) -> float:
+    """Bytes read plus bytes written in a second, copying into a new array.
+
+    The copy moves a large batch of float64, doubled for as long as that is at most `moved` bytes: a larger job leaves
+    the cache, and gets fresh pages.
+    """
+    elements = LARGE_ELEMENTS[kind(device)]
+    while device == "cpu" and 32 * elements <= min(moved, _LARGEST_COPY):
+        elements *= 2
+    return _copy_bandwidth(device, elements)
+
+
+@functools.cache
+def _copy_bandwidth(device: str, elements: int) -> float:
+    with using(device), ThreadPoolExecutor(gl.get_num_threads()) as pool:
+        source = ours(device).adopt(np.ones(elements))
+
+        def threaded_copy() -> None:
+            parts = (np.array_split(array, gl.get_num_threads()) for array in (np.empty_like(source), source))
+            list(pool.map(np.copyto, *parts))
+
+        calls = [source.copy, threaded_copy] if device == "cpu" else [source.copy]
+        runners = {str(index): Runner(call, device == "cpu") for index, call in enumerate(calls)}
+        return 2 * source.nbytes / min(race(runners, rounds=3).values())
+
+
+@functools.cache
+def gemm_rate(device: str, dtype: str) -> float:
+    """Real floating-point operations in a second, in the fastest library's product of large matrices."""
+    rate, names = 0.0, ("numpy", "torch") if device == "cpu" else ("cupy",)
+    for n in (512, 1024, 2048, 4096):
+        case = Case("tensordot", n, dtype=dtype, nrhs=n, device=device)
+        seconds = min(measure(case, names, rounds=2).seconds.values())
+        rate = max(rate, case.least_work()[1] / seconds)
+        if seconds > 0.005:
+            break
+    return rate

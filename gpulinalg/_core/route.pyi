@@ -1,0 +1,6 @@
+from typing import Any
+
+from gpulinalg._core.operation import Operation
+
+def run(operation: Operation, operands: tuple[Any, ...], options: tuple[Any, ...], out: Any) -> Any: ...
+def forget_plans() -> None: ...

@@ -1,1 +1,0 @@
-LIBRARIES: dict[str, object]

@@ -1,6 +1,0 @@
-from typing import Any
-
-from gpulinalg._operation import Operation
-
-def run(operation: Operation, operands: tuple[Any, ...], options: tuple[Any, ...], out: Any) -> Any: ...
-def forget_plans() -> None: ...

@@ -1,0 +1,1 @@
+"""`tensordot` and `inner`."""

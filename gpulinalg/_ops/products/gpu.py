@@ -1,0 +1,152 @@
+"""Runs a contraction's program on CuPy arrays."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import cupy
+import numpy as np
+
+from gpulinalg._core.operation import Array, Runner
+from gpulinalg._core.spec import Spec
+from gpulinalg._gpu.alignment import aligned_specs, aligning
+from gpulinalg._gpu.arrays import allocator
+from gpulinalg._gpu.compile import instance, load
+from gpulinalg._gpu.launch import blocks, capacity, device_index, loop, on_device, record, refuse_capture
+from gpulinalg._ops.products.nest import UNIT, Axis, Nest, merged
+from gpulinalg._ops.products.plan import Program, divide_sums
+from gpulinalg._ops.products.rules import Axes
+
+_THREADS = 256  # as in cuda/contract.cu
+
+
+def build(program: Program, arrays: Sequence[Spec]) -> Runner:
+    device = device_index(arrays[2].device)
+    arrays, factors = aligned_specs(arrays)  # the program reads an array with odd strides only to copy it
+    return on_device(device, aligning(_kernel(program, arrays, device), factors, operands=2))
+
+
+def _kernel(program: Program, arrays: Sequence[Spec], device: int) -> Runner:
+    layout, dtype = program.layout, program.layout.dtype
+    if program.library:
+        multiply = _with_cublas(program.nest, dtype)
+    else:
+        elements, terms = (_in_bytes(axes, dtype.itemsize) for axes in (layout.of_a + layout.of_b, layout.paired))
+        multiply = _sums(device, dtype, dtype, elements, terms, multiplies=True)
+    if not any(layout.copies):
+        return multiply
+    copy_a, copy_b = (
+        copy and _copier(spec, copy, summed)
+        for spec, copy, summed in zip(arrays, layout.copies, layout.summed, strict=False)
+    )
+    result = layout.copies[2]
+    allocate, copy_out = (allocator([result]), _transfer(device, result, arrays[2], ())) if result else (None, None)
+
+    def kernel(a: Array, b: Array, out: Array) -> None:
+        refuse_capture("allocate a working copy", f"Pass GPU arrays of dtype {dtype}, and see what explain says")
+        target = allocate()[0] if allocate else out
+        multiply(copy_a(a) if copy_a else a, copy_b(b) if copy_b else b, target)
+        if copy_out:
+            copy_out(target, target, out)
+
+    return kernel
+
+
+def _copier(source: Spec, copy: Spec, summed: Axes) -> Callable[[Array], Array]:
+    if source.device == "cpu":  # a scalar
+        return lambda scalar: cupy.asarray(scalar.astype(copy.dtype))
+    allocate, transfer = allocator([copy]), _transfer(device_index(copy.device), source, copy, summed)
+
+    def copied(operand: Array) -> Array:
+        (working,) = allocate()
+        transfer(operand, operand, working)
+        return working
+
+    return copied
+
+
+def _transfer(device: int, source: Spec, target: Spec, summed: Axes) -> Runner:
+    elements = [Axis(size, source.strides[axis], 0, target.strides[axis]) for axis, size in enumerate(target.shape)]
+    terms = [Axis(source.shape[axis], source.strides[axis], 0, 0) for axis in summed]
+    return _sums(device, source.dtype, target.dtype, elements, terms, multiplies=False)
+
+
+def _in_bytes(axes: list[Axis], itemsize: int) -> list[Axis]:
+    return [Axis(axis.size, *(step * itemsize for step in axis[1:])) for axis in axes]
+
+
+def _sums(
+    device: int, source: np.dtype[Any], target: np.dtype[Any], elements: list[Axis], terms: list[Axis], multiplies: bool
+) -> Runner:
+    """Our own kernel. The axes are in bytes, and `left` and `right` are a and b."""
+    if target.kind == "i":
+        source, target = (np.dtype(f"u{target.itemsize}") if dtype == target else dtype for dtype in (source, target))
+    elements = merged(sorted((axis for axis in elements if axis.size != 1), key=lambda axis: -abs(axis.out))) or [UNIT]
+    terms = merged(terms) or [UNIT]
+    count = math.prod(axis.size for axis in elements)
+    lanes, parts = divide_sums(elements, terms, _THREADS)
+    totals = Spec((parts, *(axis.size for axis in elements)), target, f"cuda:{device}")
+    steps = totals.strides[1:] if parts > 1 else [axis.out for axis in elements]
+    loops = (
+        [(axis.size, (axis.left, axis.right, step)) for axis, step in zip(elements, steps, strict=True)],
+        [(axis.size, (axis.left, axis.right)) for axis in terms],
+    )
+    room = capacity(*loops)
+    sums = record(elements=loop(loops[0], room), terms=loop(loops[1], room), lanes=lanes, part_stride=totals.strides[0])
+    kernel = load(device, "contract.cu", instance("contract", source, target, multiplies, room))
+    grid = (blocks(count * lanes, _THREADS), parts)
+
+    def launch(a: Array, b: Array, out: Array) -> None:
+        kernel(grid, (_THREADS,), (sums, a, b, out))
+
+    if parts == 1:
+        return launch
+    allocate = allocator([totals])
+    gathered = [axis._replace(left=step, right=0) for axis, step in zip(elements, steps, strict=True)]
+    add_parts = _sums(device, target, target, gathered, [Axis(parts, totals.strides[0], 0, 0)], multiplies=False)
+
+    def in_parts(a: Array, b: Array, out: Array) -> None:
+        refuse_capture("allocate partial sums", "Run it outside the graph")
+        (partial,) = allocate()
+        launch(a, b, partial)
+        add_parts(partial, partial, out)
+
+    return in_parts
+
+
+def _with_cublas(nest: Nest, dtype: np.dtype[Any]) -> Runner:
+    """CuPy's own products would use TF32 under ``CUPY_TF32=1``; these wrappers never do."""
+    from cupy_backends.cuda.libs import cublas
+
+    gemm = getattr(cublas, f"{'sdcz'['fdFD'.index(dtype.char)]}gemmStridedBatched")
+    left, right, out = nest.matrices()  # type: ignore[misc]
+    strided, looped = nest.split_batch()
+    shape = (left.transposed, right.transposed, nest.rows.size, nest.columns.size, nest.depth.size)
+    scalars = np.array([0, 1], dtype)
+
+    def kernel(a: Array, b: Array, result: Array) -> None:
+        refuse_capture("call cuBLAS", "Run it outside the graph")
+        handle, zero = cupy.cuda.device.get_cublas_handle(), scalars.ctypes.data
+        one = zero + dtype.itemsize
+        origins = (
+            (b.data.ptr, a.data.ptr, result.data.ptr) if nest.swapped else (a.data.ptr, b.data.ptr, result.data.ptr)
+        )
+        for member in _addresses(origins, looped, dtype.itemsize):
+            for term, (x, y, z) in enumerate(_addresses(member, nest.sums, dtype.itemsize)):
+                gemm(
+                    *(handle, *shape, one),
+                    *(x, left.leading, strided.left),
+                    *(y, right.leading, strided.right),
+                    *(one if term else zero, z, out.leading, strided.out, strided.size),
+                )
+
+    return kernel
+
+
+def _addresses(origins: Sequence[int], axes: Sequence[Axis], itemsize: int) -> Iterator[Sequence[int]]:
+    if not axes:
+        yield origins
+        return
+    for index in range(axes[0].size):
+        moved = [origin + index * step * itemsize for origin, step in zip(origins, axes[0][1:], strict=True)]
+        yield from _addresses(moved, axes[1:], itemsize)

@@ -1,0 +1,1 @@
+"""`solve` and `inv`, which choose a factorisation."""

@@ -1,0 +1,111 @@
+"""Linear systems."""
+
+from typing import NamedTuple
+
+from gpulinalg._core.batched import batched
+from gpulinalg._core.operation import Array
+from gpulinalg._core.route import run
+from gpulinalg._ops.solve import rules
+
+
+class SolutionInfo(NamedTuple):
+    """The result of `solve_ex`."""
+
+    result: Array
+    info: Array
+
+
+_SIGNATURE, _OPTIONS = "A(n,n), B(n,k?) -> X(n,k?)", "left pivot vector"
+_SOLVE = batched(
+    "solve", _SIGNATURE, _OPTIONS, rules.solve, advice="solve_ex gives NaN for it instead, and reports it in info"
+)
+_SOLVE_EX = batched("solve_ex", f"{_SIGNATURE}, info()", f"{_OPTIONS} check_errors", rules.solve, SolutionInfo)
+
+
+@_SOLVE.defines
+def solve(
+    A: Array,
+    B: Array,
+    *,
+    left: bool = True,
+    pivot: bool = True,
+    vector: bool = False,
+    strategy: str = "auto",
+    out: Array | None = None,
+) -> Array:
+    """Solve ``A @ X = B`` for each matrix, by LU factorisation.
+
+    A matrix that broadcasts against many right-hand sides is factored once.
+
+    Parameters
+    ----------
+    A : array_like, (..., n, n)
+        The matrices.
+    B : array_like, (n,), (..., n, k), or (..., k, n) with ``left=False``
+        The right-hand sides. Batch axes broadcast.
+    left : bool
+        Solve ``A @ X = B`` if true, and ``X @ A = B`` if false.
+    pivot : bool
+        Whether to swap rows. Without, the result is accurate only for matrices that need no swaps, such as
+        diagonally dominant or positive definite ones.
+    vector : bool
+        Read `B` as a batch of vectors, ``(..., n)``. A `B` with one axis is always a vector.
+    strategy : {"auto", "looped", "batched", "fused"}
+        The code that runs. See `explain`.
+    out : array, optional
+        Where to write the result.
+
+    Returns
+    -------
+    X : array, shaped like `B` after broadcasting
+
+    Raises
+    ------
+    SingularMatrixError
+        If a matrix is exactly singular, or a pivot rounds to zero.
+    """
+    return run(_SOLVE, (A, B), (left, pivot, vector, strategy), out)
+
+
+@_SOLVE_EX.defines
+def solve_ex(
+    A: Array,
+    B: Array,
+    *,
+    left: bool = True,
+    pivot: bool = True,
+    vector: bool = False,
+    check_errors: bool = False,
+    strategy: str = "auto",
+    out: tuple[Array, ...] | None = None,
+) -> SolutionInfo:
+    """Like `solve`, but report singular members in `info` and solve the others.
+
+    Parameters
+    ----------
+    A : array_like, (..., n, n)
+        The matrices.
+    B : array_like, (n,), (..., n, k), or (..., k, n) with ``left=False``
+        The right-hand sides. Batch axes broadcast.
+    left : bool
+        Solve ``A @ X = B`` if true, and ``X @ A = B`` if false.
+    pivot : bool
+        Whether to swap rows. Without, the result is accurate only for matrices that need no swaps, such as
+        diagonally dominant or positive definite ones.
+    vector : bool
+        Read `B` as a batch of vectors, ``(..., n)``. A `B` with one axis is always a vector.
+    check_errors : bool
+        Raise `SingularMatrixError` if any `info` is not 0. On a GPU this waits for the result.
+    strategy : {"auto", "looped", "batched", "fused"}
+        The code that runs. See `explain`.
+    out : tuple of arrays, optional
+        Where to write the results.
+
+    Returns
+    -------
+    result : array, shaped like `B` after broadcasting
+        All NaN for a singular member.
+    info : int32 array, with the batch axes of `A`
+        0, or the 1-based position of the first zero pivot, if a matrix is exactly singular or a pivot rounds to zero.
+    """
+    return run(_SOLVE_EX, (A, B), (left, pivot, vector, check_errors, strategy), out)

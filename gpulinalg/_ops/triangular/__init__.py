@@ -1,0 +1,1 @@
+"""Substitution, on which the factorisations build."""

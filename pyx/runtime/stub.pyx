@@ -1,0 +1,1 @@
+# Built for each instruction set.
