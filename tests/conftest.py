@@ -3,7 +3,7 @@ import functools
 import pytest
 
 import gpulinalg as gl
-from gpulinalg import _run
+from gpulinalg._core import route
 from gpulinalg._cpu import isa
 from gpulinalg._gpu.probe import gpu_count
 
@@ -48,7 +48,7 @@ def use_isa():
     def switch(name):
         if name != isa.active():
             isa._active = name
-            _run.forget_plans()
+            route.forget_plans()
 
     yield switch
     switch(before)

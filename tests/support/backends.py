@@ -1,6 +1,5 @@
 """The places where a call can run, and how arrays get there and back."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -105,9 +104,7 @@ class Backend:
         return self.get(function(*map(self.put, args), **options, **self.options))
 
 
-INSTRUCTION_SETS = isa.supported()[: isa.supported().index(isa.active()) + 1]
-if os.environ.get("GPULINALG_BUILD_ISA"):  # no other was built
-    INSTRUCTION_SETS = INSTRUCTION_SETS[-1:]
+INSTRUCTION_SETS = isa.available()[: isa.available().index(isa.active()) + 1]
 
 BACKENDS = (
     *(Backend("cpu", strategy) for strategy in ("auto", "looped", "batched")),
