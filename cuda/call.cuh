@@ -1,7 +1,7 @@
 // One call as the kernels see it, and the results that they all write alike. The enums mirror _problem.py.
 #pragma once
-#include "index.cuh"
-#include "scalar.cuh"
+#include "common/index.cuh"
+#include "common/scalar.cuh"
 
 enum Slot { MATRIX, PIVOTS, SIDES, RESULT, SECOND, THIRD, INFO, SLOTS };
 enum class Source { MATRIX, FACTORS, TRIANGLE };

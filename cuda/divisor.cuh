@@ -1,6 +1,6 @@
 // Division by a pivot. Each pivot divides many numbers, so the costly part is done once, and nothing branches.
 #pragma once
-#include "scalar.cuh"
+#include "common/scalar.cuh"
 
 // Good to an ulp where `x` and the result are normal, which spares the slow path of a true division.
 __device__ inline float rough_reciprocal(float x) {

@@ -13,11 +13,10 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gpulinalg._gpu.launch import refuse_capture
 from gpulinalg._core.operation import Array, Runner
-from gpulinalg._problem import Product, Slot
 from gpulinalg._core.spec import Spec
-from gpulinalg._task import Axis, Task
+from gpulinalg._core.task import Axis, Task
+from gpulinalg._gpu.launch import refuse_capture
 
 _ON_HOST = 0  # the factor of a number or a NumPy scalar
 
@@ -43,7 +42,7 @@ def aligned(array: Array, factor: int) -> Array:
 def aligned_task(task: Task) -> tuple[Task, list[int]]:
     """The task that the copies pose, and the factor for each of its arrays."""
     steps = [task.rows, task.cols, *(axis.strides for axis in task.members + task.columns + task.repeats)]
-    factors = [stretch(_itemsize(task, slot), (step[slot] for step in steps)) for slot in Slot]
+    factors = [stretch(role.dtype.itemsize, (step[array] for step in steps)) for array, role in enumerate(task.roles)]
 
     def stretched(strides: Sequence[int]) -> tuple[int, ...]:
         return tuple(map(operator.mul, strides, factors))
@@ -52,8 +51,7 @@ def aligned_task(task: Task) -> tuple[Task, list[int]]:
         name: tuple(Axis(extent, stretched(strides)) for extent, strides in getattr(task, name))
         for name in ("members", "columns", "repeats")
     }
-    task = dataclasses.replace(task, rows=stretched(task.rows), cols=stretched(task.cols), **loops)
-    return task, [factors[slot] for slot in task.slots]
+    return dataclasses.replace(task, rows=stretched(task.rows), cols=stretched(task.cols), **loops), factors
 
 
 def aligned_specs(specs: Sequence[Any]) -> tuple[list[Any], list[int]]:
@@ -87,13 +85,6 @@ def aligning(kernel: Runner, factors: list[int], operands: int) -> Runner:
         return kernel(*arrays)
 
     return run if max(factors) == 1 else run_on_copies
-
-
-def _itemsize(task: Task, slot: Slot) -> int:
-    if slot in (Slot.PIVOTS, Slot.INFO) or (slot is Slot.RESULT and task.p_indices):
-        return np.dtype(np.int32).itemsize
-    is_real = (slot, task.product) in ((Slot.RESULT, Product.RCOND), (Slot.SECOND, Product.SLOGDET))
-    return (np.finfo(task.dtype).dtype if is_real else task.dtype).itemsize
 
 
 def _bytes(array: Array) -> Array:

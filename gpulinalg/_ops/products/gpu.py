@@ -17,7 +17,7 @@ from gpulinalg._ops.products.nest import UNIT, Axis, Nest, merged
 from gpulinalg._ops.products.plan import Program, divide_sums
 from gpulinalg._ops.products.rules import Axes
 
-_THREADS = 256  # as in cuda/contract.cu
+_THREADS = 256  # as in cuda/products/contract.cu
 
 
 def build(program: Program, arrays: Sequence[Spec]) -> Runner:
@@ -93,7 +93,7 @@ def _sums(
     )
     room = capacity(*loops)
     sums = record(elements=loop(loops[0], room), terms=loop(loops[1], room), lanes=lanes, part_stride=totals.strides[0])
-    kernel = load(device, "contract.cu", instance("contract", source, target, multiplies, room))
+    kernel = load(device, "products/contract.cu", instance("contract", source, target, multiplies, room))
     grid = (blocks(count * lanes, _THREADS), parts)
 
     def launch(a: Array, b: Array, out: Array) -> None:

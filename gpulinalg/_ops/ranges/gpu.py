@@ -22,7 +22,7 @@ def build(problem: Range, arrays: Sequence[Any]) -> Runner:
     arrays, factors = aligned_specs(arrays)
     operands, result = arrays[:count], arrays[count]
     device, grid = device_index(result.device), (min(blocks(result.size, _THREADS), _MAX_BLOCKS),)
-    kernel = load(device, "ranges.cu", instance("fill_range", result.dtype, problem.of_powers))
+    kernel = load(device, "ranges/ranges.cu", instance("fill_range", result.dtype, problem.of_powers))
     host = isa.load("gpulinalg._ops.ranges.points").Points(problem, result.size, 0, 1)
     sizes = (result.size, max(result.size - problem.endpoint, 1), result.strides[0])
     # The words of an `Operand` that the kernel reads for itself, or None.

@@ -1,7 +1,7 @@
 // linspace and logspace. One thread of each block reads the operands and prepares the range; then each thread makes
 // points from their indices alone. pyx/ranges_points.pxi is the CPU's twin, and explains the method.
-#include "index.cuh"
-#include "scalar.cuh"
+#include "common/index.cuh"
+#include "common/scalar.cuh"
 
 using Bits = unsigned long long;
 

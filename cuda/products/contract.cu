@@ -1,8 +1,8 @@
 // Sums of products over any strides. `lanes` neighbouring threads share one element of the result, and the grid's y
 // axis divides the terms into parts whose totals another launch adds up. Without a second operand the kernel sums, or
 // with one term converts, which CuPy's own kernels would do with subnormals flushed.
-#include "index.cuh"
-#include "scalar.cuh"
+#include "common/index.cuh"
+#include "common/scalar.cuh"
 
 constexpr int THREADS = 256;
 

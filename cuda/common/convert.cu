@@ -1,6 +1,6 @@
 // The casts that CuPy's own would get wrong: it flushes subnormals, and wraps pivots that do not fit.
-#include "index.cuh"
-#include "scalar.cuh"
+#include "common/index.cuh"
+#include "common/scalar.cuh"
 
 template <class To, class From> __device__ void assign(To& target, From value) { target = To(value); }
 template <class From> __device__ void assign(int& target, From value) {
