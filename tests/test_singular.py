@@ -146,6 +146,20 @@ def test_det_survives_a_multiplier_that_underflows(backend, dtype):
 
 
 @each_dtype
+def test_det_survives_an_underflow_that_leaves_no_pivot_suspect(backend, dtype):
+    info = np.finfo(dtype)
+    big, top = 2.0 ** (info.maxexp * 3 // 4), 2.0 ** (info.maxexp - 1)
+    cases = [
+        ([[big, big, 0], [1 / big, 0, 1 / big], [0, 1, 2]], -3),
+        ([[top, top, 0], [float(info.tiny) / 64, 3 * float(info.tiny) / 64, 0], [0, 0, 16]], 1),
+        ([[1.75 * top] * 3, [0, 1, 2], [0, 3, 6]], 0),
+    ]
+    A, expected = (np.array(part, dtype) for part in zip(*cases, strict=True))
+    assert_allclose(backend.run(gl.det, np.tile(A, (24, 1, 1))), np.tile(expected, 24), rtol=4 * info.eps)
+    assert_allclose([backend.run(gl.det, member) for member in A], expected, rtol=4 * info.eps)
+
+
+@each_dtype
 def test_det_of_rows_from_one_end_of_the_range_to_the_other(backend, dtype):
     far = np.finfo(dtype).maxexp * 3 // 4
     for n in backend.sizes(dtype, (3, 8, 33)):

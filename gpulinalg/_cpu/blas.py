@@ -6,10 +6,12 @@ import importlib.util
 import re
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from threadpoolctl import LibController, ThreadpoolController
 
 from gpulinalg._core.forks import importing
+from gpulinalg._core import devices
 from gpulinalg._cpu import blas_threads, threads
 
 _SCIPY_BYTES = 64 << 20  # the libraries that `scipy.linalg` maps
@@ -23,6 +25,20 @@ def load() -> None:
     """Call this before importing anything that links to SciPy."""
     with importing():
         _attach()
+
+
+@functools.cache
+def link(kernels: ModuleType) -> None:
+    """Show a family's extension where the routines lie."""
+    load()
+    kernels.link(devices.load("scipy.linalg.cython_blas").__pyx_capi__ | _lapack_routines())
+
+
+def _lapack_routines() -> dict[str, object]:
+    routines = devices.load("scipy.linalg.cython_lapack").__pyx_capi__
+    if '"void (int *, int *,' not in repr(routines["dgetrf"]):
+        raise ImportError("gpulinalg needs a SciPy whose LAPACK counts in 32 bits, as its wheels do")
+    return routines
 
 
 def _attach() -> None:

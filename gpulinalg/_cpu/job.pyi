@@ -1,12 +1,18 @@
 import numpy as np
 
-from gpulinalg._strategy.cpu import Schedule
-from gpulinalg._task import Task
-
-LANE_LIMITS: tuple[int, int, int]
+from gpulinalg._core.task import Task
+from gpulinalg._cpu.schedule import Schedule
 
 class Job:
     def __init__(
-        self, task: Task, kernel: int, schedule: Schedule, prepare: object, library: object | None, deep_stack: bool
+        self,
+        task: Task,
+        driver: object,
+        body: bytes,
+        schedule: Schedule,
+        *,
+        streaming: bool,
+        by_lapack: bool,
+        deep_stack: bool,
     ) -> None: ...
     def __call__(self, *arrays: np.ndarray) -> bool: ...

@@ -33,6 +33,7 @@ cdef struct Layout:
     # innermost stride of `columns`.
     Py_ssize_t rows[MAX_ARRAYS]
     Py_ssize_t cols[MAX_ARRAYS]
+    Py_ssize_t sizes[MAX_ARRAYS]  # the bytes of one member
     unsigned by_rows, by_columns  # the arrays whose members follow one another without gaps, in that order
     Loop members  # the distinct matrices
     Loop columns  # the right-hand sides of each
@@ -150,6 +151,7 @@ cdef inline void lay_out(Layout* layout, const Roles* roles, const Strided* arra
         if roles.rhs >> array & 1:
             widths[array] = layout.columns.count
             layout.cols[array] = layout.columns.strides[layout.columns.depth - 1][array]
+        layout.sizes[array] = heights[array] * widths[array] * arrays[array].itemsize
         if layout.members.depth == layout.columns.depth == 1:
             size, stride = arrays[array].itemsize, layout.members.strides[0][array]
             row, col = layout.rows[array], layout.cols[array]

@@ -1,0 +1,167 @@
+# Finds the pivots that may be nothing but rounding error, or that an underflow may have changed. The factors are one
+# matrix in each lane, or a single one that is spread over all lanes. Every kernel comes to the same verdict.
+
+from libc.math cimport INFINITY
+
+from pyx.drivers.body cimport MAX_LANE_SIZE
+from pyx.simd.numbers cimport (
+    EXPONENT_BIAS, FRACTION_BITS, MODERATE, constant, largest_lane, magnitude, minus_product, power_bits, quotient,
+    within,
+)
+from pyx.simd.transposes cimport Lines, move_work_block, point_evenly
+from pyx.simd.vector cimport (
+    LANES, REAL_BYTES, choose, equal, greater, lane_numbers, lanes_of, larger, mask, multiply_add, plane, real,
+    real_bits, smaller, splat, spread, vec,
+)
+from pyx.simd.views cimport View, entry, part, vec_rows
+
+cdef enum:
+    SURE_SIZE = 32  # up to here, at least 999 in 1,000 singular matrices must be found
+    SLACK = 1 + 1023 * (REAL_BYTES // 8)  # double precision can afford wider margins
+    UNDERFLOW_SPAN = EXPONENT_BIAS * 3 // 4  # in bits
+    MOST_ESTIMATES = MAX_LANE_SIZE  # for one matrix; more would cost what the exact test does
+
+
+cdef struct Terms:
+    # Sums over the steps j before pivot k.
+    plane products  # |l_kj| (|u_jk| + |u_jj| / 4)
+    plane column  # |u_jk|
+
+
+cdef inline Terms no_terms() noexcept nogil:
+    return Terms(splat(-0.0), splat(-0.0))
+
+
+cdef inline Terms with_term(Terms t, plane lower, plane upper, plane pivot) noexcept nogil:
+    return Terms(multiply_add(lower, pivot * splat(0.25) + upper, t.products), t.column + upper)
+
+
+cdef inline mask is_suspect(plane pivot, Terms t, Py_ssize_t n) noexcept nogil:
+    """A pivot that is tiny beside the products that were subtracted from it.
+
+    In a sparse matrix those may themselves be rounding error, so a pivot that is tiny beside both its row and its
+    column counts too. Scaling only rows, or only columns, makes no pivot suspect.
+    """
+    cdef real tolerance = <real>SLACK * (256 * n if n <= SURE_SIZE else 512) / (<real_bits>1 << FRACTION_BITS)
+    return greater(smaller(t.products, t.column) * splat(tolerance), pivot)
+
+
+cdef inline mask may_have_underflowed(plane least, plane most) noexcept nogil:
+    """From the extreme pivots. Those that differ so much come from rows whose multipliers cannot be held."""
+    return greater(power_bits(1), least) | greater(most, least * power_bits(EXPONENT_BIAS + UNDERFLOW_SPAN))
+
+
+cdef inline plane size_at(View a, Py_ssize_t i, Py_ssize_t j, bint in_lanes) noexcept nogil:
+    return magnitude(entry(a, i, j, in_lanes))
+
+
+cdef inline Terms terms_of(View a, Py_ssize_t k, bint in_lanes) noexcept nogil:
+    cdef Terms t = no_terms()
+    cdef Py_ssize_t j
+    for j in range(k):
+        t = with_term(t, size_at(a, k, j, in_lanes), size_at(a, j, k, in_lanes), size_at(a, j, j, in_lanes))
+    return t
+
+
+cdef inline bint has_suspects(View a, Py_ssize_t n, bint in_lanes, bint or_extremes) noexcept nogil:
+    """With `or_extremes`, a pivot that is not moderate counts too."""
+    cdef plane least = size_at(a, 0, 0, in_lanes), most = least, pivot
+    cdef mask found = greater(splat(0), splat(0))
+    cdef int span = min(<int>UNDERFLOW_SPAN, 2 * MODERATE)
+    cdef Py_ssize_t k
+    for k in range(1, n):
+        pivot = size_at(a, k, k, in_lanes)
+        found |= is_suspect(pivot, terms_of(a, k, in_lanes), n)
+        least, most = smaller(pivot, least), larger(pivot, most)
+    if or_extremes:  # clamped, so that one comparison tests both ends and the span
+        most = larger(most, power_bits(EXPONENT_BIAS - MODERATE + span))
+        least = smaller(least, power_bits(EXPONENT_BIAS + MODERATE - span))
+        return lanes_of(found | greater(most, least * power_bits(EXPONENT_BIAS + span))) != 0
+    return lanes_of(found | may_have_underflowed(least, most)) != 0
+
+
+cdef bint work_has_suspects(View a, Py_ssize_t n) noexcept nogil:
+    """The same for a work array, with a pivot in each lane."""
+    cdef vec[LANES] lower
+    cdef Py_ssize_t first, start, j
+    cdef unsigned found = 0
+    cdef plane least = splat(INFINITY), most = splat(0), upper, pivots
+    cdef mask later
+    cdef Lines rows
+    cdef Terms t
+    point_evenly(&rows, NULL, a.row, LANES)
+    for first from 0 <= first < n by LANES:
+        t, pivots = no_terms(), splat(0)
+        for start from 0 <= start < first by LANES:
+            move_work_block(False, &rows, part(a, first, start), vec_rows(lower, 1))
+            for j in range(LANES):
+                upper = size_at(a, start + j, first, True)
+                t = with_term(t, magnitude(lower[j]), upper, size_at(a, start + j, start + j, False))
+        move_work_block(False, &rows, part(a, first, first), vec_rows(lower, 1))
+        for j in range(min(n - first, <Py_ssize_t>LANES)):
+            later, upper = greater(lane_numbers(), splat(j)), size_at(a, first + j, first, True)
+            pivots = choose(equal(lane_numbers(), splat(j)), upper, pivots)
+            t = with_term(
+                t, choose(later, magnitude(lower[j]), splat(0)), choose(later, upper, splat(0)),
+                choose(later, spread(upper, j), splat(0)),
+            )
+        found |= lanes_of(is_suspect(pivots, t, n) & within(n - first))
+        least, most = smaller(choose(within(n - first), pivots, least), least), larger(pivots, most)
+    return found | lanes_of(may_have_underflowed(least, largest_lane(most))) != 0
+
+
+cdef inline void find_null_vector(View a, Py_ssize_t k, bint in_lanes, vec* x, plane* peaks) noexcept nogil:
+    """x[k] = 1, and the first k rows of U x are 0. `peaks` gets the largest term of each row."""
+    cdef Py_ssize_t i, j
+    cdef vec total
+    cdef plane peak
+    x[k], peaks[k] = constant(1), size_at(a, k, k, in_lanes)
+    for i in reversed(range(k)):
+        total, peak = constant(0), splat(0)
+        for j in reversed(range(i + 1, k + 1)):
+            total = minus_product(total, entry(a, i, j, in_lanes), x[j])
+            peak = larger((size_at(a, i, j, in_lanes) + power_bits(1)) * magnitude(x[j]), peak)
+        x[i], peaks[i] = quotient(total, entry(a, i, i, in_lanes)), larger(peak, magnitude(total))
+
+
+cdef inline mask exceeds_its_error(View a, Py_ssize_t k, bint in_lanes, vec* room) noexcept nogil:
+    """Rounding changes pivot k by y E x, for the null vectors x of U and y of L, and |E| near eps |L| |U|."""
+    cdef vec* y = room
+    cdef plane* upper_peaks = <plane*>(room + k + 1)
+    cdef plane* lower_peaks = upper_peaks + k + 1
+    cdef plane error = splat(0), size
+    cdef Py_ssize_t i, j
+    find_null_vector(a, k, in_lanes, room, upper_peaks)
+    for i in range(k + 1):
+        y[i], lower_peaks[i] = constant(i == k), splat(0)
+    for i in reversed(range(k + 1)):
+        size = magnitude(y[i])
+        error = multiply_add(larger(lower_peaks[i], size), upper_peaks[i], error)
+        for j in range(i):
+            y[j] = minus_product(y[j], entry(a, i, j, in_lanes), y[i])
+            lower_peaks[j] = larger(size_at(a, i, j, in_lanes) * size, lower_peaks[j])
+    return greater(size_at(a, k, k, in_lanes) * splat((<real_bits>1 << FRACTION_BITS) / (8.0 * (1 + 63 * (REAL_BYTES // 8)))), error)
+
+
+cdef inline Py_ssize_t doubt_vecs(Py_ssize_t n) noexcept nogil:
+    """The room that `lanes_in_doubt` needs."""
+    return 3 * n
+
+
+cdef unsigned lanes_in_doubt(View a, Py_ssize_t n, bint in_lanes, vec* room) noexcept nogil:
+    """Clear the suspects that an estimate of their error clears, and return a bit for each lane that keeps one."""
+    cdef plane least = splat(INFINITY), most = splat(0), pivot
+    cdef Py_ssize_t k, estimates = 0
+    for k in range(n):
+        least, most = smaller(size_at(a, k, k, in_lanes), least), larger(size_at(a, k, k, in_lanes), most)
+    cdef unsigned doubted = lanes_of(may_have_underflowed(least, most)), suspects
+    for k in range(1, 0 if doubted == (1 << LANES) - 1 else n):
+        pivot = size_at(a, k, k, in_lanes)
+        suspects = lanes_of(is_suspect(pivot, terms_of(a, k, in_lanes), n)) & ~doubted
+        doubted |= suspects & lanes_of(greater(power_bits(2 * FRACTION_BITS), pivot))  # its error would underflow
+        if suspects & ~doubted:
+            estimates += 1
+            if estimates <= MOST_ESTIMATES:
+                suspects &= ~lanes_of(exceeds_its_error(a, k, in_lanes, room))
+            doubted |= suspects
+    return doubted

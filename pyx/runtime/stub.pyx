@@ -1,1 +1,0 @@
-# Built for each instruction set.

@@ -1,0 +1,48 @@
+# The building blocks that are too large to repeat in every kernel.
+
+from pyx.core.loops cimport Loop
+from pyx.simd.numbers cimport COMPLEX
+from pyx.simd.transposes cimport Lines
+from pyx.simd.vector cimport VECTOR_BYTES
+from pyx.simd.views cimport View
+
+cdef enum:
+    TILE_VECS = 3 - 2 * COMPLEX * (1 - VECTOR_BYTES // 64)  # the width of a register tile
+    TILE_DEPTH = 96 * 64 // VECTOR_BYTES  # keeps a strip of the right factor in L1
+
+cdef enum Finish:
+    SUBTRACT_TERMS  # one by one, as the other kernels do
+    SUBTRACT_SUM  # rounds c once, so that errors grow slowly; for sizes that the lanes do not serve
+    SOLVE_UNIT
+    SOLVE_DIVIDING
+
+# Point the lanes at steps `first` onward of a loop. Return how many steps from there are evenly spaced.
+cdef Py_ssize_t point_lanes(
+    Lines* lines, char* base, const Loop* loop, int array, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil
+
+# Element `index` of every line, at `offset + index * step`, is row `index` of the work array.
+cdef void load_run(const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work) noexcept nogil
+cdef void store_run(const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work) noexcept nogil
+
+# The same, a real at a time, for imaginary parts that lie `imag` bytes on.
+cdef void move_scattered(
+    bint storing, const Lines* lines, char* base, Py_ssize_t step, Py_ssize_t imag, Py_ssize_t length, View work
+) noexcept nogil
+
+# c -= a b, where c is an m x n work array and b has its strides. A solve goes on with the triangle that follows in a.
+cdef void strips(View c, View a, View b, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth, Finish finish) noexcept nogil
+
+# The same in blocks that stay in cache, without a solve.
+cdef void subtract_product(
+    View c, View a, View b, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth, Finish finish
+) noexcept nogil
+
+
+cdef inline void transfer(
+    bint storing, const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work
+) noexcept nogil:
+    if storing:
+        store_run(lines, offset, step, length, work)
+    else:
+        load_run(lines, offset, step, length, work)

@@ -1,0 +1,5 @@
+# Built for each dtype and instruction set.
+"""See blocks.pxd."""
+
+include "runs.pxi"
+include "tiles.pxi"
