@@ -14,8 +14,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import gpulinalg as gl
-from gpulinalg import _run
-from gpulinalg._strategy import contract as strategy
+from gpulinalg._core.route import forget_plans
+from gpulinalg._ops.products import plan
 from gpulinalg.meta import Spec
 from tests.support import layouts
 from tests.support.backends import WITHOUT_STRATEGY, each_dtype, on
@@ -129,14 +129,14 @@ def test_sliding_windows_whose_rows_overlap(dtype):
 
 @each_dtype
 def test_axes_too_long_for_blas_go_in_pieces(dtype, monkeypatch):
-    monkeypatch.setattr(strategy, "_LONGEST_FOR_BLAS", 40)
+    monkeypatch.setattr(plan, "_LONGEST_FOR_BLAS", 40)
     a, b = values((41, 101), dtype, 0), values((101, 43), dtype, 1)
-    _run.forget_plans()
+    forget_plans()
     try:
         for left, right in (a, b), (a, a.T), (a[0], b), (a, b[:, 0]):
             assert_contraction(gl.tensordot(left, right, 1), left, right, 1)
     finally:
-        _run.forget_plans()
+        forget_plans()
 
 
 def test_a_long_float32_sum_against_an_axis_of_size_one_keeps_growing():

@@ -11,7 +11,7 @@ from gpulinalg._core.signature import Signature
 from gpulinalg._core.spec import Spec
 
 Array: TypeAlias = Any  # NumPy's or CuPy's
-Runner: TypeAlias = Callable[..., bool | None]  # takes operands, results and status; true if it found a failure
+Runner: TypeAlias = Callable[..., Any]  # takes operands, results and status; true if it found a failure
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPERATIONS: dict[str, "Operation"] = {}
@@ -62,6 +62,9 @@ class Operation:
     rigid_axes: tuple[int, ...] | None = None
     result_type: Any = None  # the named tuple, where there are several results
     keeps_numbers: bool = False  # Python numbers reach the kernel as they are, and the rule as their type
+    # On the CPU, one plan serves all shapes, strides and values of the first option. Its kernel takes the operands,
+    # options and targets, and returns the results, or None for a call that the rule refuses.
+    elastic: bool = False
     normalise: Callable[[dict[str, Any]], dict[str, Any]] = dict  # what the function does to its arguments
     function: Callable[..., Any] = field(init=False)
 

@@ -1,7 +1,7 @@
 """The steps of a call that are not on the way of a repeated one: checking and planning, and guarding ``out``."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from gpulinalg._core.spec import Spec
 
 def make_plan(
     operation: Operation, operands: Sequence[Array], options: Sequence[Any], targets: Sequence[Array]
-) -> tuple[Checked, Callable[..., tuple[Array, ...]], Runner | None]:
+) -> tuple[Checked, Callable[..., tuple[Array, ...]] | None, Runner | None]:
     """The checked call, what allocates its results, and its kernel, unless an operand must be converted first."""
     specs = list(map(spec_of, operands))
     checked, fresh, dispatch = _check(operation, specs, options, list(map(spec_of, targets)))
@@ -24,10 +24,18 @@ def make_plan(
         dtype is not None and dtype != operand.dtype for dtype, operand in zip(checked.dtypes, operands, strict=True)
     )
     device = checked.results[0].device
+    if device == "cpu" and operation.elastic:
+        return checked, None, dispatch.build()
     if device != "cpu":
         require_recent(f"{operation.name}: a GPU", "cupy")
     allocate = backend(device, "arrays").allocator(fresh, specs, waits=checked.status is not None)
     return checked, allocate, None if converts else dispatch.build()
+
+
+def refuse(operation: Operation, operands: Sequence[Array], options: Sequence[Any], targets: Sequence[Array]) -> NoReturn:
+    """Raise the error of a call that an elastic plan turned down."""
+    _check(operation, list(map(spec_of, operands)), options, list(map(spec_of, targets)))
+    raise AssertionError(f"{operation.name}: the kernel turned down a call that the rule accepts")
 
 
 def describe(operation: Operation, operands: Sequence[Any], options: Sequence[Any], out: Any) -> Explanation:

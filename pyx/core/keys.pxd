@@ -87,6 +87,23 @@ cdef inline key_of(tuple arrays, tuple rigid_axes):
     return key
 
 
+cdef inline kinds_of(tuple arrays):
+    """Equal for arrays on the CPU that have the same dtypes, and of which the same ones are 0-d. Otherwise None."""
+    cdef unsigned long long kinds = 1, kind
+    for value in arrays:
+        if cnp.PyArray_CheckExact(value):
+            kind = cnp.PyArray_TYPE(<cnp.ndarray>value)
+            if kind > cnp.NPY_FLOAT16:  # the last of NumPy's numbers
+                return None
+            kind = 4 + 4 * kind + 2 * cnp.PyArray_ISBYTESWAPPED(<cnp.ndarray>value) + ((<cnp.ndarray>value).ndim > 0)
+        elif is_number(value):
+            kind = 0 if type(value) is float else 1 if type(value) is int else 2 if type(value) is complex else 3
+        else:
+            return None
+        kinds = kinds << 7 | kind
+    return kinds
+
+
 cdef inline tuple exact_key(tuple arrays):
     cdef list parts = []
     for value in arrays:

@@ -1,6 +1,7 @@
 """The loops of loops.pxd as Python values, for planning and for the GPU."""
 
 from pyx.core.loops cimport MAX_ARRAYS, MAX_AXES, Layout, Loop, Roles, Strided, lay_out, read_roles
+from pyx.core.specs cimport read_spec
 
 
 cdef list axes_of(const Loop* loop, int arrays):
@@ -17,16 +18,10 @@ def describe(given_roles, specs):
     cdef Strided[MAX_ARRAYS] arrays
     cdef Roles roles
     cdef Layout layout
-    cdef int array, axis
+    cdef int array
     read_roles(&roles, given_roles)
     for array, spec in enumerate(specs):
-        if spec.ndim > MAX_AXES:
-            raise ValueError(f"an array would have {spec.ndim} axes, and NumPy allows {<int>MAX_AXES}")
-        if spec.nbytes >> 63 and 0 not in spec.strides:
-            raise MemoryError(f"an array of shape {spec.shape} would take {spec.nbytes} bytes")
-        arrays[array] = Strided(spec.ndim, spec.dtype.itemsize, &shapes[array][0], &strides[array][0])
-        for axis in range(arrays[array].ndim):
-            shapes[array][axis], strides[array][axis] = spec.shape[axis], spec.strides[axis]
+        arrays[array] = read_spec(spec, &shapes[array][0], &strides[array][0])
     lay_out(&layout, &roles, arrays)
     return {
         "m": layout.m,

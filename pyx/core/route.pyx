@@ -4,11 +4,11 @@ import sys
 
 cimport numpy as cnp
 
-from pyx.core.keys cimport is_number, key_of
+from pyx.core.keys cimport is_number, key_of, kinds_of
 
 from gpulinalg._core.errors import StrategyError
 from gpulinalg._core.operands import adopt
-from gpulinalg._core.planning import make_plan, require_writable, working_operands
+from gpulinalg._core.planning import make_plan, refuse, require_writable, working_operands
 
 cnp.import_array()
 
@@ -24,7 +24,7 @@ cdef class Plan:
     """All that follows from the options, and from the arrays' key."""
 
     cdef object checked
-    cdef object allocate  # the results that `out` does not supply, then the status
+    cdef object allocate  # the results that `out` does not supply, then the status; None for an elastic plan
     cdef object kernel  # None where an operand must be converted first, which changes its layout
     cdef Py_ssize_t results
 
@@ -54,6 +54,11 @@ cdef tuple execute(operation, tuple given, tuple options, tuple targets):
         operands = working_operands(plan.checked, given, targets)
         if operands is not given:
             plan = plan_for(operation, operands, options, targets)
+    if plan.allocate is None:
+        results = plan.kernel(operands, options, targets)
+        if results is None:
+            refuse(operation, given, options, targets)
+        return results
     results = plan.allocate(*operands)
     if targets:
         results = targets + results
@@ -94,20 +99,30 @@ def forget_plans():
 
 
 cdef Plan plan_for(operation, tuple operands, tuple options, tuple targets):
+    cdef tuple arrays = operands + targets if targets else operands
     cdef Plan plan
-    key = (operation, key_of(operands + targets if targets else operands, operation.rigid_axes), options)
-    try:
-        plan = plans.get(key)
-    except TypeError:  # an option that cannot be hashed is the rule's to refuse
-        plan = None
+    if operation.elastic:
+        elastic_key = (operation, kinds_of(arrays), options[1:])
+        plan = look_up(elastic_key)
+        if plan is not None:
+            return plan
+    key = (operation, key_of(arrays, operation.rigid_axes), options)
+    plan = look_up(key)
     if plan is None:
         plan = Plan()
         plan.checked, plan.allocate, plan.kernel = make_plan(operation, operands, options, targets)
         plan.results = len(plan.checked.results)
         if len(plans) >= MAX_PLANS:
             plans.clear()
-        plans[key] = plan
+        plans[elastic_key if plan.allocate is None else key] = plan
     return plan
+
+
+cdef inline Plan look_up(tuple key):
+    try:
+        return plans.get(key)
+    except TypeError:  # an option that cannot be hashed is the rule's to refuse
+        return None
 
 
 cdef bint is_cupy(value) except -1:

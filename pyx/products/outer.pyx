@@ -18,7 +18,7 @@ ctypedef fused scalar:
 cdef enum:
     LEAST_CHUNK_ELEMENTS = 1 << 16
 
-cdef struct Products:
+cdef struct OuterProducts:
     int dtype
     void* u
     void* v
@@ -31,7 +31,7 @@ def outer(cnp.ndarray u, cnp.ndarray v, cnp.ndarray out, Py_ssize_t lowest, Py_s
 
     The three are in C order, with one dtype and one batch shape.
     """
-    cdef Products p
+    cdef OuterProducts p
     if not cnp.PyArray_SIZE(out):
         return
     p.dtype, p.u, p.v, p.out = cnp.PyArray_TYPE(out), cnp.PyArray_DATA(u), cnp.PyArray_DATA(v), cnp.PyArray_DATA(out)
@@ -42,7 +42,7 @@ def outer(cnp.ndarray u, cnp.ndarray v, cnp.ndarray out, Py_ssize_t lowest, Py_s
 
 
 cdef void fill_chunk(void* context, Py_ssize_t item, int worker) noexcept nogil:
-    cdef Products p = (<Products*>context)[0]
+    cdef OuterProducts p = (<OuterProducts*>context)[0]
     if p.dtype == cnp.NPY_FLOAT32:
         fill_as(p, item, <float*>p.out)
     elif p.dtype == cnp.NPY_FLOAT64:
@@ -53,7 +53,7 @@ cdef void fill_chunk(void* context, Py_ssize_t item, int worker) noexcept nogil:
         fill_as(p, item, <complex128*>p.out)
 
 
-cdef void fill_as(Products p, Py_ssize_t item, scalar* out) noexcept nogil:
+cdef void fill_as(OuterProducts p, Py_ssize_t item, scalar* out) noexcept nogil:
     cdef Py_ssize_t member, i, j
     cdef scalar factor, zero = 0
     cdef scalar* row

@@ -3,14 +3,21 @@
 
 cimport numpy as cnp
 from cpython.long cimport PyLong_AsUnsignedLongLongMask
-from libc.stdint cimport uint8_t, uint16_t, uint32_t
+from libc.math cimport copysign, fabs, floor, ldexp
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from pyx.core.loops cimport pieces
+from pyx.core.specs cimport clipped
+from pyx.runtime.allocator cimport empty
 from pyx.runtime.pool cimport run
 
 cnp.import_array()
 
-include "ranges_points.pxi"
+include "blocks.pxi"
+
+cdef enum:
+    LARGEST_SHARE = 1 << 20  # points; spans a few huge pages, so that threads seldom fault on the same one
 
 cdef union Word:
     double real
@@ -31,48 +38,57 @@ cdef struct Range:
 
 
 cdef class Points:
-    """A kernel that takes start, stop, the base if there is one, and the result."""
+    """The kernel of an elastic operation. The operands are start, stop, and the base if there is one."""
 
     cdef object problem
-    cdef bint of_powers
+    cdef cnp.dtype dtype
+    cdef bint of_powers, endpoint
     cdef char kind
     cdef int itemsize, threads
-    cdef int64_t count, divisions, share
+    cdef int64_t worth_a_thread
 
-    def __init__(self, problem, int64_t count, int64_t share, int threads):
-        self.problem, self.of_powers, self.count, self.threads = problem, problem.of_powers, count, threads
-        self.kind, self.itemsize = ord(problem.dtype.kind), problem.dtype.itemsize
-        self.divisions = max(count - <bint>problem.endpoint, 1)
-        self.share = (share // BLOCK + 1) * BLOCK
+    def __init__(self, problem, int threads, int64_t worth_a_thread):
+        self.problem, self.of_powers, self.endpoint = problem, problem.of_powers, problem.endpoint
+        self.dtype, self.kind, self.itemsize = problem.dtype, ord(problem.dtype.kind), problem.dtype.itemsize
+        self.threads, self.worth_a_thread = threads, worth_a_thread
 
-    def __call__(self, *arguments):
+    def __call__(self, tuple operands, tuple options, tuple targets):
         cdef Range points
-        cdef cnp.ndarray out = arguments[2 + self.of_powers]
-        self.prepare(&points, arguments)
-        points.out, points.stride = cnp.PyArray_BYTES(out), cnp.PyArray_STRIDE(out, 0)
+        cdef Py_ssize_t count = clipped(options[0])
+        if count < 0:
+            return None
+        cdef cnp.ndarray out = targets[0] if targets else empty(self.dtype, 1, &count, NULL)
+        if out.ndim != 1 or out.shape[0] != count:
+            return None
+        cdef int workers = max(1, min(self.threads, count // self.worth_a_thread))
+        self.prepare(&points, operands, count)
+        points.share = (min(count if workers == 1 else count // (4 * workers), LARGEST_SHARE) // BLOCK + 1) * BLOCK
+        points.out, points.stride = out.data, out.strides[0]
         points.direct = points.stride == self.itemsize and cnp.PyArray_ISALIGNED(out)
-        run(write_share, &points, (self.count + self.share - 1) // self.share, self.threads)
+        run(write_share, &points, pieces(count, points.share), workers)
+        return (out,)
 
-    def check(self, *operands):
+    def check(self, tuple operands, int64_t count):
         """Raise if a point would not fit, and write nothing."""
         cdef Range points
-        self.prepare(&points, operands)
+        self.prepare(&points, operands, count)
 
     def words(self, str name, operand):
         """An operand in the form that the GPU's kernel takes: its real part, imaginary part, bits and wholeness."""
         cdef Number number = self.read(name, operand)
         return [<int64_t>bits_of(number.real), <int64_t>bits_of(number.imag), <int64_t>number.bits, number.whole]
 
-    cdef int prepare(self, Range* points, tuple operands) except -1:
+    cdef int prepare(self, Range* points, tuple operands, int64_t count) except -1:
+        cdef int64_t divisions = max(count - self.endpoint, 1)
         cdef bint integers = self.kind == b"i" or self.kind == b"u"
         points.of_powers, points.kind, points.itemsize = self.of_powers, self.kind, self.itemsize
-        points.count, points.share = self.count, self.share
+        points.count = count
         points.start, points.stop = self.read("start", operands[0]), self.read("stop", operands[1])
-        points.real = make_line(points.start.real, points.stop.real, self.divisions)
-        points.imag = make_line(points.start.imag, points.stop.imag, self.divisions)
+        points.real = make_line(points.start.real, points.stop.real, divisions)
+        points.imag = make_line(points.start.imag, points.stop.imag, divisions)
         points.on_stairs = integers and points.start.whole and points.stop.whole and not self.of_powers
         if points.on_stairs:
-            points.stairs = make_stairs(points.start, points.stop, self.divisions)
+            points.stairs = make_stairs(points.start, points.stop, divisions)
         if self.of_powers:
             points.base = self.read("base", operands[2])
             base = fabs(points.base.real) if self.kind == b"c" else points.base.real
@@ -80,9 +96,9 @@ cdef class Points:
         if integers:
             # Sizes are monotonic, and signs at most alternate, so these four are the extremes.
             self.require_fit(points, 0)
-            self.require_fit(points, self.count - 1)
+            self.require_fit(points, count - 1)
             self.require_fit(points, 1)
-            self.require_fit(points, self.count - 2)
+            self.require_fit(points, count - 2)
         return 0
 
     cdef Number read(self, str name, operand) except *:
@@ -101,7 +117,7 @@ cdef class Points:
 
     cdef int require_fit(self, const Range* points, int64_t index) except -1:
         cdef double value
-        if 0 <= index < self.count:
+        if 0 <= index < points.count:
             fill_reals(points, index, 1, &value)
             if not fits(integer_point(points, index, value), self.kind == b"i", 8 * self.itemsize):
                 raise self.problem.overflow(index, value)

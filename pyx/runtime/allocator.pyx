@@ -21,6 +21,32 @@ cdef enum:
 cdef double MOST_BYTES = 9e18
 
 
+cdef cnp.ndarray empty(cnp.dtype dtype, int ndim, const Py_ssize_t* shape, const Py_ssize_t* strides):
+    cdef double nbytes = dtype.itemsize
+    cdef int axis
+    for axis in range(ndim):
+        nbytes *= shape[axis]
+    if nbytes < LEAST_ALIGNED_BYTES:
+        return view(dtype, ndim, shape, strides, NULL, 0)
+    if nbytes > MOST_BYTES:
+        raise MemoryError(f"a result would take {nbytes:.3g} bytes")
+    cdef cnp.npy_intp size = <cnp.npy_intp>nbytes + ALIGNMENT
+    cdef cnp.ndarray memory = cnp.PyArray_EMPTY(1, &size, cnp.NPY_BYTE, 0)
+    cdef char* start = memory.data + (-<size_t>memory.data & (ALIGNMENT - 1))
+    array = view(dtype, ndim, shape, strides, start, cnp.NPY_ARRAY_WRITEABLE)
+    cnp.set_array_base(array, memory)
+    return array
+
+
+cdef cnp.ndarray view(
+    cnp.dtype dtype, int ndim, const Py_ssize_t* shape, const Py_ssize_t* strides, char* data, int flags
+):
+    Py_INCREF(dtype)  # NumPy steals a reference
+    return PyArray_NewFromDescr(
+        cnp.ndarray, dtype, ndim, <cnp.npy_intp*>shape, <cnp.npy_intp*>strides, data, flags, NULL
+    )
+
+
 cdef class Blank:
     """One result's `Spec`. A long axis follows the operand's axis that it equals, since those share a plan."""
 
@@ -46,7 +72,7 @@ cdef class Blank:
             self.operands[axis], self.axes[axis] = sources.get(extent, (-1, 0))
 
     cdef object allocate(self, tuple operands):
-        cdef cnp.npy_intp[MAX_AXES] shape, strides
+        cdef Py_ssize_t[MAX_AXES] shape, strides
         cdef cnp.npy_intp size = self.dtype.itemsize
         cdef int index, axis
         for index in range(self.ndim):
@@ -54,21 +80,8 @@ cdef class Blank:
             shape[axis], strides[axis] = self.extents[axis], size * self.has_stride[axis]
             if self.operands[axis] >= 0:
                 shape[axis] = cnp.PyArray_DIM(<cnp.ndarray>operands[self.operands[axis]], self.axes[axis])
-            if <double>size * shape[axis] > MOST_BYTES:
-                raise MemoryError(f"a result would take more than {MOST_BYTES:.0e} bytes")
-            size *= shape[axis]
-        if size < LEAST_ALIGNED_BYTES:
-            return self.at(shape, strides, NULL, 0)
-        size += ALIGNMENT
-        cdef cnp.ndarray memory = cnp.PyArray_EMPTY(1, &size, cnp.NPY_BYTE, 0)
-        cdef char* start = cnp.PyArray_BYTES(memory)
-        array = self.at(shape, strides, start + (-<size_t>start & (ALIGNMENT - 1)), cnp.NPY_ARRAY_WRITEABLE)
-        cnp.set_array_base(array, memory)
-        return array
-
-    cdef cnp.ndarray at(self, cnp.npy_intp* shape, cnp.npy_intp* strides, char* data, int flags):
-        Py_INCREF(self.dtype)  # NumPy steals a reference
-        return PyArray_NewFromDescr(cnp.ndarray, self.dtype, self.ndim, shape, strides, data, flags, NULL)
+            size = <size_t>size * shape[axis]  # if that wraps, `empty` refuses the shape
+        return empty(self.dtype, self.ndim, shape, strides)
 
 
 cdef class Allocator:

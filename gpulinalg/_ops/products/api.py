@@ -13,9 +13,10 @@ _TENSORDOT = Operation(
     ("axes",),
     rules.tensordot,
     plan,
+    elastic=True,
     normalise=lambda given: {**given, "axes": rules.as_axes(given["axes"])},
 )
-_INNER = Operation("inner", ("a", "b"), (), rules.inner, plan)
+_INNER = Operation("inner", ("a", "b"), (), rules.inner, plan, elastic=True)
 
 
 @_TENSORDOT.defines

@@ -13,11 +13,12 @@ from gpulinalg._gpu.alignment import aligned_specs, aligning
 from gpulinalg._gpu.arrays import allocator
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import blocks, capacity, device_index, loop, on_device, record, refuse_capture
-from gpulinalg._ops.products.nest import UNIT, Axis, Nest, merged
-from gpulinalg._ops.products.plan import Program, divide_sums
+from gpulinalg._ops.products.plan import UNIT, Mode, Program
+from gpulinalg._ops.products.planner import merged
 from gpulinalg._ops.products.rules import Axes
 
 _THREADS = 256  # as in cuda/products/contract.cu
+_THREADS_TO_FILL_A_GPU, _TERMS_WORTH_A_PART = 1 << 18, 64
 
 
 def build(program: Program, arrays: Sequence[Spec]) -> Runner:
@@ -27,19 +28,19 @@ def build(program: Program, arrays: Sequence[Spec]) -> Runner:
 
 
 def _kernel(program: Program, arrays: Sequence[Spec], device: int) -> Runner:
-    layout, dtype = program.layout, program.layout.dtype
-    if program.library:
-        multiply = _with_cublas(program.nest, dtype)
+    dtype = program.dtype
+    if program.method == "library":
+        multiply = _with_cublas(program)
     else:
-        elements, terms = (_in_bytes(axes, dtype.itemsize) for axes in (layout.of_a + layout.of_b, layout.paired))
+        elements, terms = (_in_bytes(axes, dtype.itemsize) for axes in (program.kept, program.paired))
         multiply = _sums(device, dtype, dtype, elements, terms, multiplies=True)
-    if not any(layout.copies):
+    if not any(program.copies):
         return multiply
     copy_a, copy_b = (
         copy and _copier(spec, copy, summed)
-        for spec, copy, summed in zip(arrays, layout.copies, layout.summed, strict=False)
+        for spec, copy, summed in zip(arrays, program.copies, program.summed, strict=False)
     )
-    result = layout.copies[2]
+    result = program.copies[2]
     allocate, copy_out = (allocator([result]), _transfer(device, result, arrays[2], ())) if result else (None, None)
 
     def kernel(a: Array, b: Array, out: Array) -> None:
@@ -66,25 +67,25 @@ def _copier(source: Spec, copy: Spec, summed: Axes) -> Callable[[Array], Array]:
 
 
 def _transfer(device: int, source: Spec, target: Spec, summed: Axes) -> Runner:
-    elements = [Axis(size, source.strides[axis], 0, target.strides[axis]) for axis, size in enumerate(target.shape)]
-    terms = [Axis(source.shape[axis], source.strides[axis], 0, 0) for axis in summed]
+    elements = [Mode(size, source.strides[axis], 0, target.strides[axis]) for axis, size in enumerate(target.shape)]
+    terms = [Mode(source.shape[axis], source.strides[axis], 0, 0) for axis in summed]
     return _sums(device, source.dtype, target.dtype, elements, terms, multiplies=False)
 
 
-def _in_bytes(axes: list[Axis], itemsize: int) -> list[Axis]:
-    return [Axis(axis.size, *(step * itemsize for step in axis[1:])) for axis in axes]
+def _in_bytes(axes: list[Mode], itemsize: int) -> list[Mode]:
+    return [Mode(axis.size, *(step * itemsize for step in axis[1:])) for axis in axes]
 
 
 def _sums(
-    device: int, source: np.dtype[Any], target: np.dtype[Any], elements: list[Axis], terms: list[Axis], multiplies: bool
+    device: int, source: np.dtype[Any], target: np.dtype[Any], elements: list[Mode], terms: list[Mode], multiplies: bool
 ) -> Runner:
     """Our own kernel. The axes are in bytes, and `left` and `right` are a and b."""
     if target.kind == "i":
         source, target = (np.dtype(f"u{target.itemsize}") if dtype == target else dtype for dtype in (source, target))
-    elements = merged(sorted((axis for axis in elements if axis.size != 1), key=lambda axis: -abs(axis.out))) or [UNIT]
-    terms = merged(terms) or [UNIT]
+    elements = sorted(elements, key=lambda axis: -abs(axis.out))
+    elements, terms = (list(map(Mode._make, merged(modes))) or [UNIT] for modes in (elements, terms))
     count = math.prod(axis.size for axis in elements)
-    lanes, parts = divide_sums(elements, terms, _THREADS)
+    lanes, parts = _divide_sums(elements, terms)
     totals = Spec((parts, *(axis.size for axis in elements)), target, f"cuda:{device}")
     steps = totals.strides[1:] if parts > 1 else [axis.out for axis in elements]
     loops = (
@@ -103,7 +104,7 @@ def _sums(
         return launch
     allocate = allocator([totals])
     gathered = [axis._replace(left=step, right=0) for axis, step in zip(elements, steps, strict=True)]
-    add_parts = _sums(device, target, target, gathered, [Axis(parts, totals.strides[0], 0, 0)], multiplies=False)
+    add_parts = _sums(device, target, target, gathered, [Mode(parts, totals.strides[0], 0, 0)], multiplies=False)
 
     def in_parts(a: Array, b: Array, out: Array) -> None:
         refuse_capture("allocate partial sums", "Run it outside the graph")
@@ -114,14 +115,24 @@ def _sums(
     return in_parts
 
 
-def _with_cublas(nest: Nest, dtype: np.dtype[Any]) -> Runner:
+def _divide_sums(elements: list[Mode], terms: list[Mode]) -> tuple[int, int]:
+    """The threads that share an element, and the parts that its terms are divided into."""
+    count, length = (math.prod(axis.size for axis in axes) for axes in (elements, terms))
+    across, along = (max(abs(axes[-1].left), abs(axes[-1].right)) for axes in (elements, terms))
+    # Neighbouring threads should read neighbouring addresses.
+    lanes = 1 if count >= 32 and across <= along else min(_THREADS, 1 << (length // 8).bit_length())
+    return lanes, max(1, min(_THREADS_TO_FILL_A_GPU // max(count * lanes, 1), length // (lanes * _TERMS_WORTH_A_PART)))
+
+
+def _with_cublas(program: Program) -> Runner:
     """CuPy's own products would use TF32 under ``CUPY_TF32=1``; these wrappers never do."""
     from cupy_backends.cuda.libs import cublas
 
+    dtype, looped = program.dtype, list(program.batch)
     gemm = getattr(cublas, f"{'sdcz'['fdFD'.index(dtype.char)]}gemmStridedBatched")
-    left, right, out = nest.matrices()  # type: ignore[misc]
-    strided, looped = nest.split_batch()
-    shape = (left.transposed, right.transposed, nest.rows.size, nest.columns.size, nest.depth.size)
+    (transpose_left, lda), (transpose_right, ldb), (_, ldc) = program.matrices
+    strided = looped.pop(program.strided) if program.strided >= 0 else UNIT
+    shape = (transpose_left, transpose_right, *(mode.size for mode in program.product))
     scalars = np.array([0, 1], dtype)
 
     def kernel(a: Array, b: Array, result: Array) -> None:
@@ -129,21 +140,21 @@ def _with_cublas(nest: Nest, dtype: np.dtype[Any]) -> Runner:
         handle, zero = cupy.cuda.device.get_cublas_handle(), scalars.ctypes.data
         one = zero + dtype.itemsize
         origins = (
-            (b.data.ptr, a.data.ptr, result.data.ptr) if nest.swapped else (a.data.ptr, b.data.ptr, result.data.ptr)
+            (b.data.ptr, a.data.ptr, result.data.ptr) if program.swapped else (a.data.ptr, b.data.ptr, result.data.ptr)
         )
         for member in _addresses(origins, looped, dtype.itemsize):
-            for term, (x, y, z) in enumerate(_addresses(member, nest.sums, dtype.itemsize)):
+            for term, (x, y, z) in enumerate(_addresses(member, program.sums, dtype.itemsize)):
                 gemm(
                     *(handle, *shape, one),
-                    *(x, left.leading, strided.left),
-                    *(y, right.leading, strided.right),
-                    *(one if term else zero, z, out.leading, strided.out, strided.size),
+                    *(x, lda, strided.left),
+                    *(y, ldb, strided.right),
+                    *(one if term else zero, z, ldc, strided.out, strided.size),
                 )
 
     return kernel
 
 
-def _addresses(origins: Sequence[int], axes: Sequence[Axis], itemsize: int) -> Iterator[Sequence[int]]:
+def _addresses(origins: Sequence[int], axes: Sequence[Mode], itemsize: int) -> Iterator[Sequence[int]]:
     if not axes:
         yield origins
         return

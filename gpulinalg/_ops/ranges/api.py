@@ -23,7 +23,8 @@ def _normalise(function: str, arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _row(name: str, operands: tuple[str, ...], rule: Callable[..., Checked]) -> Operation:
-    return Operation(name, operands, _OPTIONS, rule, plan, keeps_numbers=True, normalise=partial(_normalise, name))
+    normalise = partial(_normalise, name)
+    return Operation(name, operands, _OPTIONS, rule, plan, keeps_numbers=True, elastic=True, normalise=normalise)
 
 
 _LINSPACE = _row("linspace", ("start", "stop"), rules.linspace)

@@ -5,10 +5,10 @@ from typing import Any
 
 from gpulinalg._core.operation import Runner
 from gpulinalg._core.spec import Spec
-from gpulinalg._cpu import isa
 from gpulinalg._gpu.alignment import aligned_specs, aligning
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import blocks, device_index, on_device, record, refuse_capture
+from gpulinalg._ops.ranges import cpu
 from gpulinalg._ops.ranges.rules import Range
 
 _THREADS = 256
@@ -23,7 +23,7 @@ def build(problem: Range, arrays: Sequence[Any]) -> Runner:
     operands, result = arrays[:count], arrays[count]
     device, grid = device_index(result.device), (min(blocks(result.size, _THREADS), _MAX_BLOCKS),)
     kernel = load(device, "ranges/ranges.cu", instance("fill_range", result.dtype, problem.of_powers))
-    host = isa.load("gpulinalg._ops.ranges.points").Points(problem, result.size, 0, 1)
+    host = cpu.build(problem, arrays)
     sizes = (result.size, max(result.size - problem.endpoint, 1), result.strides[0])
     # The words of an `Operand` that the kernel reads for itself, or None.
     on_gpu = [
@@ -38,7 +38,7 @@ def build(problem: Range, arrays: Sequence[Any]) -> Runner:
         if misfit is not None:
             refuse_capture("wait to see whether the points fit their dtype", "Pass numbers, or a float dtype")
         elif not any(on_gpu):
-            host.check(*arguments[:count])
+            host.check(arguments[:count], result.size)
         words, pointers = [], [_NULL] * len(_OPERANDS)
         for index, described in enumerate(on_gpu):
             words += described or [*host.words(_OPERANDS[index], arguments[index]), 0, 0]

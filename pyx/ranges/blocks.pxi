@@ -1,4 +1,4 @@
-# The points of a range, a block at a time, in loops that the compiler vectorises. cuda/ranges.cu is their twin.
+# The points of a range, a block at a time, in loops that the compiler vectorises. cuda/ranges has their twin.
 
 from libc.math cimport M_PI, copysign, cos, exp, fabs, floor, fma, fmod, ilogb, isfinite, ldexp, log, pow, sin
 from libc.stdint cimport int64_t, uint64_t

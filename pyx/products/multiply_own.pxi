@@ -1,6 +1,11 @@
 # One product in plain loops, which the compiler vectorises.
 
+cimport cython
+from libc.stdint cimport uint16_t, uint32_t
 from libc.string cimport memchr
+
+from pyx.products.program cimport Mode, Nest
+from pyx.products.tiles cimport Tile, element, truth
 
 cdef enum:
     TRUTHS_AT_ONCE = 64
@@ -33,22 +38,22 @@ cdef inline element plus(element x, element y) noexcept nogil:
         return x + y
 
 
-cdef void add_columns(const Nest* nest, const Product* product, element* out) noexcept nogil:
+cdef void add_columns(const Nest* nest, const Tile* tile, element* out) noexcept nogil:
     """Each column of the result is a sum of multiples of `left`'s columns, and both have unit stride."""
-    cdef Axis columns = nest.columns, depth = nest.depth
+    cdef Mode columns = nest.columns, depth = nest.depth
     cdef Py_ssize_t strip, first, height, row, column, term
     cdef element* source
     cdef element* target
     cdef element factor
-    for strip in range((product.rows + STRIP - 1) // STRIP):
+    for strip in range((tile.rows + STRIP - 1) // STRIP):
         first = strip * STRIP
-        height = min(STRIP, product.rows - first)
-        for column in range(product.columns):
+        height = min(STRIP, tile.rows - first)
+        for column in range(tile.columns):
             target = out + first + column * columns.out
             for term in range(depth.size):
-                source = <element*>product.left + first + term * depth.left
-                factor = (<element*>product.right)[term * depth.right + column * columns.right]
-                if term or product.adds:
+                source = <element*>tile.left + first + term * depth.left
+                factor = (<element*>tile.right)[term * depth.right + column * columns.right]
+                if term or tile.adds:
                     for row in range(height):
                         target[row] = plus(target[row], times(source[row], factor))
                 else:
@@ -59,26 +64,26 @@ cdef void add_columns(const Nest* nest, const Product* product, element* out) no
                         break
 
 
-cdef void add_elements(const Nest* nest, const Product* product, element* out) noexcept nogil:
-    cdef Axis rows = nest.rows, columns = nest.columns, depth = nest.depth
+cdef void add_elements(const Nest* nest, const Tile* tile, element* out) noexcept nogil:
+    cdef Mode rows = nest.rows, columns = nest.columns, depth = nest.depth
     cdef Py_ssize_t row, column
     cdef element* left
     cdef element* right
     cdef element* target
     cdef element total
-    for column in range(product.columns):
-        right = <element*>product.right + column * columns.right
-        for row in range(product.rows):
-            left, target = <element*>product.left + row * rows.left, out + row * rows.out + column * columns.out
+    for column in range(tile.columns):
+        right = <element*>tile.right + column * columns.right
+        for row in range(tile.rows):
+            left, target = <element*>tile.left + row * rows.left, out + row * rows.out + column * columns.out
             if element is truth:
-                total = (product.adds and target[0]) or any_product(depth.size, left, depth.left, right, depth.right)
+                total = (tile.adds and target[0]) or any_product(depth.size, left, depth.left, right, depth.right)
             elif depth.size == 1:
                 total = times(left[0], right[0])
             elif depth.left == depth.right == 1:
                 total = sum_of_products(depth.size, left, 1, right, 1)
             else:
                 total = sum_of_products(depth.size, left, depth.left, right, depth.right)
-            target[0] = plus(target[0], total) if product.adds else total
+            target[0] = plus(target[0], total) if tile.adds else total
 
 
 cdef inline element sum_of_products(

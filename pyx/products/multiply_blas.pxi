@@ -1,29 +1,34 @@
 # One product through dot, gemv, syrk or gemm.
 
+cimport cython
 cimport scipy.linalg.cython_blas as blas
+
+from pyx.products.program cimport Mode, Nest, Program
+from pyx.products.tiles cimport Tile, inexact
 
 cdef enum:
     MIRROR_BLOCK = 16
     SYRK_FROM = 32  # rows; below, gemm's kernels for small matrices are faster
 
 
-cdef void with_blas(const Nest* nest, const Product* product, inexact* out) noexcept nogil:
-    cdef const Axis* rows = &nest.rows
-    cdef const Axis* columns = &nest.columns
-    cdef const Axis* depth = &nest.depth
+cdef void with_blas(const Program* program, const Tile* tile, inexact* out) noexcept nogil:
+    cdef const Nest* nest = &program.nest
+    cdef const Mode* rows = &nest.rows
+    cdef const Mode* columns = &nest.columns
+    cdef const Mode* depth = &nest.depth
     cdef char* transposed = <char*>nest.transposed
     cdef int* leading = <int*>nest.leading
-    cdef int m = product.rows, n = product.columns, k
-    cdef inexact beta = product.adds, total
+    cdef int m = tile.rows, n = tile.columns, k
+    cdef inexact beta = tile.adds, total
     cdef inexact* left
     cdef inexact* right
     cdef Py_ssize_t done = 0
     while done < depth.size:
-        k = min(depth.size - done, nest.tile_depth)
-        left, right = <inexact*>product.left + done * depth.left, <inexact*>product.right + done * depth.right
+        k = min(depth.size - done, program.schedule.depth)
+        left, right = <inexact*>tile.left + done * depth.left, <inexact*>tile.right + done * depth.right
         if m == n == 1:
             total = dot(k, left, depth.left or 1, right, depth.right or 1)
-            out[0] = out[0] + total if product.adds or done else total
+            out[0] = out[0] + total if tile.adds or done else total
         elif n == 1:
             gemv(transposed[0] == b"T", m, k, left, leading[0], right, depth.right or 1, beta, out, 1)
         elif m == 1:

@@ -1,0 +1,159 @@
+# Runs contractions on NumPy arrays of any shapes: plans each, makes its working copies, and hands it to a kernel.
+# Uses: arguments.pxi, costs.pxi, indices.pxi, search.pxi
+
+cimport numpy as cnp
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from cpython.contextvars cimport PyContext_Copy, PyContext_Enter, PyContext_Exit
+from libc.string cimport memcmp, memcpy
+
+from pyx.core.loops cimport MAX_AXES, Loop, Strided
+from pyx.products.program cimport LIBRARY, Program, WorkingCopy
+from pyx.runtime.allocator cimport empty, view
+
+cnp.import_array()
+
+cdef enum:
+    RECENT_BITS = 9
+
+cdef struct Key:
+    # All that a program depends on. The count is stored after the words, so that equal endings are equal keys.
+    Py_ssize_t count
+    Py_ssize_t[8 * MAX_AXES + 8] words
+
+# A search can take longer than a small product. Each entry is a program and then its key, at the place of its hash.
+cdef list recent = [b""] * (1 << RECENT_BITS)
+cdef Py_ssize_t jobs_made = 0
+
+
+cdef class Job:
+    """The kernel of an elastic operation, for operands of given dtypes."""
+
+    cdef Machine machine
+    cdef Py_ssize_t serial
+    cdef cnp.dtype dtype, result_dtype
+    cdef unsigned converted  # a bit for each array whose dtype is another
+    cdef object kernels, multiply, serial_blas, quiet
+
+    def __init__(self, cnp.dtype dtype, cnp.dtype result_dtype, unsigned converted, machine, kernels):
+        global jobs_made
+        self.dtype, self.result_dtype, self.converted = dtype, result_dtype, converted
+        self.machine = machine_of(machine)
+        self.serial = jobs_made = jobs_made + 1
+        self.kernels, self.multiply, self.serial_blas = kernels, kernels.multiply, kernels.blas(0, 1)
+        self.quiet = kernels.quiet
+
+    def __call__(self, tuple operands, tuple options, tuple targets):
+        cdef cnp.ndarray a = operands[0], b = operands[1], out
+        cdef Contraction contraction
+        cdef Py_ssize_t[2 * MAX_AXES] shape
+        cdef int ndim = 0, side, axis
+        contraction.arrays[0], contraction.arrays[1] = strided(a), strided(b)
+        if not pair_axes(&contraction, options[0] if options else None):
+            return None
+        for side in range(2):
+            for axis in range(contraction.arrays[side].ndim):
+                shape[ndim] = contraction.arrays[side].shape[axis]
+                ndim += not has_bit(contraction.is_paired[side], axis)
+        if ndim > MAX_AXES:
+            return None
+        out = targets[0] if targets else empty(self.result_dtype, ndim, shape, NULL)
+        if out.ndim != ndim or (ndim and memcmp(out.shape, shape, ndim * sizeof(Py_ssize_t))):
+            return None
+        contraction.arrays[2] = strided(out)
+        if stored_size(&contraction.arrays[2], True):
+            contraction.must_copy = self.converted | misaligned(a) | misaligned(b) << 1 | misaligned(out) << 2
+            self.execute(self.program_for(&contraction), a, b, out)
+        return (out,)
+
+    cdef bytes program_for(self, Contraction* contraction):
+        cdef Key key
+        cdef size_t place = make_key(&key, contraction, self.serial) >> (64 - RECENT_BITS)
+        cdef Py_ssize_t key_bytes = key.count * sizeof(Py_ssize_t)
+        cdef bytes entry = recent[place]
+        cdef Py_ssize_t length = PyBytes_GET_SIZE(entry) - key_bytes
+        if length > 0 and not memcmp(PyBytes_AS_STRING(entry) + length, key.words, key_bytes):
+            return entry
+        cdef Program program
+        cdef Loop[3] loops
+        program.kind, program.itemsize = self.dtype.kind, self.dtype.itemsize
+        choose(&program, loops, contraction, &self.machine)
+        length = sizeof(Program)
+        if not program.copied:
+            length = <char*>&program.nest.outer[program.nest.outer_modes] - <char*>&program
+        entry = recent[place] = PyBytes_FromStringAndSize(NULL, length + key_bytes)
+        memcpy(PyBytes_AS_STRING(entry), &program, length)
+        memcpy(PyBytes_AS_STRING(entry) + length, key.words, key_bytes)
+        return entry
+
+    cdef execute(self, bytes entry, cnp.ndarray a, cnp.ndarray b, cnp.ndarray out):
+        cdef const Program* program = <Program*>PyBytes_AS_STRING(entry)
+        cdef cnp.ndarray result = out
+        if has_bit(program.copied, A):
+            a = self.copy_of(a, &program.copies[0])
+        if has_bit(program.copied, B):
+            b = self.copy_of(b, &program.copies[1])
+        if has_bit(program.copied, OUT):
+            result = empty(self.dtype, out.ndim, program.copies[2].shape, program.copies[2].strides)
+        if program.method != LIBRARY:
+            kernel = self.multiply
+        elif program.schedule.blas_threads == 0 and program.schedule.threads == 1:
+            kernel = self.serial_blas
+        else:
+            kernel = self.kernels.blas(program.schedule.blas_threads, program.schedule.threads)
+        kernel(entry, a, b, result)
+        if result is not out:
+            self.assign(out, result)
+
+    cdef cnp.ndarray copy_of(self, cnp.ndarray operand, const WorkingCopy* copy):
+        cdef cnp.ndarray working = empty(self.dtype, operand.ndim, copy.shape, copy.strides)
+        cdef Py_ssize_t[MAX_AXES] stored
+        cdef int axis
+        if not cnp.PyArray_SAMESHAPE(operand, working):
+            for axis in range(operand.ndim):
+                stored[axis] = operand.shape[axis] if has_bit(copy.summed, axis) else copy.shape[axis]
+            part = view(operand.dtype, operand.ndim, stored, strided(operand).strides, operand.data, 0)
+            self.assign(working, self.kernels.add_up(part, axes_in(copy.summed)) if copy.summed else part)
+        else:
+            self.assign(working, operand)
+        return working
+
+    cdef assign(self, cnp.ndarray target, cnp.ndarray source):
+        """A cast that overflows is as silent as a product that does. `numpy.errstate` would take too long."""
+        context = PyContext_Copy(self.quiet)
+        PyContext_Enter(context)
+        try:
+            cnp.PyArray_CopyInto(target, source)
+        finally:
+            PyContext_Exit(context)
+
+
+cdef inline Strided strided(cnp.ndarray array) noexcept:
+    return Strided(array.ndim, cnp.PyArray_ITEMSIZE(array), <Py_ssize_t*>array.shape, <Py_ssize_t*>array.strides)
+
+
+cdef inline unsigned misaligned(cnp.ndarray array) noexcept:
+    return not cnp.PyArray_ISALIGNED(array)
+
+
+cdef inline void add_word(Key* key, Py_ssize_t word) noexcept:
+    key.words[key.count] = word
+    key.count += 1
+
+
+cdef size_t make_key(Key* key, const Contraction* contraction, Py_ssize_t job) noexcept:
+    """Returns a hash, whose high bits are the best."""
+    cdef size_t mixed = 0
+    cdef int array, place
+    key.count = 0
+    for array in range(3):
+        add_word(key, contraction.arrays[array].ndim)
+        for place in range(contraction.arrays[array].ndim):
+            add_word(key, contraction.arrays[array].shape[place])
+            add_word(key, contraction.arrays[array].strides[place])
+    for place in range(contraction.pairs):
+        add_word(key, contraction.paired[0][place] * MAX_AXES + contraction.paired[1][place])
+    add_word(key, job << 3 | contraction.must_copy)
+    add_word(key, key.count)
+    for place in range(key.count):
+        mixed = (mixed ^ mixed >> 32 ^ key.words[place]) * 0x9E3779B97F4A7C15ull
+    return mixed

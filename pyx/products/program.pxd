@@ -1,0 +1,47 @@
+# What the planner makes of a contraction. The arrays are a, b and the result, in that order.
+
+from pyx.core.loops cimport MAX_AXES
+
+cdef enum Method:
+    OWN_LOOPS
+    LIBRARY  # BLAS or cuBLAS
+    THIN  # all of `left`'s modes are batch
+
+cdef struct Mode:
+    # A loop, with the elements that each array moves by in one step.
+    Py_ssize_t size, left, right, out
+
+cdef struct Nest:
+    # out[batch, rows, columns] = left[batch, sums, rows, depth] @ right[batch, sums, depth, columns]
+    bint swapped  # `left` is b and `right` is a, which makes `out` column-major
+    Mode rows, columns, depth
+    char[3] transposed  # how BLAS reads left, right and out, as is the next
+    int[3] leading
+    Py_ssize_t members, terms  # the steps of the batch, and of the sums
+    int batch_modes, outer_modes
+    Mode[2 * MAX_AXES] outer  # the batch and then the sums, each outermost first
+
+cdef struct Schedule:
+    # How the CPU divides a nest.
+    Py_ssize_t rows, columns  # of one tile
+    Py_ssize_t depth  # of one call of BLAS
+    Py_ssize_t tiles_per_item  # that a thread takes at a time
+    int threads
+    int blas_threads  # 0 where OpenBLAS keeps to one by itself
+    bint by_columns  # our own loops add up whole columns, instead of one element at a time
+
+cdef struct WorkingCopy:
+    # Dense. An axis of size 1 stands for a sum or a broadcast.
+    Py_ssize_t nbytes
+    unsigned long long summed  # a bit for each axis that is added up, as the other operand has size 1 there
+    Py_ssize_t[MAX_AXES] shape, strides
+
+cdef struct Program:
+    # What is seldom used comes last, so that a stored program can end early.
+    Method method
+    char kind  # of the dtype in which the products are summed
+    Py_ssize_t itemsize
+    unsigned copied  # a bit for each array that goes through a working copy
+    Schedule schedule
+    Nest nest
+    WorkingCopy[3] copies
