@@ -14,6 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import gpulinalg as gl
+from gpulinalg._core.operation import Operation
 from gpulinalg._core.route import forget_plans
 from gpulinalg._ops.products import plan
 from gpulinalg.meta import Spec
@@ -287,6 +288,80 @@ def test_every_spelling_of_axes_is_served_and_a_float_finds_no_plan():
         assert same_bits(gl.tensordot(a, a, axes), expected)
     with pytest.raises(TypeError, match="axes must be"):
         gl.tensordot(a, a, 1.0)
+
+
+def random_call(rng):
+    """Few sizes and dtypes, so that calls often differ in one respect only. Some have sizes or axes that do not fit."""
+    sizes, dtype = [0, 1, 2, 2, 3, 3, 3, 17, 18], rng.choice(list("ddFqe"))
+    paired = rng.choice(sizes, rng.integers(3)).tolist()
+    operands, axes = [], []
+    for seed in 0, 1:
+        shape = [rng.choice([size] * 12 + [1, 4]) for size in paired] + rng.choice(sizes, rng.integers(3)).tolist()
+        order = rng.permutation(len(shape)).tolist()
+        arrange = rng.choice([np.asarray, *layouts.STRIDED, *layouts.MISALIGNED])
+        operands.append(arrange(values([shape[axis] for axis in order], dtype, seed)))
+        axes.append([order.index(axis) + rng.choice([0] * 20 + [-len(shape), 1]) for axis in range(len(paired))])
+    if rng.random() < 0.3:
+        return gl.inner, operands, (-1, -1) if operands[0].ndim and operands[1].ndim else 0
+    axes = axes if rng.random() < 0.8 else int(rng.integers(-1, 3))
+    return gl.tensordot, [*operands, axes], axes
+
+
+def outcome(function, *arguments, **options):
+    try:
+        return function(*arguments, **options)
+    except ValueError as error:
+        return error
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_results_and_refusals_do_not_depend_on_the_calls_before(seed):
+    rng, served = np.random.default_rng(seed), []
+    for _ in range(500):
+        function, arguments, axes = random_call(rng)
+        spec, out = outcome(getattr(gl.meta, function.__name__), *arguments), None
+        if isinstance(spec, Spec) and rng.random() < 0.5:
+            shape = spec.shape if rng.random() < 0.9 else rng.choice([1, 3], spec.ndim + rng.integers(2))
+            out = rng.choice([*layouts.STRIDED, *layouts.MISALIGNED])(blank(tuple(shape), spec.dtype))
+            spec = outcome(getattr(gl.meta, function.__name__), *arguments, out=out)
+        result = outcome(function, *arguments, out=out)
+        if isinstance(spec, Spec):
+            assert (result.shape, result.strides) == (spec.shape, spec.strides)
+            assert_contraction(result, *arguments[:2], axes)
+            served.append((function, arguments, out, result.copy()))
+        else:
+            assert repr(result) == repr(spec)
+    assert 200 < len(served) < 450
+    for function, arguments, out, result in served:
+        forget_plans()
+        assert same_bits(function(*arguments, out=out), result)
+
+
+def test_new_shapes_and_axes_share_one_plan(monkeypatch):
+    state, gate = values((2,) * 6, "c16", 0), values((2,) * 4, "c16", 1)
+    gl.tensordot(gate, gate)
+    monkeypatch.setattr(Operation, "check", None)
+    for pair in itertools.permutations(range(6), 2):
+        assert_contraction(gl.tensordot(gate, state, ((2, 3), pair)), gate, state, ((2, 3), pair))
+
+
+def test_a_planned_dtype_still_refuses_what_no_array_can_hold():
+    tall, deep = np.broadcast_to(1.0, 2**40), np.ones((1,) * 33)
+    gl.tensordot(deep, deep, 33)
+    with pytest.raises(MemoryError):
+        gl.tensordot(tall, tall, 0)
+    with pytest.raises(ValueError, match=r"tensordot: .*66 axes"):
+        gl.tensordot(deep, deep, 0)
+    for axes in 2**70, (2**70, 0), (0, -(2**70)):
+        with pytest.raises(gl.ShapeError):
+            gl.tensordot(deep, deep, axes)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_float16_result_overflows_silently_and_leaves_numpys_settings():
+    with np.errstate(all="raise"):
+        assert gl.inner(np.float16([300, 300]), np.float16([300, 300])) == math.inf
+        assert np.geterr()["over"] == "raise"
 
 
 def products_on_a_small_stack():

@@ -11,6 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import gpulinalg as gl
+from gpulinalg._core.operation import Operation
+from gpulinalg._core.route import forget_plans
 from gpulinalg._gpu.probe import gpu_count
 from gpulinalg.meta import Spec
 from tests.support.backends import WITHOUT_STRATEGY, on
@@ -308,3 +310,33 @@ def test_an_arrays_own_device_may_be_passed(backend, function):
     name = "cuda:0" if backend.on_gpu else "cpu"
     assert getattr(gl.meta, function.__name__)(0, 1, device=array.device).device == name
     assert gl.explain(function, 0, 1, device=array.device).device == Spec((), float, array.device).device == name
+
+
+@each_function
+@pytest.mark.parametrize("dtype", [None, "f4", "i8"])
+def test_every_length_shares_one_plan_and_gives_what_a_plan_of_its_own_would(function, dtype, monkeypatch, use_threads):
+    use_threads(3)
+    lengths, expected = np.random.default_rng(0).permutation([*range(20), 255, 257, 200_000]).tolist(), []
+    for num in lengths:
+        forget_plans()
+        expected.append(function(1, 7.5, num, dtype=dtype))
+    function(1, 7.5, 3, dtype=dtype, out=np.empty(3, dtype))
+    monkeypatch.setattr(Operation, "check", None)
+    for num, points in zip(lengths, expected, strict=True):
+        assert same_bits(function(1, 7.5, num, dtype=dtype), points)
+        assert same_bits(function(1, 7.5, num, dtype=dtype, out=np.empty(2 * num, dtype)[::-2]), points)
+
+
+@each_function
+def test_a_planned_range_still_refuses_lengths_that_do_not_fit(function):
+    out = np.zeros(4)
+    function(0, 1, 4)
+    function(0, 1, 4, out=out.copy())
+    with pytest.raises(ValueError, match="cannot be negative"):
+        function(0, 1, -1)
+    with pytest.raises(MemoryError):
+        function(0, 1, 2**70)
+    for num, target in (3, out), (5, out), (2, out.reshape(2, 2)):
+        with pytest.raises(gl.ShapeError, match="out must have shape"):
+            function(0, 1, num, out=target)
+    assert not out.any()

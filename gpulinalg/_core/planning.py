@@ -32,7 +32,9 @@ def make_plan(
     return checked, allocate, None if converts else dispatch.build()
 
 
-def refuse(operation: Operation, operands: Sequence[Array], options: Sequence[Any], targets: Sequence[Array]) -> NoReturn:
+def refuse(
+    operation: Operation, operands: Sequence[Array], options: Sequence[Any], targets: Sequence[Array]
+) -> NoReturn:
     """Raise the error of a call that an elastic plan turned down."""
     _check(operation, list(map(spec_of, operands)), options, list(map(spec_of, targets)))
     raise AssertionError(f"{operation.name}: the kernel turned down a call that the rule accepts")

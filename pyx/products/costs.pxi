@@ -8,7 +8,7 @@ from pyx.products.program cimport LIBRARY, Mode, Nest, Program, Schedule
 
 cdef struct Machine:
     bint on_cpu
-    int threads, blas_callers, vector_bytes
+    int threads, blas_callers, most_thin_rows
     Py_ssize_t longest_for_blas
 
 cdef enum:

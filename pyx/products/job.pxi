@@ -7,7 +7,7 @@ from cpython.contextvars cimport PyContext_Copy, PyContext_Enter, PyContext_Exit
 from libc.string cimport memcmp, memcpy
 
 from pyx.core.loops cimport MAX_AXES, Loop, Strided
-from pyx.products.program cimport LIBRARY, Program, WorkingCopy
+from pyx.products.program cimport OWN_LOOPS, THIN, Program, WorkingCopy
 from pyx.runtime.allocator cimport empty, view
 
 cnp.import_array()
@@ -94,8 +94,10 @@ cdef class Job:
             b = self.copy_of(b, &program.copies[1])
         if has_bit(program.copied, OUT):
             result = empty(self.dtype, out.ndim, program.copies[2].shape, program.copies[2].strides)
-        if program.method != LIBRARY:
+        if program.method == OWN_LOOPS:
             kernel = self.multiply
+        elif program.method == THIN:
+            kernel = self.kernels.thin
         elif program.schedule.blas_threads == 0 and program.schedule.threads == 1:
             kernel = self.serial_blas
         else:

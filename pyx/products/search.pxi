@@ -1,5 +1,5 @@
 # Chooses what is copied, which modes form the matrix product, and whose code multiplies.
-# Uses: costs.pxi, indices.pxi, nests.pxi
+# Uses: costs.pxi, indices.pxi, nests.pxi, thin_choice.pxi
 
 from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY
@@ -28,6 +28,8 @@ cdef void choose(Program* program, Loop* loops, Contraction* contraction, const 
         if copying_time(copied, NULL, machine) >= best.time:
             break
         arrange(program, loops, contraction, copied)
+        if copied == contraction.must_copy and take_as_thin(program, loops, machine):
+            return
         try_nests(&best, program, loops, machine, copied == contraction.must_copy)
     if program.copied != best.copied:
         arrange(program, loops, contraction, best.copied)

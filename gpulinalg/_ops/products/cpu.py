@@ -1,6 +1,7 @@
 """What a `planner.Job` calls on to multiply NumPy arrays."""
 
 import contextvars
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,10 @@ class Kernels:
         self.multiply: Runner = isa.load("gpulinalg._ops.products.multiply").multiply
         self.quiet = contextvars.Context()  # in which NumPy ignores floating-point errors
         self.quiet.run(np.seterr, all="ignore")
+
+    @cached_property
+    def thin(self) -> Runner:
+        return isa.load("gpulinalg._ops.products.thin", self.dtype).multiply
 
     def blas(self, limit: int, callers: int) -> Runner:
         return blas_threads.Limited(self.multiply, limit, callers)

@@ -14,6 +14,7 @@ from gpulinalg._ops.products import planner
 from gpulinalg._ops.products.rules import Axes, Contraction
 
 _LONGEST_FOR_BLAS = 1 << 30  # it counts in 32 bits, so longer axes go in pieces
+_MOST_THIN_ROWS, _MOST_THIN_ROWS_ON_NARROW_VECTORS = 256, 32  # of a thin product's matrix; beyond, BLAS's packing pays
 
 
 class Mode(NamedTuple):
@@ -49,7 +50,8 @@ def plan(paired: Contraction, arrays: Sequence[Spec]) -> Dispatch:
     out = arrays[-1]
     device, dtype = out.device, np.dtype(np.float32 if out.dtype == np.float16 else out.dtype.char)
     converted = sum((spec.dtype != dtype or spec.device != device) << place for place, spec in enumerate(arrays))
-    machine = (device == "cpu", threads.limit(), blas_threads.MAX_CALLS, isa.vector_bytes(), _LONGEST_FOR_BLAS)
+    thin_rows = _MOST_THIN_ROWS if isa.vector_bytes() > 16 else _MOST_THIN_ROWS_ON_NARROW_VECTORS
+    machine = (device == "cpu", threads.limit(), blas_threads.MAX_CALLS, thin_rows, _LONGEST_FOR_BLAS)
     program = _read(planner.describe(arrays, paired, dtype, converted, machine), dtype, device) if out.size else None
 
     def build() -> Runner:
