@@ -1,9 +1,17 @@
-"""Batched LU factorisation, solves, contractions and ranges for NumPy and CuPy arrays."""
+"""Batched LU and Cholesky factorisations, solves, contractions and ranges for NumPy and CuPy arrays."""
 
 from gpulinalg import _threadpool  # noqa: F401  (registers with threadpoolctl)
 from gpulinalg._control import explain, get_num_threads, set_num_threads, show_config
-from gpulinalg._core.errors import DeviceError, DTypeError, ShapeError, SingularMatrixError, StrategyError
+from gpulinalg._core.errors import (
+    DeviceError,
+    DTypeError,
+    NotPositiveDefiniteError,
+    ShapeError,
+    SingularMatrixError,
+    StrategyError,
+)
 from gpulinalg._core.operation import Explanation
+from gpulinalg._ops.cholesky.api import cholesky, cholesky_ex, cholesky_inverse, cholesky_solve
 from gpulinalg._ops.lu.determinant import det, lu_slogdet, rcond, slogdet
 from gpulinalg._ops.lu.factor import lu, lu_factor, lu_factor_ex, lu_unpack
 from gpulinalg._ops.lu.solve import lu_solve
@@ -20,10 +28,15 @@ __all__ = [
     "DTypeError",
     "DeviceError",
     "Explanation",
+    "NotPositiveDefiniteError",
     "ShapeError",
     "SingularMatrixError",
     "StrategyError",
     "__version__",
+    "cholesky",
+    "cholesky_ex",
+    "cholesky_inverse",
+    "cholesky_solve",
     "det",
     "explain",
     "get_num_threads",

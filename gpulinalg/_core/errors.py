@@ -44,3 +44,15 @@ class SingularMatrixError(FailedMemberError):
     index : tuple of int
         The first member that failed.
     """
+
+
+class NotPositiveDefiniteError(FailedMemberError):
+    """A member of the batch has no Cholesky factor.
+
+    Attributes
+    ----------
+    info : numpy.ndarray
+        int32, with the batch axes of the matrix: 0, or the order of the first leading minor that is not positive.
+    index : tuple of int
+        The first member that failed.
+    """

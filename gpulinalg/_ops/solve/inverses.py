@@ -16,19 +16,29 @@ class InverseInfo(NamedTuple):
 
 
 _INV = batched(
-    "inv", "A(n,n) -> X(n,n)", "", rules.inv, advice="inv_ex gives NaN for it instead, and reports it in info"
+    "inv",
+    "A(n,n) -> X(n,n)",
+    "assume_a",
+    rules.inv,
+    words="assume_a",
+    advice="inv_ex gives NaN for it instead, and reports it in info",
 )
-_INV_EX = batched("inv_ex", "A(n,n) -> X(n,n), info()", "check_errors", rules.inv, InverseInfo)
+_INV_EX = batched(
+    "inv_ex", "A(n,n) -> X(n,n), info()", "check_errors assume_a", rules.inv, InverseInfo, words="assume_a"
+)
 
 
 @_INV.defines
-def inv(A: Array, *, strategy: str = "auto", out: Array | None = None) -> Array:
+def inv(A: Array, *, assume_a: str = "general", strategy: str = "auto", out: Array | None = None) -> Array:
     """Invert each matrix. To apply an inverse, `solve` is faster and more accurate.
 
     Parameters
     ----------
     A : array_like, (..., n, n)
         The matrices.
+    assume_a : {"general", "pos"}
+        With ``"pos"``, `A` is Hermitian positive definite: only its lower triangle is read, and Cholesky takes the
+        place of LU. SciPy's ``"gen"`` and ``"positive definite"`` work too.
     strategy : {"auto", "looped", "batched", "fused"}
         The code that runs. See `explain`.
     out : array, optional
@@ -42,13 +52,20 @@ def inv(A: Array, *, strategy: str = "auto", out: Array | None = None) -> Array:
     ------
     SingularMatrixError
         If a matrix is exactly singular, or a pivot rounds to zero.
+    NotPositiveDefiniteError
+        If `assume_a` is ``"pos"``, and a matrix is not.
     """
-    return run(_INV, (A,), (strategy,), out)
+    return run(_INV, (A,), (assume_a, strategy), out)
 
 
 @_INV_EX.defines
 def inv_ex(
-    A: Array, *, check_errors: bool = False, strategy: str = "auto", out: tuple[Array, ...] | None = None
+    A: Array,
+    *,
+    check_errors: bool = False,
+    assume_a: str = "general",
+    strategy: str = "auto",
+    out: tuple[Array, ...] | None = None,
 ) -> InverseInfo:
     """Like `inv`, but report singular members in `info` and invert the others.
 
@@ -57,7 +74,10 @@ def inv_ex(
     A : array_like, (..., n, n)
         The matrices.
     check_errors : bool
-        Raise `SingularMatrixError` if any `info` is not 0. On a GPU this waits for the result.
+        Raise if any `info` is not 0. On a GPU this waits for the result.
+    assume_a : {"general", "pos"}
+        With ``"pos"``, `A` is Hermitian positive definite: only its lower triangle is read, and Cholesky takes the
+        place of LU. SciPy's ``"gen"`` and ``"positive definite"`` work too.
     strategy : {"auto", "looped", "batched", "fused"}
         The code that runs. See `explain`.
     out : tuple of arrays, optional
@@ -66,8 +86,9 @@ def inv_ex(
     Returns
     -------
     inverse : array, (..., n, n)
-        All NaN for a singular member.
+        All NaN for a member that failed.
     info : int32 array, with the batch axes of `A`
         0, or the 1-based position of the first zero pivot, if a matrix is exactly singular or a pivot rounds to zero.
+        With ``"pos"``, the order of the first leading minor that is not positive.
     """
-    return run(_INV_EX, (A,), (check_errors, strategy), out)
+    return run(_INV_EX, (A,), (check_errors, assume_a, strategy), out)

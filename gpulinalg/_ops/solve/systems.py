@@ -17,9 +17,21 @@ class SolutionInfo(NamedTuple):
 
 _SIGNATURE, _OPTIONS = "A(n,n), B(n,k?) -> X(n,k?)", "left pivot vector"
 _SOLVE = batched(
-    "solve", _SIGNATURE, _OPTIONS, rules.solve, advice="solve_ex gives NaN for it instead, and reports it in info"
+    "solve",
+    _SIGNATURE,
+    f"{_OPTIONS} assume_a",
+    rules.solve,
+    words="assume_a",
+    advice="solve_ex gives NaN for it instead, and reports it in info",
 )
-_SOLVE_EX = batched("solve_ex", f"{_SIGNATURE}, info()", f"{_OPTIONS} check_errors", rules.solve, SolutionInfo)
+_SOLVE_EX = batched(
+    "solve_ex",
+    f"{_SIGNATURE}, info()",
+    f"{_OPTIONS} check_errors assume_a",
+    rules.solve,
+    SolutionInfo,
+    words="assume_a",
+)
 
 
 @_SOLVE.defines
@@ -30,10 +42,11 @@ def solve(
     left: bool = True,
     pivot: bool = True,
     vector: bool = False,
+    assume_a: str = "general",
     strategy: str = "auto",
     out: Array | None = None,
 ) -> Array:
-    """Solve ``A @ X = B`` for each matrix, by LU factorisation.
+    """Solve ``A @ X = B`` for each matrix.
 
     A matrix that broadcasts against many right-hand sides is factored once.
 
@@ -50,6 +63,9 @@ def solve(
         diagonally dominant or positive definite ones.
     vector : bool
         Read `B` as a batch of vectors, ``(..., n)``. A `B` with one axis is always a vector.
+    assume_a : {"general", "pos"}
+        With ``"pos"``, `A` is Hermitian positive definite: only its lower triangle is read, and Cholesky takes the
+        place of LU. SciPy's ``"gen"`` and ``"positive definite"`` work too.
     strategy : {"auto", "looped", "batched", "fused"}
         The code that runs. See `explain`.
     out : array, optional
@@ -63,8 +79,10 @@ def solve(
     ------
     SingularMatrixError
         If a matrix is exactly singular, or a pivot rounds to zero.
+    NotPositiveDefiniteError
+        If `assume_a` is ``"pos"``, and a matrix is not.
     """
-    return run(_SOLVE, (A, B), (left, pivot, vector, strategy), out)
+    return run(_SOLVE, (A, B), (left, pivot, vector, assume_a, strategy), out)
 
 
 @_SOLVE_EX.defines
@@ -76,6 +94,7 @@ def solve_ex(
     pivot: bool = True,
     vector: bool = False,
     check_errors: bool = False,
+    assume_a: str = "general",
     strategy: str = "auto",
     out: tuple[Array, ...] | None = None,
 ) -> SolutionInfo:
@@ -95,7 +114,10 @@ def solve_ex(
     vector : bool
         Read `B` as a batch of vectors, ``(..., n)``. A `B` with one axis is always a vector.
     check_errors : bool
-        Raise `SingularMatrixError` if any `info` is not 0. On a GPU this waits for the result.
+        Raise if any `info` is not 0. On a GPU this waits for the result.
+    assume_a : {"general", "pos"}
+        With ``"pos"``, `A` is Hermitian positive definite: only its lower triangle is read, and Cholesky takes the
+        place of LU. SciPy's ``"gen"`` and ``"positive definite"`` work too.
     strategy : {"auto", "looped", "batched", "fused"}
         The code that runs. See `explain`.
     out : tuple of arrays, optional
@@ -104,8 +126,9 @@ def solve_ex(
     Returns
     -------
     result : array, shaped like `B` after broadcasting
-        All NaN for a singular member.
+        All NaN for a member that failed.
     info : int32 array, with the batch axes of `A`
         0, or the 1-based position of the first zero pivot, if a matrix is exactly singular or a pivot rounds to zero.
+        With ``"pos"``, the order of the first leading minor that is not positive.
     """
-    return run(_SOLVE_EX, (A, B), (left, pivot, vector, check_errors, strategy), out)
+    return run(_SOLVE_EX, (A, B), (left, pivot, vector, check_errors, assume_a, strategy), out)

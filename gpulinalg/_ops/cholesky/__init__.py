@@ -1,0 +1,1 @@
+"""Cholesky factorisation, and what is made of its factor."""
