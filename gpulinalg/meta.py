@@ -9,8 +9,8 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from gpulinalg._core.operands import specs_of
-from gpulinalg._core.operation import OPERATIONS, bind
+from gpulinalg._core.operation import OPERATIONS
+from gpulinalg._core.planning import predict
 from gpulinalg._core.spec import Spec
 
 __all__ = ["Spec", *OPERATIONS]
@@ -18,10 +18,7 @@ __all__ = ["Spec", *OPERATIONS]
 
 def _without_data(function: Callable[..., Any]) -> Callable[..., Any]:
     def rule(*args: Any, **kwargs: Any) -> Any:
-        operation, operands, options, out = bind(function, args, kwargs)
-        specs, outs = specs_of(operation, operands, out)
-        checked = operation.check(specs, options, outs)
-        return operation.pack(outs or checked.results)
+        return predict(function, *args, **kwargs)
 
     rule.__name__ = rule.__qualname__ = function.__name__
     rule.__doc__ = f"The `Spec` of each result of `gpulinalg.{function.__name__}`."

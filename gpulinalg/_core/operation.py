@@ -73,6 +73,11 @@ class Operation:
         self.function, OPERATIONS[self.name] = function, self
         return function
 
+    @property
+    def family(self) -> str:
+        """Its folder in `_ops`."""
+        return self.function.__module__.split(".")[2]
+
     def check(self, operands: Sequence[Any], options: Sequence[Any], outs: Sequence[Spec]) -> Checked:
         """Run the rule and hold `outs` to its results. An error is prefixed with the function's name."""
         try:

@@ -8,7 +8,7 @@ import numpy as np
 from gpulinalg._core.checks import Checked
 from gpulinalg._core.devices import backend
 from gpulinalg._core.operands import spec_of, specs_of
-from gpulinalg._core.operation import Array, Dispatch, Explanation, Operation, Runner
+from gpulinalg._core.operation import Array, Dispatch, Explanation, Operation, Runner, bind
 from gpulinalg._core.optional import require_recent
 from gpulinalg._core.overlap import overlap, overlaps_itself, same_view
 from gpulinalg._core.spec import Spec
@@ -46,6 +46,14 @@ def describe(operation: Operation, operands: Sequence[Any], options: Sequence[An
     if any(not isinstance(size, int) for spec in specs for size in getattr(spec, "shape", ())):
         raise TypeError(f"{operation.name}: the strategy depends on the sizes, so explain needs them as numbers")
     return _check(operation, specs, options, outs)[2].explanation
+
+
+def predict(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """The `Spec` of each result of a public function."""
+    operation, operands, options, out = bind(function, args, kwargs)
+    specs, outs = specs_of(operation, operands, out)
+    checked = operation.check(specs, options, outs)
+    return operation.pack(outs or checked.results)
 
 
 def _check(
