@@ -102,7 +102,7 @@ cdef Plan plan_for(operation, tuple operands, tuple options, tuple targets):
     cdef tuple arrays = operands + targets if targets else operands
     cdef Plan plan
     if operation.elastic:
-        elastic_key = (operation, kinds_of(arrays), options[1:])
+        elastic_key = (operation, kinds_of(arrays), options[1:] if len(options) > 1 else ())
         plan = look_up(elastic_key)
         if plan is not None:
             return plan

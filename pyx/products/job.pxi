@@ -1,6 +1,11 @@
 # Runs contractions on NumPy arrays of any shapes: plans each, makes its working copies, and hands it to a kernel.
 # Uses: arguments.pxi, costs.pxi, indices.pxi, search.pxi
 
+import contextvars
+
+import numpy as np
+
+cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.contextvars cimport PyContext_Copy, PyContext_Enter, PyContext_Exit
@@ -23,8 +28,13 @@ cdef struct Key:
 # A search can take longer than a small product. Each entry is a program and then its key, at the place of its hash.
 cdef list recent = [b""] * (1 << RECENT_BITS)
 cdef Py_ssize_t jobs_made = 0
+cdef size_t GOLDEN = 0x9E3779B97F4A7C15  # 2 ** 64 over the golden ratio
+
+cdef object QUIET = contextvars.Context()  # in which NumPy ignores floating-point errors
+QUIET.run(np.seterr, all="ignore")
 
 
+@cython.final
 cdef class Job:
     """The kernel of an elastic operation, for operands of given dtypes."""
 
@@ -32,7 +42,7 @@ cdef class Job:
     cdef Py_ssize_t serial
     cdef cnp.dtype dtype, result_dtype
     cdef unsigned converted  # a bit for each array whose dtype is another
-    cdef object kernels, multiply, serial_blas, quiet
+    cdef object kernels, multiply, serial_blas
 
     def __init__(self, cnp.dtype dtype, cnp.dtype result_dtype, unsigned converted, machine, kernels):
         global jobs_made
@@ -40,7 +50,6 @@ cdef class Job:
         self.machine = machine_of(machine)
         self.serial = jobs_made = jobs_made + 1
         self.kernels, self.multiply, self.serial_blas = kernels, kernels.multiply, kernels.blas(0, 1)
-        self.quiet = kernels.quiet
 
     def __call__(self, tuple operands, tuple options, tuple targets):
         cdef cnp.ndarray a = operands[0], b = operands[1], out
@@ -121,7 +130,7 @@ cdef class Job:
 
     cdef assign(self, cnp.ndarray target, cnp.ndarray source):
         """A cast that overflows is as silent as a product that does. `numpy.errstate` would take too long."""
-        context = PyContext_Copy(self.quiet)
+        context = PyContext_Copy(QUIET)
         PyContext_Enter(context)
         try:
             cnp.PyArray_CopyInto(target, source)
@@ -157,5 +166,5 @@ cdef size_t make_key(Key* key, const Contraction* contraction, Py_ssize_t job) n
     add_word(key, job << 3 | contraction.must_copy)
     add_word(key, key.count)
     for place in range(key.count):
-        mixed = (mixed ^ mixed >> 32 ^ key.words[place]) * 0x9E3779B97F4A7C15ull
-    return mixed
+        mixed = (mixed << 7 | mixed >> 57) + <size_t>key.words[place] * GOLDEN
+    return mixed * GOLDEN

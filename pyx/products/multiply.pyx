@@ -48,8 +48,9 @@ cdef void fill_tiles(void* context, Py_ssize_t item, int worker) noexcept nogil:
     if program.method == LIBRARY:
         enter_blas()
     for index in range(item * schedule.tiles_per_item, min((item + 1) * schedule.tiles_per_item, tiling.tiles)):
-        row, member = index % tiling.row_tiles * schedule.rows, index // tiling.row_tiles
-        column, member = member % tiling.column_tiles * schedule.columns, member // tiling.column_tiles
+        member = index
+        row = take_digit(&member, tiling.row_tiles) * schedule.rows
+        column = take_digit(&member, tiling.column_tiles) * schedule.columns
         first = tiling.whole
         first.rows, first.columns = min(schedule.rows, first.rows - row), min(schedule.columns, first.columns - column)
         step(&first, &nest.rows, row * itemsize)
@@ -64,6 +65,13 @@ cdef void fill_tiles(void* context, Py_ssize_t item, int worker) noexcept nogil:
         leave_blas()
 
 
+cdef inline Py_ssize_t take_digit(Py_ssize_t* number, Py_ssize_t base) noexcept nogil:
+    """A division takes as long as a small product, so the last digit does without."""
+    cdef Py_ssize_t digit = number[0]
+    number[0] = 0 if digit < base else digit // base
+    return digit - number[0] * base
+
+
 cdef inline void step(Tile* tile, const Mode* mode, Py_ssize_t scale) noexcept nogil:
     tile.left += mode.left * scale
     tile.right += mode.right * scale
@@ -73,8 +81,7 @@ cdef inline void step(Tile* tile, const Mode* mode, Py_ssize_t scale) noexcept n
 cdef inline void locate(Tile* tile, const Mode* modes, int count, Py_ssize_t index, Py_ssize_t itemsize) noexcept nogil:
     cdef int place
     for place in reversed(range(count)):
-        step(tile, modes + place, index % modes[place].size * itemsize)
-        index //= modes[place].size
+        step(tile, modes + place, take_digit(&index, modes[place].size) * itemsize)
 
 
 cdef void multiply_tile(const Program* program, const Tile* tile) noexcept nogil:

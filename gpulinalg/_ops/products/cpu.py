@@ -1,6 +1,5 @@
 """What a `planner.Job` calls on to multiply NumPy arrays."""
 
-import contextvars
 from functools import cached_property
 from typing import Any
 
@@ -16,8 +15,6 @@ class Kernels:
         blas.load()
         self.dtype = dtype
         self.multiply: Runner = isa.load("gpulinalg._ops.products.multiply").multiply
-        self.quiet = contextvars.Context()  # in which NumPy ignores floating-point errors
-        self.quiet.run(np.seterr, all="ignore")
 
     @cached_property
     def thin(self) -> Runner:
