@@ -28,9 +28,12 @@ cdef void choose(Program* program, Loop* loops, Contraction* contraction, const 
         if copying_time(copied, NULL, machine) >= best.time:
             break
         arrange(program, loops, contraction, copied)
-        if copied == contraction.must_copy and take_as_thin(program, loops, machine):
-            return
         try_nests(&best, program, loops, machine, copied == contraction.must_copy)
+    if best.time > 0 and machine.on_cpu and is_inexact(program):
+        if program.copied != contraction.must_copy:
+            arrange(program, loops, contraction, contraction.must_copy)
+        if take_as_thin(program, loops, machine, best.copied & ~contraction.must_copy):
+            return
     if program.copied != best.copied:
         arrange(program, loops, contraction, best.copied)
     make_nest(&program.nest, loops, best.picks)

@@ -1,5 +1,5 @@
-# Finds the contractions on the CPU that are one small matrix times many vectors, where our tiles beat BLAS. That would
-# pack the large operand to use it only a few times, and needs a copy of a strided one before.
+# Finds the contractions on the CPU that are one small matrix times many vectors, where our tiles save the copy
+# of the vectors that BLAS would need. Where it reads them in place, BLAS is faster, by up to three times on AVX2.
 # Uses: costs.pxi, indices.pxi, nests.pxi
 
 from pyx.core.loops cimport Loop
@@ -8,27 +8,24 @@ from pyx.products.program cimport THIN, Mode, Nest, Program, Schedule
 cdef enum:
     MOST_THIN_TERMS = 1 << 16  # Ctrl-C is answered between groups of vectors
     MOST_ACCURATE_TERMS = 1 << 13  # beyond, BLAS's longer blocks of terms round less
-    LEAST_PACKED = 1_000_000  # multiplications; below, OpenBLAS may have real kernels that pack nothing
-    LEAST_REAL_TERMS = 28
     LEAST_VECTORS = 8
+    LARGE_PRODUCT = 1_000_000  # multiplications, from which each thread needs many vectors
     VECTORS_PER_THREAD = 48
 
 cdef double THIN_PER_ELEMENT = 0.5
 
 
-cdef bint take_as_thin(Program* program, const Loop* loops, const Machine* machine) noexcept:
-    """Complete the program, if the thin product is the fastest."""
+cdef bint take_as_thin(Program* program, const Loop* loops, const Machine* machine, unsigned spared) noexcept:
+    """Complete the program, if the thin product is the fastest. `spared` are the copies that the best other makes."""
     cdef Nest* nest = &program.nest
     cdef bint swapped = loops[1].count > loops[0].count
-    if not (machine.on_cpu and is_inexact(program)) or loops[swapped].count < LEAST_VECTORS:
-        return False
-    if loops[not swapped].depth > 1 or loops[2].depth > 1:
+    if loops[swapped].count < LEAST_VECTORS or loops[not swapped].depth > 1 or loops[2].depth > 1:
         return False
     nest.swapped, nest.rows, nest.terms, nest.outer_modes = swapped, mode_of(loops, NONE, swapped), 1, 0
     nest.columns, nest.depth = mode_of(&loops[not swapped], 0, swapped), mode_of(&loops[2], 0, swapped)
     nest.members = add_outer(nest, &loops[swapped], NONE)
     nest.batch_modes = nest.outer_modes
-    if not (fits_thin(nest, machine) and thin_wins(program, machine)):
+    if not (fits_thin(nest, machine) and thin_wins(program, machine, has_bit(spared, swapped))):
         return False
     program.method = THIN
     cdef double each = BLAS_PER_BYTE_PRODUCT * program.itemsize * (1 + (program.kind == b"c")) * products_in(nest)
@@ -46,19 +43,14 @@ cdef bint fits_thin(const Nest* nest, const Machine* machine) noexcept:
     return few.size <= machine.most_thin_rows and 1 < depth.size <= MOST_THIN_TERMS
 
 
-cdef bint thin_wins(const Program* program, const Machine* machine) noexcept:
+cdef bint thin_wins(const Program* program, const Machine* machine, bint spares_a_copy) noexcept:
     cdef const Nest* nest = &program.nest
-    cdef Py_ssize_t few = nest.columns.size, terms = nest.depth.size, longest = 1
     cdef bint strided = nest.depth.left != 1
     cdef int place
     for place in range(nest.batch_modes):
         strided &= nest.outer[place].left != 1
-        longest = max(longest, nest.outer[place].size)
-    if nest.members * products_in(nest) >= LEAST_PACKED and nest.members < VECTORS_PER_THREAD * machine.threads:
+    if nest.members * products_in(nest) >= LARGE_PRODUCT and nest.members < VECTORS_PER_THREAD * machine.threads:
         return False
-    if terms > MOST_ACCURATE_TERMS and not strided:
-        return False
-    if few == 1:  # gemv packs nothing either
+    if nest.columns.size == 1:  # gemv packs nothing either
         return strided and program.itemsize == (8 if program.kind == b"c" else 4)
-    cdef bint packed = longest * products_in(nest) >= LEAST_PACKED  # BLAS takes one mode at a time
-    return strided or program.kind == b"c" or (packed and few > 2 and terms >= LEAST_REAL_TERMS)
+    return strided or (spares_a_copy and program.kind == b"c" and nest.depth.size <= MOST_ACCURATE_TERMS)
