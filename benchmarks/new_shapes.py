@@ -15,17 +15,16 @@ import gpulinalg as gl
 from gpulinalg._core.route import forget_plans
 
 Calls = Sequence[tuple[Any, ...]]
-PASSES = 9
+PASSES = 15
 
 
 def cases() -> Iterator[tuple[str, str, Calls]]:
     rng = np.random.default_rng(0)
-    for dtype in "float64", "float32", "complex128", "int64", "bool", "float16":
-        x, y = (10 * rng.random((2, 1000))).astype(dtype)
-        yield "inner", f"{dtype} vectors of 1 to 1000", [(x[:n], y[:n]) for n in range(1, 1001)]
-    x, y = rng.random((2, 1000))
-    yield "inner", "float64 vectors of 1 to 100", [(x[:n], y[:n]) for n in range(1, 101)]
-    yield "inner", "float32 with float64 vectors", [(x[:n].astype("f4"), y[:n]) for n in range(1, 1001)]
+    dtypes = [(dtype, dtype) for dtype in ("float64", "float32", "complex128", "int64", "bool", "float16")]
+    for pair, longest in itertools.product([*dtypes, ("float32", "float64")], (1000, 100)):
+        x, y = ((5 * rng.random(longest)).astype(dtype) for dtype in pair)
+        description = f"{' and '.join(dict.fromkeys(pair))} vectors of 1 to {longest}"
+        yield "inner", description, [(x[:n], y[:n]) for n in range(1, longest + 1)]
     tall, small, counts = rng.random((500, 8)), rng.random((8, 8)), range(1, 501)
     yield "inner", "1 to 500 rows of 8, with 8 x 8", [(tall[:n], small) for n in counts]
     yield "inner", "8 rows of 1 to 500, twice", [(tall[:n].T.copy(), tall[-n:].T.copy()) for n in counts]

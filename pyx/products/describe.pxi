@@ -29,7 +29,7 @@ def describe(specs, axes, dtype, unsigned converted, machine):
             layout_of(&program.copies[array], specs[array].ndim) if has_bit(program.copied, array) else None
             for array in range(3)
         ],
-        "summed": (axes_in(program.copies[0].summed), axes_in(program.copies[1].summed)),
+        "summed": (axes_in(program.summed[0]), axes_in(program.summed[1])),
         "swapped": nest.swapped,
         "modes": (
             [as_tuple(nest.rows), as_tuple(nest.columns), as_tuple(nest.depth)],

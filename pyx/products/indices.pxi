@@ -75,8 +75,9 @@ cdef void find_indices(Contraction* contraction, Program* program) noexcept:
     cdef Group* groups = contraction.groups
     cdef Py_ssize_t[2] sizes
     cdef int side, axis, pair, place = 0
+    program.summed[0] = program.summed[1] = 0
     for side in range(3):
-        groups[side].count = program.copies[side].summed = 0
+        groups[side].count = 0
         for axis in range(arrays[side].ndim):
             if arrays[side].strides[axis] & (program.itemsize - 1):
                 contraction.must_copy |= 1 << side
@@ -96,7 +97,7 @@ cdef void find_indices(Contraction* contraction, Program* program) noexcept:
             sizes[side] = arrays[side].shape[contraction.paired[side][pair]]
         if sizes[A] != sizes[B]:
             side = sizes[A] == 1
-            program.copies[side].summed |= 1ull << contraction.paired[side][pair]
+            program.summed[side] |= 1ull << contraction.paired[side][pair]
             contraction.must_copy |= 1 << side
         elif sizes[A] != 1:
             add_index(&groups[<int>PAIRED], sizes[A], contraction.paired[0][pair], contraction.paired[1][pair], -1)

@@ -12,7 +12,7 @@ from cpython.contextvars cimport PyContext_Copy, PyContext_Enter, PyContext_Exit
 from libc.string cimport memcmp, memcpy
 
 from pyx.core.loops cimport MAX_AXES, Loop, Strided
-from pyx.products.program cimport OWN_LOOPS, THIN, Program, WorkingCopy
+from pyx.products.program cimport OWN_LOOPS, THIN, Program
 from pyx.runtime.allocator cimport empty, view
 
 cnp.import_array()
@@ -25,7 +25,7 @@ cdef struct Key:
     Py_ssize_t count
     Py_ssize_t[8 * MAX_AXES + 8] words
 
-# A search can take longer than a small product. Each entry is a program and then its key, at the place of its hash.
+# A search can take longer than a small product. Each entry, as `pack` makes it, is at the place of its key's hash.
 cdef list recent = [b""] * (1 << RECENT_BITS)
 cdef Py_ssize_t jobs_made = 0
 cdef size_t GOLDEN = 0x9E3779B97F4A7C15  # 2 ** 64 over the golden ratio
@@ -86,23 +86,19 @@ cdef class Job:
         cdef Loop[3] loops
         program.kind, program.itemsize = self.dtype.kind, self.dtype.itemsize
         choose(&program, loops, contraction, &self.machine)
-        length = sizeof(Program)
-        if not program.copied:
-            length = <char*>&program.nest.outer[program.nest.outer_modes] - <char*>&program
-        entry = recent[place] = PyBytes_FromStringAndSize(NULL, length + key_bytes)
-        memcpy(PyBytes_AS_STRING(entry), &program, length)
-        memcpy(PyBytes_AS_STRING(entry) + length, key.words, key_bytes)
+        entry = recent[place] = pack(&program, contraction, &key)
         return entry
 
     cdef execute(self, bytes entry, cnp.ndarray a, cnp.ndarray b, cnp.ndarray out):
         cdef const Program* program = <Program*>PyBytes_AS_STRING(entry)
+        cdef const Py_ssize_t* copy = <Py_ssize_t*>&program.nest.outer[program.nest.outer_modes]
         cdef cnp.ndarray result = out
         if has_bit(program.copied, A):
-            a = self.copy_of(a, &program.copies[0])
+            a, copy = self.copy_of(a, copy, program.summed[0]), copy + 2 * a.ndim
         if has_bit(program.copied, B):
-            b = self.copy_of(b, &program.copies[1])
+            b, copy = self.copy_of(b, copy, program.summed[1]), copy + 2 * b.ndim
         if has_bit(program.copied, OUT):
-            result = empty(self.dtype, out.ndim, program.copies[2].shape, program.copies[2].strides)
+            result = empty(self.dtype, out.ndim, copy, copy + out.ndim)
         if program.method == OWN_LOOPS:
             kernel = self.multiply
         elif program.method == THIN:
@@ -115,15 +111,15 @@ cdef class Job:
         if result is not out:
             self.assign(out, result)
 
-    cdef cnp.ndarray copy_of(self, cnp.ndarray operand, const WorkingCopy* copy):
-        cdef cnp.ndarray working = empty(self.dtype, operand.ndim, copy.shape, copy.strides)
+    cdef cnp.ndarray copy_of(self, cnp.ndarray operand, const Py_ssize_t* shape, unsigned long long summed):
+        cdef cnp.ndarray working = empty(self.dtype, operand.ndim, shape, shape + operand.ndim)
         cdef Py_ssize_t[MAX_AXES] stored
         cdef int axis
         if not cnp.PyArray_SAMESHAPE(operand, working):
             for axis in range(operand.ndim):
-                stored[axis] = operand.shape[axis] if has_bit(copy.summed, axis) else copy.shape[axis]
+                stored[axis] = operand.shape[axis] if has_bit(summed, axis) else shape[axis]
             part = view(operand.dtype, operand.ndim, stored, strided(operand).strides, operand.data, 0)
-            self.assign(working, self.kernels.add_up(part, axes_in(copy.summed)) if copy.summed else part)
+            self.assign(working, self.kernels.add_up(part, axes_in(summed)) if summed else part)
         else:
             self.assign(working, operand)
         return working
@@ -136,6 +132,25 @@ cdef class Job:
             cnp.PyArray_CopyInto(target, source)
         finally:
             PyContext_Exit(context)
+
+
+cdef bytes pack(const Program* program, const Contraction* contraction, const Key* key):
+    """The program up to its last mode, the shape and strides of each working copy, and the key."""
+    cdef Py_ssize_t[6 * MAX_AXES] copies
+    cdef Py_ssize_t head = <char*>&program.nest.outer[program.nest.outer_modes] - <char*>program, words = 0
+    cdef int array, ndim, axis
+    for array in range(3):
+        ndim = contraction.arrays[array].ndim if has_bit(program.copied, array) else 0
+        for axis in range(ndim):
+            copies[words + axis] = program.copies[array].shape[axis]
+            copies[words + ndim + axis] = program.copies[array].strides[axis]
+        words += 2 * ndim
+    entry = PyBytes_FromStringAndSize(NULL, head + (words + key.count) * sizeof(Py_ssize_t))
+    cdef Py_ssize_t* tail = <Py_ssize_t*>(PyBytes_AS_STRING(entry) + head)
+    memcpy(PyBytes_AS_STRING(entry), program, head)
+    memcpy(tail, copies, words * sizeof(Py_ssize_t))
+    memcpy(tail + words, key.words, key.count * sizeof(Py_ssize_t))
+    return entry
 
 
 cdef inline Strided strided(cnp.ndarray array) noexcept:

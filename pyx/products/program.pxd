@@ -33,15 +33,15 @@ cdef struct Schedule:
 cdef struct WorkingCopy:
     # Dense. An axis of size 1 stands for a sum or a broadcast.
     Py_ssize_t nbytes
-    unsigned long long summed  # a bit for each axis that is added up, as the other operand has size 1 there
     Py_ssize_t[MAX_AXES] shape, strides
 
 cdef struct Program:
-    # What is seldom used comes last, so that a stored program can end early.
+    # Kernels are given only what precedes the end of the nest's last mode.
     Method method
     char kind  # of the dtype in which the products are summed
     Py_ssize_t itemsize
     unsigned copied  # a bit for each array that goes through a working copy
+    unsigned long long[2] summed  # a bit for each axis that the copy of a or b adds up, as the other has size 1 there
     Schedule schedule
     Nest nest
     WorkingCopy[3] copies
