@@ -350,8 +350,9 @@ def test_a_planned_dtype_still_refuses_what_no_array_can_hold():
     gl.tensordot(deep, deep, 33)
     with pytest.raises(MemoryError):
         gl.tensordot(tall, tall, 0)
-    with pytest.raises(ValueError, match=r"tensordot: .*66 axes"):
-        gl.tensordot(deep, deep, 0)
+    for other in deep, deep[:0]:
+        with pytest.raises(gl.ShapeError, match=r"tensordot: .*66 axes"):
+            gl.tensordot(deep, other, 0)
     for axes in 2**70, (2**70, 0), (0, -(2**70)):
         with pytest.raises(gl.ShapeError):
             gl.tensordot(deep, deep, axes)

@@ -12,6 +12,8 @@ from gpulinalg._core.spec import Spec
 
 Axes: TypeAlias = tuple[int, ...]
 
+_MOST_AXES = 64
+
 
 class Contraction(NamedTuple):
     """The axes of each operand that are paired off. All others go to the result, in order."""
@@ -80,6 +82,8 @@ def _contract(a: Spec, b: Spec, paired: Contraction) -> Checked:
     shape = [
         size for spec, axes in zip((a, b), paired, strict=True) for i, size in enumerate(spec.shape) if i not in axes
     ]
+    if len(shape) > _MOST_AXES:
+        raise ShapeError(f"the result would have {len(shape)} axes, and NumPy allows {_MOST_AXES}")
     result = Spec(shape, promoted(a.dtype, b.dtype), common_device({"a": a, "b": b}))
     # The planner converts the operands itself, so that one copy also gives them the layout that it wants.
     return Checked((result,), (None, None), paired)
