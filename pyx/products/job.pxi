@@ -36,7 +36,7 @@ QUIET.run(np.seterr, all="ignore")
 
 @cython.final
 cdef class Job:
-    """The kernel of an elastic operation, for operands of given dtypes."""
+    """`run` is the kernel of an elastic operation, for operands of given dtypes."""
 
     cdef Machine machine
     cdef Py_ssize_t serial
@@ -51,7 +51,7 @@ cdef class Job:
         self.serial = jobs_made = jobs_made + 1
         self.kernels, self.multiply, self.serial_blas = kernels, kernels.multiply, kernels.blas(0, 1)
 
-    def __call__(self, tuple operands, tuple options, tuple targets):
+    def run(self, tuple operands, tuple options, tuple targets):
         cdef cnp.ndarray a = operands[0], b = operands[1], out
         cdef Contraction contraction
         cdef Py_ssize_t[2 * MAX_AXES] shape

@@ -55,9 +55,10 @@ def plan(paired: Contraction, arrays: Sequence[Spec]) -> Dispatch:
     program = _read(planner.describe(arrays, paired, dtype, converted, machine), dtype, device) if out.size else None
 
     def build() -> Runner:
+        module = family_backend("products", device)
         if device == "cpu":
-            return planner.Job(dtype, out.dtype, converted, machine, family_backend("products", device).Kernels(dtype))
-        return family_backend("products", device).build(program, arrays) if program else lambda a, b, out: None
+            return planner.Job(dtype, out.dtype, converted, machine, module.Kernels(dtype)).run
+        return module.build(program, arrays) if program else lambda a, b, out: None
 
     return Dispatch(_explain(program, device), build)
 

@@ -9,7 +9,7 @@ class Job:
     def __init__(
         self, dtype: np.dtype[Any], result_dtype: np.dtype[Any], converted: int, machine: Sequence[int], kernels: object
     ) -> None: ...
-    def __call__(
+    def run(
         self, operands: tuple[np.ndarray, ...], options: tuple[Any, ...], targets: tuple[np.ndarray, ...]
     ) -> tuple[np.ndarray] | None: ...
 
