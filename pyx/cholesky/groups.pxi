@@ -47,7 +47,7 @@ cdef void store_square(Group* group) noexcept nogil:
     cdef Py_ssize_t n = group.call.layout.n, ld = lane_ld(n)
     if rarely(any_failed(group.info)):
         fill_nan(group.a, n * ld, group.info)
-    store_lanes(group, 1, n, n, group.a, ld)
+    store_lanes(group, 1, 0, n, n, group.a, ld)
 
 
 cdef void potrf_group(Group* group) noexcept nogil:

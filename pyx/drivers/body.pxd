@@ -72,6 +72,10 @@ cdef inline View view_of(const Member* member, int array) noexcept nogil:
     return View(member.data[array], member.call.layout.rows[array], member.call.layout.cols[array], REAL_BYTES)
 
 
+cdef inline bint has_one_plain_rhs(const Call* call) noexcept nogil:
+    return call.layout.columns.count == 1 and not call.flags.transpose and not call.flags.conjugate
+
+
 cdef inline unsigned large_arrays(const Call* call) noexcept nogil:
     """The matrices and the right-hand sides."""
     cdef unsigned arrays = call.roles.rhs

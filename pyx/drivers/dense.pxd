@@ -136,10 +136,6 @@ cdef inline void store_results(Call* call, int array, Py_ssize_t member, int cou
     report(call, member, info)
 
 
-cdef inline bint has_one_plain_rhs(const Call* call) noexcept nogil:
-    return call.layout.columns.count == 1 and not call.flags.transpose and not call.flags.conjugate
-
-
 cdef inline Interleaved dense_room(vec* scratch, int n) noexcept nogil:
     """For groups that do not fit the registers. It lies before the lanes' own scratch."""
     return Interleaved(scratch - DENSE_SCRATCH_VECS + n, scratch - DENSE_SCRATCH_VECS, MOST_GROUPS, n + n * n)

@@ -5,8 +5,8 @@ from pyx.drivers.body cimport MOST_GROUPS, SHORT_LINE, Body, Group, Interleaved,
 from pyx.drivers.dense cimport DENSE_SCRATCH_VECS, DENSE_SIZE
 from pyx.drivers.readahead cimport Readahead, plan_readahead, read_ahead, restart_readahead
 from pyx.runtime.call cimport Call
-from pyx.simd.blocks cimport point_lanes, transfer
-from pyx.simd.lanes cimport DOTS, UNROLLED_SIZE, any_failed, conjugate_all, fill_identity, fill_nan, transpose_vecs
+from pyx.simd.blocks cimport point_lanes, transfer_in_line
+from pyx.simd.lanes cimport DOTS, UNROLLED_SIZE, any_failed, conjugate_all, fill_nan, transpose_vecs
 from pyx.simd.numbers cimport COMPLEX, ITEM_BYTES, within
 from pyx.simd.transposes cimport Lines, store_integers
 from pyx.simd.vector cimport LANES, PLANES, QUAD, choose, rarely, splat, vec
@@ -51,29 +51,50 @@ cdef inline void move_lanes(
     cdef Py_ssize_t row = group.call.layout.rows[array], col = group.call.layout.cols[array], i, j
     cdef const Lines* lines = &group.lines[array]
     if ld == n and (n == 1 or row == n * col):
-        transfer(storing, lines, offset, row if n == 1 else col, m * n, vec_rows(a, 1))
+        transfer_in_line(storing, lines, offset, row if n == 1 else col, m * n, vec_rows(a, 1))
     elif col == m * row and m <= SHORT_LINE and n <= SHORT_LINE and m * PLANES % QUAD:
         if storing:
             transpose_vecs(group.spare, m, a, ld, m, n)
-        transfer(storing, lines, offset, row, m * n, vec_rows(group.spare, 1))
+        transfer_in_line(storing, lines, offset, row, m * n, vec_rows(group.spare, 1))
         if not storing:
             transpose_vecs(a, ld, group.spare, m, n, m)
     elif row == ITEM_BYTES:
         for j in range(n):
-            transfer(storing, lines, offset + j * col, row, m, vec_rows(a + j, ld))
+            transfer_in_line(storing, lines, offset + j * col, row, m, vec_rows(a + j, ld))
     else:
         for i in range(m):
-            transfer(storing, lines, offset + i * row, col, n, vec_rows(a + i * ld, 1))
+            transfer_in_line(storing, lines, offset + i * row, col, n, vec_rows(a + i * ld, 1))
+
+
+cdef void load_lanes(
+    Group* group, int array, Py_ssize_t offset, Py_ssize_t m, Py_ssize_t n, vec* a, Py_ssize_t ld
+) noexcept nogil:
+    move_lanes(False, group, array, offset, m, n, a, ld)
+
+
+cdef void store_lanes(
+    Group* group, int array, Py_ssize_t offset, Py_ssize_t m, Py_ssize_t n, vec* a, Py_ssize_t ld
+) noexcept nogil:
+    move_lanes(True, group, array, offset, m, n, a, ld)
+
+
+cdef inline void load_small_groups(Group* groups, Py_ssize_t count, int n) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(count):
+        move_lanes(False, groups + index, 0, 0, n, n, groups[index].a, n)
 
 
 cdef void load_groups(Group* groups, Interleaved matrices, Readahead* ahead) noexcept nogil:
     cdef Py_ssize_t m = groups.call.layout.m, n = groups.call.layout.n, index
-    for index in range(0 if groups.call.streaming else matrices.groups):
-        move_lanes(False, groups + index, 0, 0, m, n, groups[index].a, lane_ld(n))
-
-
-cdef void store_lanes(Group* group, int array, Py_ssize_t m, Py_ssize_t n, vec* a, Py_ssize_t ld) noexcept nogil:
-    move_lanes(True, group, array, 0, m, n, a, ld)
+    if m == n == 2:
+        load_small_groups(groups, matrices.groups, 2)
+    elif m == n == 3:
+        load_small_groups(groups, matrices.groups, 3)
+    elif m == n == 4:
+        load_small_groups(groups, matrices.groups, 4)
+    elif not groups.call.streaming:
+        for index in range(matrices.groups):
+            load_lanes(groups + index, 0, 0, m, n, groups[index].a, lane_ld(n))
 
 
 cdef void solve_group(Group* group, SolveInLanes solve) noexcept nogil:
@@ -82,11 +103,8 @@ cdef void solve_group(Group* group, SolveInLanes solve) noexcept nogil:
     cdef const Loop* columns = &call.layout.columns
     cdef Py_ssize_t n = call.layout.n, extent = columns.extents[columns.depth - 1], first = 0, left = extent, nrhs
     while first < columns.count:
-        nrhs = n if call.rhs < 0 else min(<Py_ssize_t>LANE_COLUMNS, left)
-        if call.rhs < 0:
-            fill_identity(group.x, n, 0, n)
-        else:
-            move_lanes(False, group, call.rhs, offset_of(columns, call.rhs, first), n, nrhs, group.x, nrhs)
+        nrhs = min(<Py_ssize_t>LANE_COLUMNS, left)
+        load_lanes(group, call.rhs, first and offset_of(columns, call.rhs, first), n, nrhs, group.x, nrhs)
         if COMPLEX and call.flags.conjugate:
             conjugate_all(group.x, n * nrhs)
         solve(group, group.x, nrhs)
@@ -94,7 +112,7 @@ cdef void solve_group(Group* group, SolveInLanes solve) noexcept nogil:
             conjugate_all(group.x, n * nrhs)
         if rarely(any_failed(group.info)):
             fill_nan(group.x, n * nrhs, group.info)
-        move_lanes(True, group, call.solution, offset_of(columns, call.solution, first), n, nrhs, group.x, nrhs)
+        store_lanes(group, call.solution, first and offset_of(columns, call.solution, first), n, nrhs, group.x, nrhs)
         first, left = first + nrhs, left - nrhs or extent
 
 

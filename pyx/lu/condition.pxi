@@ -5,7 +5,6 @@ from pyx.drivers.body cimport Group, Interleaved, Member, lane_ld
 from pyx.drivers.drivers cimport copy_matrix, load_groups
 from pyx.drivers.readahead cimport Readahead
 from pyx.runtime.call cimport Call
-from pyx.simd.lanes cimport fill_identity
 from pyx.simd.numbers cimport constant, largest_lane, magnitude, make, modulus, pick, scaled, unit_scale, within
 from pyx.simd.transposes cimport store_reals
 from pyx.simd.vector cimport LANES, choose, equal, greater, lane, larger, loose_real, plane, real, splat, spread, vec
@@ -30,7 +29,7 @@ cdef inline plane reciprocal_condition(plane norm, plane inverse_norm) noexcept 
     return choose(equal(norm, norm), value, norm)
 
 
-cdef plane norm_of(View a, Py_ssize_t n, bint in_lanes) noexcept nogil:
+cdef inline plane norm_of(View a, Py_ssize_t n, bint in_lanes) noexcept nogil:
     """Of a matrix in each lane, or of one work array, whose padding is zeros or repeats a column."""
     cdef plane norm = splat(0), total
     cdef Py_ssize_t step = 1 if in_lanes else LANES, i, j
@@ -45,7 +44,7 @@ cdef plane norm_of(View a, Py_ssize_t n, bint in_lanes) noexcept nogil:
     return total
 
 
-cdef plane normalise(View a, Py_ssize_t n, bint in_lanes) noexcept nogil:
+cdef inline plane normalise(View a, Py_ssize_t n, bint in_lanes) noexcept nogil:
     """Scale to a largest element near 1, so that neither norm overflows needlessly. Return the norm then."""
     cdef Py_ssize_t step = 1 if in_lanes else LANES, i, j
     cdef plane largest = splat(0)
@@ -70,8 +69,7 @@ cdef void factor_normalised(Group* groups, Interleaved matrices, Readahead* ahea
 
 cdef void rcond_group(Group* group) noexcept nogil:
     cdef Py_ssize_t n = group.call.layout.n
-    fill_identity(group.x, n, 0, n)
-    solve_in_lanes(group, group.x, n)
+    invert_group(group)
     store_reals(&group.lines[1], reciprocal_condition(group.extra[n].re, norm_of(lane_view(group.x, n), n, True)))
 
 

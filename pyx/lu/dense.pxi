@@ -3,10 +3,10 @@
 # group with one that is not, or that is suspect, is done again by the general route.
 # Uses: determinants.pxi, elimination.pxi, solves.pxi, suspects.pxi
 
-from pyx.drivers.body cimport MOST_GROUPS, Interleaved
+from pyx.drivers.body cimport MOST_GROUPS, Interleaved, has_one_plain_rhs
 from pyx.drivers.dense cimport (
-    DENSE_SIZE, MOST_PAIRED, dense_member, dense_room, has_one_plain_rhs, move_dense_integers, move_square, move_vector,
-    report, store_results,
+    DENSE_SIZE, MOST_PAIRED, dense_member, dense_room, move_dense_integers, move_square, move_vector, report,
+    store_results,
 )
 from pyx.drivers.drivers cimport run_groups
 from pyx.lu.diagonal cimport Determinant, determinant_log, determinant_sign, determinant_value

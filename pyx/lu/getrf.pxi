@@ -12,7 +12,7 @@ cdef void getrf_group(Group* group) noexcept nogil:
     cdef const Layout* layout = &group.call.layout
     cdef Py_ssize_t k = min(layout.m, layout.n)
     find_zero_pivots(group)
-    store_lanes(group, 1, layout.m, layout.n, group.a, lane_ld(layout.n))
+    store_lanes(group, 1, 0, layout.m, layout.n, group.a, lane_ld(layout.n))
     count_from_one(<plane*>group.extra, k)
     move_integers(True, &group.lines[2], layout.rows[2], k, <plane*>group.extra)
 

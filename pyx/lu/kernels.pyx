@@ -22,7 +22,7 @@ include "dense.pxi"
 BODIES = {
     "getrf": export(Body(NULL, True, factor_groups, getrf_group, getrf_dense, getrf_member, True, factoring_bytes)),
     "gesv": export(Body(NULL, True, factor_groups, gesv_group, gesv_dense, gesv_member, True, factoring_bytes)),
-    "inv": export(Body(NULL, True, factor_groups, gesv_group, inv_dense, gesv_member, True, factoring_bytes)),
+    "inv": export(Body(NULL, True, factor_groups, inv_group, inv_dense, gesv_member, True, factoring_bytes)),
     "det": export(Body(NULL, True, factor_for_det, det_group, det_dense, det_member, True, factoring_bytes)),
     "slogdet": export(
         Body(NULL, True, factor_for_det, slogdet_group, det_dense, slogdet_member, True, factoring_bytes)

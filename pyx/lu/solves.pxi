@@ -1,9 +1,10 @@
 # The bodies of `solve`, `inv` and `lu_solve`. The swaps come before the substitutions, or after them for a transpose.
 # Uses: elimination.pxi, factors.pxi, lapack.pxi, tiles.pxi
 
-from pyx.drivers.body cimport Group, Member
-from pyx.drivers.drivers cimport solve_group, solve_member
-from pyx.simd.vector cimport PLANES, plane, real, vec
+from pyx.drivers.body cimport Group, Member, has_one_plain_rhs
+from pyx.drivers.drivers cimport move_column, solve_group, solve_member, store_lanes
+from pyx.simd.lanes cimport UNROLLED_SIZE, any_failed, fill_identity, fill_nan
+from pyx.simd.vector cimport PLANES, plane, rarely, real, vec
 from pyx.simd.views cimport View
 from pyx.triangular.kernels cimport (
     Triangle, check_given, check_group, check_streamed, offer_to_lapack, substitute_group, substitute_member,
@@ -27,6 +28,12 @@ cdef void permute_group(const Group* group, vec* x, Py_ssize_t nrhs, bint backwa
 
 cdef void solve_in_lanes(Group* group, vec* x, Py_ssize_t nrhs) noexcept nogil:
     cdef bint transpose = group.call.flags.transpose
+    if group.call.layout.n == 2 and not transpose:
+        solve_lanes(group.a, 2, <plane*>group.extra, x, nrhs)
+        return
+    if group.call.layout.n == 3 and not transpose:
+        solve_lanes(group.a, 3, <plane*>group.extra, x, nrhs)
+        return
     if not transpose:
         permute_group(group, x, nrhs, False)
     substitute_group(group, Triangle(False, not transpose, transpose), True, x, nrhs)
@@ -37,16 +44,67 @@ cdef void solve_in_lanes(Group* group, vec* x, Py_ssize_t nrhs) noexcept nogil:
         check_group(group, x, nrhs)
 
 
+cdef inline void solve_small_of(Group* group, int n) noexcept nogil:
+    cdef vec[UNROLLED_SIZE] x
+    move_column(False, group, group.call.rhs, n, x)
+    solve_lanes(group.a, n, <plane*>group.extra, x, 1)
+    move_column(True, group, group.call.solution, n, x)
+
+
+cdef void solve_factored(Group* group) noexcept nogil:
+    cdef Py_ssize_t n = group.call.layout.n if has_one_plain_rhs(group.call) else 0
+    if n == 2:
+        solve_small_of(group, 2)
+    elif n == 3:
+        solve_small_of(group, 3)
+    elif n == 4:
+        solve_small_of(group, 4)
+    else:
+        solve_group(group, solve_in_lanes)
+
+
+cdef inline void invert_small_of(Group* group, int n) noexcept nogil:
+    cdef vec[UNROLLED_SIZE * UNROLLED_SIZE] x
+    cdef int index
+    fill_identity(x, n, 0, n)
+    solve_lanes(group.a, n, <plane*>group.extra, x, n)
+    for index in range(n * n):
+        group.x[index] = x[index]
+
+
+cdef void invert_group(Group* group) noexcept nogil:
+    """Into `group.x`."""
+    cdef Py_ssize_t n = group.call.layout.n
+    if n == 2:
+        invert_small_of(group, 2)
+    elif n == 3:
+        invert_small_of(group, 3)
+    elif n == 4:
+        invert_small_of(group, 4)
+    else:
+        fill_identity(group.x, n, 0, n)
+        solve_in_lanes(group, group.x, n)
+
+
+cdef void inv_group(Group* group) noexcept nogil:
+    cdef Py_ssize_t n = group.call.layout.n
+    find_zero_pivots(group)
+    invert_group(group)
+    if rarely(any_failed(group.info)):
+        fill_nan(group.x, n * n, group.info)
+    store_lanes(group, 1, 0, n, n, group.x, n)
+
+
 cdef void gesv_group(Group* group) noexcept nogil:
     find_zero_pivots(group)
-    solve_group(group, solve_in_lanes)
+    solve_factored(group)
 
 
 cdef void getrs_group(Group* group) noexcept nogil:
     if not group.call.streaming:
         find_zero_pivots(group)
     load_lane_pivots(group)
-    solve_group(group, solve_in_lanes)
+    solve_factored(group)
 
 
 cdef void swap_elements(View x, Py_ssize_t nrhs, const int* pivots, Py_ssize_t n, bint backwards) noexcept nogil:

@@ -52,7 +52,7 @@ cdef inline void store_lane_factor(
             past = past + splat(1)
     if any_failed(group.info):
         fill_nan(group.x, m * n, group.info)
-    store_lanes(group, array_of(group.call, factor), m, n, group.x, n)
+    store_lanes(group, array_of(group.call, factor), 0, m, n, group.x, n)
 
 
 cdef void unpack_group(Group* group) noexcept nogil:

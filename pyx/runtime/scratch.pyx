@@ -5,7 +5,6 @@ cimport numpy as cnp
 cnp.import_array()
 
 cdef enum:
-    LEAST_KEPT_BYTES = 64 << 10  # malloc reuses smaller blocks itself
     MOST_KEPT_BYTES = 16 << 20
 
 cdef cnp.ndarray kept = None
@@ -15,7 +14,7 @@ cdef cnp.ndarray take_scratch(cnp.npy_intp size):
     global kept
     cdef cnp.ndarray scratch = kept
     size += 64
-    if scratch is not None and LEAST_KEPT_BYTES <= size <= cnp.PyArray_DIM(scratch, 0):
+    if scratch is not None and size <= cnp.PyArray_DIM(scratch, 0):
         kept = None
         return scratch
     return cnp.PyArray_EMPTY(1, &size, cnp.NPY_BYTE, 0)  # NumPy asks for huge pages, and raises MemoryError
@@ -23,5 +22,5 @@ cdef cnp.ndarray take_scratch(cnp.npy_intp size):
 
 cdef void keep_scratch(cnp.ndarray scratch, int threads) noexcept:
     global kept
-    if LEAST_KEPT_BYTES <= cnp.PyArray_DIM(scratch, 0) <= MOST_KEPT_BYTES + threads * <Py_ssize_t>GAP_BYTES:
+    if cnp.PyArray_DIM(scratch, 0) <= MOST_KEPT_BYTES + threads * <Py_ssize_t>GAP_BYTES:
         kept = scratch

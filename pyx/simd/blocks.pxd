@@ -1,9 +1,9 @@
 # The building blocks that are too large to repeat in every kernel.
 
 from pyx.core.loops cimport Loop
-from pyx.simd.numbers cimport COMPLEX
-from pyx.simd.transposes cimport Lines
-from pyx.simd.vector cimport VECTOR_BYTES
+from pyx.simd.numbers cimport COMPLEX, ITEM_BYTES
+from pyx.simd.transposes cimport Lines, move_adjacent, move_contiguous
+from pyx.simd.vector cimport LANES, PLANES, QUAD, VECTOR_BYTES
 from pyx.simd.views cimport View
 
 cdef enum:
@@ -21,9 +21,16 @@ cdef Py_ssize_t point_lanes(
     Lines* lines, char* base, const Loop* loop, int array, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil
 
-# Element `index` of every line, at `offset + index * step`, is row `index` of the work array.
-cdef void load_run(const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work) noexcept nogil
-cdef void store_run(const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work) noexcept nogil
+# Element `index` of every line, at `offset + index * step`, is row `index` of a work array. That comes in its parts,
+# because a struct would pass through memory, and reading it back would cost more than a short run.
+cdef void load_rows_of(
+    const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, char* data, Py_ssize_t row,
+    Py_ssize_t imag,
+) noexcept nogil
+cdef void store_rows_of(
+    const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, char* data, Py_ssize_t row,
+    Py_ssize_t imag,
+) noexcept nogil
 
 # The same, a real at a time, for imaginary parts that lie `imag` bytes on.
 cdef void move_scattered(
@@ -39,6 +46,18 @@ cdef void subtract_product(
 ) noexcept nogil
 
 
+cdef inline void load_run(
+    const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work
+) noexcept nogil:
+    load_rows_of(lines, offset, step, length, work.data, work.row, work.imag)
+
+
+cdef inline void store_run(
+    const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work
+) noexcept nogil:
+    store_rows_of(lines, offset, step, length, work.data, work.row, work.imag)
+
+
 cdef inline void transfer(
     bint storing, const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work
 ) noexcept nogil:
@@ -46,3 +65,15 @@ cdef inline void transfer(
         store_run(lines, offset, step, length, work)
     else:
         load_run(lines, offset, step, length, work)
+
+
+cdef inline void transfer_in_line(
+    bint storing, const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work
+) noexcept nogil:
+    """The common cases without a call, so that a constant length unrolls them."""
+    if lines.stride == ITEM_BYTES and lines.count == LANES:
+        move_adjacent(storing, lines.base + offset, LANES, step, length, work)
+    elif step == ITEM_BYTES and length * PLANES >= QUAD:
+        move_contiguous(storing, lines, lines.base + offset, length * PLANES, PLANES, work)
+    else:
+        transfer(storing, lines, offset, step, length, work)

@@ -93,11 +93,15 @@ cdef inline void move_run(
         move_spaced(storing, lines, base, step, length, work)
 
 
-cdef void load_run(const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work) noexcept nogil:
-    move_run(False, lines, offset, step, length, work)
-
-
-cdef void store_run(
-    const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, View work
+cdef void load_rows_of(
+    const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, char* data, Py_ssize_t row,
+    Py_ssize_t imag,
 ) noexcept nogil:
-    move_run(True, lines, offset, step, length, work)
+    move_run(False, lines, offset, step, length, View(data, row, REAL_BYTES, imag))
+
+
+cdef void store_rows_of(
+    const Lines* lines, Py_ssize_t offset, Py_ssize_t step, Py_ssize_t length, char* data, Py_ssize_t row,
+    Py_ssize_t imag,
+) noexcept nogil:
+    move_run(True, lines, offset, step, length, View(data, row, REAL_BYTES, imag))

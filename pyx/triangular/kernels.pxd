@@ -9,8 +9,8 @@ cdef enum:
     MAX_LANE_STREAM_SIZE = 256  # longer sums are rounded in blocks, which the lanes do not do
 
 cdef struct Triangle:
-    bint upper, unit  # after any transpose
-    bint transposed
+    unsigned char upper, unit  # after any transpose
+    unsigned char transposed
 
 # With the matrices of a group, which may stream. `whole` says that both of their triangles will be read.
 cdef void substitute_group(Group* group, Triangle t, bint whole, vec* x, Py_ssize_t nrhs) noexcept nogil

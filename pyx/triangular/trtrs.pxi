@@ -2,11 +2,11 @@
 
 from pyx.blas.blas_threads cimport enter_blas, leave_blas
 from pyx.blas.routines cimport Trsm, call_trsm, routine
-from pyx.drivers.body cimport Body, Group, Member, export
-from pyx.drivers.dense cimport DENSE_SIZE, DENSE_VECS, has_one_plain_rhs, move_square, move_vector, store_results
-from pyx.drivers.drivers cimport load_groups, solve_group, solve_member
+from pyx.drivers.body cimport Body, Group, Member, export, has_one_plain_rhs
+from pyx.drivers.dense cimport DENSE_SIZE, DENSE_VECS, move_square, move_vector, store_results
+from pyx.drivers.drivers cimport load_groups, move_column, solve_group, solve_member
 from pyx.runtime.call cimport Call, Flags
-from pyx.simd.lanes cimport first_zero_lanes
+from pyx.simd.lanes cimport UNROLLED_SIZE, first_zero_lanes
 from pyx.simd.vector cimport LANES, splat, vec
 from pyx.simd.views cimport View
 from pyx.triangular.substitution cimport substitute_lanes
@@ -29,24 +29,43 @@ cdef void solve_in_lanes(Group* group, vec* x, Py_ssize_t nrhs) noexcept nogil:
         check_group(group, x, nrhs)
 
 
+cdef inline void substitute_small(const Call* call, const vec* a, int n, vec* x) noexcept nogil:
+    if call.flags.upper:
+        substitute_lanes(a, n, 1, n, True, call.flags.unit, x, 1, 1)
+    else:
+        substitute_lanes(a, n, 1, n, False, call.flags.unit, x, 1, 1)
+
+
+cdef inline void solve_small_of(Group* group, int n) noexcept nogil:
+    cdef vec[UNROLLED_SIZE] x
+    group.info = splat(0) if group.call.flags.unit else first_zero_lanes(group.a, n, n)
+    move_column(False, group, 1, n, x)
+    substitute_small(group.call, group.a, n, x)
+    move_column(True, group, 2, n, x)
+
+
 cdef void finish_group(Group* group) noexcept nogil:
-    if not (group.call.streaming or group.call.flags.unit):
-        check_group(group, NULL, 0)
-    solve_group(group, solve_in_lanes)
+    cdef Py_ssize_t n = group.call.layout.n if has_one_plain_rhs(group.call) else 0
+    if n == 2:
+        solve_small_of(group, 2)
+    elif n == 3:
+        solve_small_of(group, 3)
+    elif n == 4:
+        solve_small_of(group, 4)
+    else:
+        if not (group.call.streaming or group.call.flags.unit):
+            check_group(group, NULL, 0)
+        solve_group(group, solve_in_lanes)
 
 
 cdef inline Py_ssize_t solve_dense_of(Call* call, Py_ssize_t first, Py_ssize_t stop, int n) noexcept nogil:
     cdef vec[DENSE_VECS] a
     cdef vec[DENSE_SIZE] x
-    cdef bint unit = call.flags.unit
     while first + LANES <= stop:
         move_square(False, call, 0, first, n, a)
         move_vector(False, call, 1, first, n, x)
-        if call.flags.upper:
-            substitute_lanes(a, n, 1, n, True, unit, x, 1, 1)
-        else:
-            substitute_lanes(a, n, 1, n, False, unit, x, 1, 1)
-        store_results(call, 2, first, n, x, splat(0) if unit else first_zero_lanes(a, n, n))
+        substitute_small(call, a, n, x)
+        store_results(call, 2, first, n, x, splat(0) if call.flags.unit else first_zero_lanes(a, n, n))
         first += LANES
     return first
 
