@@ -7,7 +7,7 @@ from gpulinalg._core.checks import Checked
 from gpulinalg._ops.cholesky.rules import POINV, POSV
 from gpulinalg._ops.lu.rules import GESV, INV
 
-_IS_POSITIVE = {"general": False, "gen": False, "pos": True, "positive definite": True}  # as SciPy spells them
+IS_POSITIVE = {"general": False, "gen": False, "pos": True, "positive definite": True}  # as SciPy spells them
 
 
 def solve(call: Call, *, assume_a: Any, left: bool, pivot: bool, vector: bool, check_errors: bool = True) -> Checked:
@@ -22,6 +22,6 @@ def inv(call: Call, *, assume_a: Any, check_errors: bool = True) -> Checked:
 
 
 def _is_positive(assume_a: Any) -> bool:
-    if not isinstance(assume_a, str) or assume_a not in _IS_POSITIVE:
-        raise ValueError(f"assume_a must be one of {', '.join(map(repr, _IS_POSITIVE))}; got {assume_a!r}")
-    return _IS_POSITIVE[assume_a]
+    if not isinstance(assume_a, str) or assume_a not in IS_POSITIVE:
+        raise ValueError(f"assume_a must be one of {', '.join(map(repr, IS_POSITIVE))}; got {assume_a!r}")
+    return IS_POSITIVE[assume_a]
