@@ -7,7 +7,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 import gpulinalg.torch as glt  # noqa: E402
-from gpulinalg.torch import _functions  # noqa: E402
+from gpulinalg._ops.solve import derivatives  # noqa: E402
 
 LIBRARIES = {"gpulinalg.torch": glt, "torch.linalg": torch.linalg}
 
@@ -42,5 +42,5 @@ def test_keeping_the_factors_of_solve(benchmark, monkeypatch, n, route):
     """`MAX_REFACTORED` is the largest size at which factoring again wins."""
     batch = min(100_000, 25_600_000 // n**2)
     benchmark.group = f"solve's backward pass, {batch:,} of n = {n}, float64"
-    monkeypatch.setattr(_functions, "MAX_REFACTORED", math.inf if route == "factor-again" else 0)
+    monkeypatch.setattr(derivatives, "MAX_REFACTORED", math.inf if route == "factor-again" else 0)
     measure(benchmark, glt, "solve", n, batch)

@@ -1,30 +1,30 @@
 """Lazy forms for Dask arrays, for batches beyond one machine's memory.
 
-Each function takes the options of its namesake in `gpulinalg`, apart from ``out``. The operands are Dask arrays of
-NumPy or CuPy chunks, or plain arrays. Batch axes keep their non-empty chunks, and a matrix axis is merged into one.
-Shapes, dtypes and devices are checked at once; an error over values is raised when the result is computed.
+Each batched function is here, and takes the options of its namesake in `gpulinalg`, apart from ``out``. The operands
+are Dask arrays of NumPy or CuPy chunks, or plain arrays. Batch axes keep their non-empty chunks, and a matrix axis is
+merged into one. Shapes, dtypes and devices are checked at once; an error over values is raised on computing.
 """
 
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask.array as da
 import numpy as np
 from dask.array.utils import meta_from_array
 
-import gpulinalg as gl
-from gpulinalg._core.errors import ShapeError, SingularMatrixError
+from gpulinalg._core.errors import FailedMemberError, ShapeError
 from gpulinalg._core.operands import adopt, spec_of
-from gpulinalg._core.operation import Array, Operation, bind
+from gpulinalg._core.operation import OPERATIONS, Array, Operation, bind
 from gpulinalg._core.optional import require_recent
+from gpulinalg._core.planning import predict
 from gpulinalg._core.spec import Spec
 from gpulinalg._cpu import threads
 
 require_recent(__name__, "dask")
 
-__all__ = ["det", "inv", "lu_factor", "lu_solve", "slogdet", "solve", "solve_ex", "solve_triangular"]
+__all__ = [name for name, operation in OPERATIONS.items() if operation.signature]
 
 
 def _lazy(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -65,23 +65,25 @@ def _without_empty_chunks(array: da.Array) -> da.Array:
 
 
 def _build(operation: Operation, arrays: dict[str, da.Array], options: dict[str, Any]) -> list[da.Array]:
+    signature = operation.signature
+    assert signature
     samples = [meta_from_array(array, ndim=1) for array in arrays.values()]
     specs = [Spec(x.shape, x.dtype, spec_of(sample).device) for x, sample in zip(arrays.values(), samples, strict=True)]
-    results = getattr(gl.meta, operation.name)(*specs, **options)
+    results = predict(operation.function, *specs, **options)
     results = results if operation.result_type else (results,)
 
     # Batch axes are labelled from the right, as they broadcast, by negative numbers.
-    batches = {}
+    batches, labels = {}, signature.resolved({name: array.ndim for name, array in arrays.items()}, options)
     labelled: list[Any] = []  # an array, then its labels, and so on
     for name, array in arrays.items():
-        core = 1 if name == "pivots" or (name == "B" and (options["vector"] or array.ndim == 1)) else 2
-        batches[name] = array.shape[:-core]
+        core = len(labels[name])
+        batches[name] = array.shape[: array.ndim - core]
         merged = array.rechunk(dict.fromkeys(range(array.ndim - core, array.ndim), -1))
         labelled += [merged, (*range(core - array.ndim, 0), *(len(labelled) + axis for axis in range(core)))]
     chunks, unified = da.unify_chunks(*labelled)
     labelled[::2] = unified
     axes = tuple(range(-max(map(len, batches.values())), 0))
-    matrices = np.broadcast_shapes(*(batch for name, batch in batches.items() if name != "B"))
+    matrices = np.broadcast_shapes(*(batch for name, batch in batches.items() if name != signature.rhs))
     own = [axis for axis in range(-len(matrices), 0) if matrices[axis] != 1]
     for axis in own:
         labelled += [da.arange(matrices[axis], chunks=(chunks[axis],)), (axis,)]
@@ -90,12 +92,9 @@ def _build(operation: Operation, arrays: dict[str, da.Array], options: dict[str,
     packed = da.blockwise(
         work, axes, *labelled, concatenate=True, meta=np.empty((0,) * len(axes)), token=operation.name
     )
-    fields = operation.result_type._fields if operation.result_type else ("result",)
     return [
-        _unpack_info(packed, part, spec, samples[0], own)
-        if field == "info"
-        else _unpack(packed, part, spec, samples[0])
-        for part, (field, spec) in enumerate(zip(fields, results, strict=True))
+        _unpack_info(packed, part, spec, samples[0], own) if name == "info" else _unpack(packed, part, spec, samples[0])
+        for part, (name, spec) in enumerate(zip(signature.results, results, strict=True))
     ]
 
 
@@ -124,8 +123,8 @@ def _run_chunk(name: str, options: dict[str, Any], own: list[int], *chunks: Arra
     operands, positions = chunks[: len(chunks) - len(own)], chunks[len(chunks) - len(own) :]
     try:
         with threads.alone():
-            results = getattr(gl, name)(*operands, **options)
-    except SingularMatrixError as error:
+            results = OPERATIONS[name].function(*operands, **options)
+    except FailedMemberError as error:
         raise _in_whole_array(error, dict(zip(own, positions, strict=True))) from None
     except ValueError as error:
         error.add_note(f"Indices count from the chunk whose first member is {[int(along[0]) for along in positions]}.")
@@ -133,19 +132,16 @@ def _run_chunk(name: str, options: dict[str, Any], own: list[int], *chunks: Arra
     return tuple(results) if isinstance(results, tuple) else (results,)
 
 
-def _in_whole_array(error: SingularMatrixError, positions: dict[int, np.ndarray]) -> SingularMatrixError:
+def _in_whole_array(error: FailedMemberError, positions: dict[int, np.ndarray]) -> FailedMemberError:
     index = list(error.index)
     for axis, along in positions.items():
         index[axis] = int(along[index[axis]])
     message = str(error).replace(str(list(error.index)), str(index), 1).replace("members failed", "in its chunk failed")
-    return SingularMatrixError(message, error.info, tuple(index))
+    return type(error)(message, error.info, tuple(index))
 
 
-solve = _lazy(gl.solve)
-solve_ex = _lazy(gl.solve_ex)
-lu_factor = _lazy(gl.lu_factor)
-lu_solve = _lazy(gl.lu_solve)
-solve_triangular = _lazy(gl.solve_triangular)
-inv = _lazy(gl.inv)
-det = _lazy(gl.det)
-slogdet = _lazy(gl.slogdet)
+globals().update({name: _lazy(OPERATIONS[name].function) for name in __all__})
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Callable[..., Any]: ...

@@ -3,21 +3,10 @@
 import numpy as np
 
 import gpulinalg as gl
+from gpulinalg._core.operation import OPERATIONS
 
-SOLVES = ("solve", "solve_ex", "lu_solve", "solve_triangular")
-LINALG = (
-    *SOLVES,
-    "lu_factor",
-    "lu_factor_ex",
-    "lu",
-    "lu_unpack",
-    "lu_slogdet",
-    "inv",
-    "inv_ex",
-    "det",
-    "slogdet",
-    "rcond",
-)
+LINALG = [name for name, operation in OPERATIONS.items() if operation.signature]
+SOLVES = [name for name in LINALG if OPERATIONS[name].signature.rhs]
 
 
 def normal(shape, dtype=np.float64, seed=0):
@@ -32,12 +21,15 @@ def matrices(batch, n, dtype=np.float64):
     return A
 
 
-def call(name, batch=(5,), n=3, dtype=np.float64, sides=None):
+def call(name, batch=(5,), n=3, dtype=np.float64, rhs=None):
     """The operands and options of one call."""
     A = matrices(batch, n, dtype)
-    operands = list(gl.lu_factor(A)) if name in ("lu_solve", "lu_unpack", "lu_slogdet") else [A]
+    if OPERATIONS[name].family == "cholesky":
+        A = A @ A.conj().mT
+    factor = {"LU": gl.lu_factor, "L": gl.cholesky}.get(OPERATIONS[name].operands[0])
+    operands = list(parts(factor(A))) if factor else [A]
     if name in SOLVES:
-        operands.append(normal((*batch, n, 2) if sides is None else sides, dtype))
+        operands.append(normal((*batch, n, 2) if rhs is None else rhs, dtype))
     return operands, {"upper": False} if name == "solve_triangular" else {}
 
 

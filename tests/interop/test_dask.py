@@ -37,6 +37,14 @@ def test_results_match_the_plain_functions(name, batch):
     check(name, *call(name, batch, dtype=np.complex64))
 
 
+@pytest.mark.parametrize("p_indices", [False, True])
+@pytest.mark.parametrize("shape", [(5, 4, 2), (3, 1, 2, 5)])
+def test_oblong_factors_and_row_indices(shape, p_indices):
+    A = normal(shape)
+    check("lu", [A], {"p_indices": p_indices})
+    check("lu_unpack", gl.lu_factor(A), {"p_indices": p_indices})
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", gld.__all__)
 def test_cupy_chunks(name):
@@ -45,7 +53,7 @@ def test_cupy_chunks(name):
 
 @pytest.mark.parametrize("name", ["solve_ex", "lu_solve"])
 @pytest.mark.parametrize(
-    ("batch", "sides", "options"),
+    ("batch", "rhs", "options"),
     [
         ((), (5, 3, 2), {}),
         ((5,), (3,), {}),
@@ -54,8 +62,8 @@ def test_cupy_chunks(name):
         ((), (0, 3, 2), {}),
     ],
 )
-def test_broadcasting(name, batch, sides, options):
-    check(name, call(name, batch, sides=sides)[0], options)
+def test_broadcasting(name, batch, rhs, options):
+    check(name, call(name, batch, rhs=rhs)[0], options)
 
 
 def test_operands_may_be_plain_or_chunked_differently():
@@ -169,7 +177,7 @@ def test_a_filtered_batch_computes_the_shape_that_it_declares(name, survivors):
 
 @pytest.mark.parametrize("name", ["solve_ex", "lu_solve"])
 @pytest.mark.parametrize(
-    ("batch", "sides"),
+    ("batch", "rhs"),
     [
         ((1, 3), (4, 3)),
         ((4, 1), (1, 3)),
@@ -181,8 +189,8 @@ def test_a_filtered_batch_computes_the_shape_that_it_declares(name, survivors):
     ],
     ids=str,
 )
-def test_empty_chunks_may_lie_along_any_axis(name, batch, sides):
-    operands, options = call(name, batch, sides=(*sides, 3, 1))
+def test_empty_chunks_may_lie_along_any_axis(name, batch, rhs):
+    operands, options = call(name, batch, rhs=(*rhs, 3, 1))
     rng = np.random.default_rng(0)
     for _ in range(3):
         chunks = [

@@ -12,9 +12,10 @@ from tests.interop.systems import LINALG, SOLVES, assert_same, call, matrices, n
 torch = pytest.importorskip("torch")
 
 import gpulinalg.torch as glt  # noqa: E402
-from gpulinalg.torch import _functions  # noqa: E402
+from gpulinalg._ops.solve import derivatives  # noqa: E402
 
 DIFFERENTIABLE = ("solve", "solve_ex", "solve_triangular", "inv", "inv_ex", "det", "slogdet")
+DIFFERENTIABLE += ("cholesky", "cholesky_ex", "cholesky_solve", "cholesky_inverse")
 both_kinds = pytest.mark.parametrize("dtype", [np.float64, np.complex128])
 gradcheck = functools.partial(torch.autograd.gradcheck, fast_mode=True)
 gradgradcheck = functools.partial(torch.autograd.gradgradcheck, fast_mode=True)
@@ -29,8 +30,13 @@ def seeded():
 def either_route(request, monkeypatch):
     """The backward passes of large matrices differ, and are tried on small ones."""
     if request.param == "large":
-        monkeypatch.setattr(_functions, "MAX_REFACTORED", 0)
-        monkeypatch.setattr(_functions, "MAX_SOLVED_INVERSE", 0)
+        monkeypatch.setattr(derivatives, "MAX_REFACTORED", 0)
+        monkeypatch.setattr(derivatives, "MAX_SOLVED_INVERSE", 0)
+
+
+def kept_hermitian(function):
+    """A gradient by a Hermitian matrix holds for the changes that keep it so."""
+    return lambda A, *others: function((A + A.mH) / 2, *others)
 
 
 def tensors(arrays, grad=False):
@@ -103,7 +109,7 @@ def test_inductor_accepts_the_layouts():
 @pytest.mark.usefixtures("either_route")
 @pytest.mark.parametrize("left", [True, False])
 @pytest.mark.parametrize(
-    ("batch", "sides", "vector"),
+    ("batch", "rhs", "vector"),
     [
         ((), (3, 3), False),
         ((2,), (3,), False),
@@ -112,8 +118,8 @@ def test_inductor_accepts_the_layouts():
         ((1, 2), (4, 1, 3), True),
     ],
 )
-def test_solve_gradients(batch, sides, vector, left, dtype):
-    operands = tensors(call("solve", batch, dtype=dtype, sides=sides)[0], grad=True)
+def test_solve_gradients(batch, rhs, vector, left, dtype):
+    operands = tensors(call("solve", batch, dtype=dtype, rhs=rhs)[0], grad=True)
     function = functools.partial(glt.solve, left=left, vector=vector)
     assert gradcheck(function, operands)
     assert gradgradcheck(function, operands)
@@ -123,7 +129,7 @@ def test_solve_gradients(batch, sides, vector, left, dtype):
 @pytest.mark.parametrize("flags", list(itertools.product([False, True], repeat=5)), ids=str)
 def test_solve_triangular_gradients(flags, dtype):
     options = dict(zip(["upper", "left", "unitriangular", "adjoint", "vector"], flags, strict=True))
-    operands = tensors(call("solve", (2, 1), dtype=dtype, sides=(2, 3) if flags[-1] else (2, 3, 3))[0], grad=True)
+    operands = tensors(call("solve", (2, 1), dtype=dtype, rhs=(2, 3) if flags[-1] else (2, 3, 3))[0], grad=True)
     assert gradcheck(functools.partial(glt.solve_triangular, **options), operands)
 
 
@@ -134,6 +140,7 @@ def test_solve_triangular_gradients(flags, dtype):
 def test_first_and_second_derivatives(name, batch, dtype):
     operands, options = call(name, batch, dtype=dtype)
     function, operands = functools.partial(getattr(glt, name), **options), tensors(operands, grad=True)
+    function = kept_hermitian(function) if name in ("cholesky", "cholesky_ex") else function
     assert gradcheck(function, operands, check_batched_grad=False)
     if name == "det":
         with pytest.raises(NotImplementedError, match="det has no second derivative"):
@@ -188,9 +195,9 @@ def test_vmap(name):
 
 
 @pytest.mark.parametrize("dims", [(0, None), (None, 0), (0, 0)])
-@pytest.mark.parametrize(("batch", "sides"), [((), (3,)), ((2,), (3,)), ((), (2, 3, 3)), ((2, 1), (5, 3, 1))])
-def test_vmap_with_broadcasting(batch, sides, dims):
-    A, B = tensors([matrices((3, *batch), 3), normal((3, *sides))])
+@pytest.mark.parametrize(("batch", "rhs"), [((), (3,)), ((2,), (3,)), ((), (2, 3, 3)), ((2, 1), (5, 3, 1))])
+def test_vmap_with_broadcasting(batch, rhs, dims):
+    A, B = tensors([matrices((3, *batch), 3), normal((3, *rhs))])
     members = [[x[0 if dim is None else i] for x, dim in zip((A, B), dims, strict=True)] for i in range(3)]
     expected = [torch.stack(part) for part in zip(*(glt.solve_ex(*member) for member in members), strict=True)]
     results = torch.vmap(glt.solve_ex, dims)(*(x[0] if dim is None else x for x, dim in zip((A, B), dims, strict=True)))
@@ -243,6 +250,8 @@ def test_errors():
         glt.solve(A, [1, 2])
     with pytest.raises(TypeError, match="solve_triangular: upper must be True or False"):
         glt.solve_triangular(A, b, upper="L")
+    with pytest.raises(TypeError, match="solve: strategy must be a string; got None"):
+        glt.solve(A, b, strategy=None)
 
 
 @pytest.mark.skipif(not hasattr(torch.Tag, "cudagraph_unsafe"), reason="this PyTorch has no such tag")

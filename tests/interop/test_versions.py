@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import gpulinalg as gl
-from gpulinalg import _run
+from gpulinalg._core import route
 from gpulinalg._core.optional import OLDEST
 
 USES = {
@@ -38,7 +38,7 @@ def test_the_extras_declare_them():
 )
 def test_an_older_library_is_refused_on_use(name, too_old, monkeypatch):
     library = pytest.importorskip(name)
-    _run.forget_plans()
+    route.forget_plans()
     monkeypatch.setattr(library, "__version__", too_old)
     with pytest.raises(ImportError, match=f"needs {name} {OLDEST[name]} or later; found {re.escape(too_old)}"):
         USES[name](library)

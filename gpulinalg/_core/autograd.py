@@ -1,4 +1,8 @@
-"""Makes a ``torch.library`` operator of a function, its shape rule and its gradient."""
+"""Makes a ``torch.library`` operator of a function, its shape rule and its gradient.
+
+Only `gpulinalg.torch` and the families' `derivatives` import this. Gradients follow PyTorch's convention for complex
+numbers, and call the operators, so they have gradients too.
+"""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -9,6 +13,8 @@ from torch import Tensor
 
 from gpulinalg._core.errors import DeviceError
 from gpulinalg._core.foreign.torch import tensor_layout
+from gpulinalg._core.operation import OPERATIONS
+from gpulinalg._core.signature import RHS, Signature
 from gpulinalg._core.spec import Spec
 
 # At some size, dtype or option each operator waits, calls cuBLAS or takes temporaries from CuPy, and a tag holds for
@@ -16,23 +22,33 @@ from gpulinalg._core.spec import Spec
 _NOT_FOR_COMPILED_GRAPHS = {"tags": (torch.Tag.cudagraph_unsafe,)} if hasattr(torch.Tag, "cudagraph_unsafe") else {}
 _FUNCTIONS: dict[str, Any] = {}  # each operator's ``autograd.Function``
 
+OPERATORS: dict[str, "Operator"] = {}
+
 
 class Gradient(NamedTuple):
-    saves: Callable[[Sequence[Tensor], Sequence[Tensor]], Sequence[Tensor]]  # picks from the operands and results
     backward: Callable[..., tuple[Tensor | None, ...]]  # gets the context, then a gradient for each result
+    saves: tuple[str, ...]  # operands and results, as the signature names them
+    forward: Callable[..., Any] | None = None  # gets the operator and its arguments, and may call another in its place
 
 
 class Operator:
     """The positional parameters of `kernel` are the tensors, and its keyword-only ones the options."""
 
     def __init__(
-        self, kernel: Callable[..., Any], rule: Callable[..., Any], results: int, gradient: Gradient | None = None
+        self,
+        kernel: Callable[..., Any],
+        rule: Callable[..., Any],
+        signature: Signature,
+        gradient: Gradient | None = None,
+        lacks: str = "",
     ) -> None:
+        """`lacks` says what the user misses where there is no gradient."""
         self.name, self._kernel, self._rule, self._gradient = kernel.__name__, kernel, rule, gradient
+        self._signature, self._lacks = signature, lacks or f"{self.name} has no gradient"
         parameters = [parameter for name, parameter in inspect.signature(kernel).parameters.items() if name != "out"]
-        self.signature = inspect.Signature(parameters)
-        self.operands = [parameter.name for parameter in parameters if parameter.kind is not parameter.KEYWORD_ONLY]
-        options = list(map(_declare, parameters[len(self.operands) :]))
+        self.parameters, self.operands = inspect.Signature(parameters), list(signature.operands)
+        self._defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
+        options, results = list(map(_declare, parameters[len(self.operands) :])), len(signature.results)
         declared = [f"Tensor {name}" for name in self.operands] + (["*", *options] if options else [])
         returns = "Tensor" if results == 1 else f"({', '.join(['Tensor'] * results)})"
         schema = f"({', '.join(declared)}) -> {returns}"
@@ -43,7 +59,7 @@ class Operator:
         definition.register_vmap(self._vmap)
         definition.register_autograd(self._backward, setup_context=self._setup)
         self.op = getattr(torch.ops.gpulinalg, self.name).default
-        _FUNCTIONS[self.name] = self._differentiable()
+        _FUNCTIONS[self.name], OPERATORS[self.name] = self._differentiable(), self
 
     def __call__(self, *operands: Tensor, **options: Any) -> Any:
         return _apply(self.name, options, *operands)
@@ -70,17 +86,19 @@ class Operator:
             torch.empty(shape, dtype=x.dtype, device="meta") for shape, x in zip(shapes.values(), operands, strict=True)
         ]
         wanted = _parts(self._rule(*members, **options))
-        if len(shapes.get("B", ())) == 1:
+        ndims, rhs = {name: len(shape) for name, shape in shapes.items()}, self._signature.rhs
+        if self._signature.is_vector(ndims, options):
             options["vector"] = True
-        vectors = ("pivots", "B") if options.get("vector") else ("pivots",)
-        ranks = {name: len(shape) - (1 if name in vectors else 2) for name, shape in shapes.items()}
+        labels = self._signature.resolved(ndims, options)
+        ranks = {name: ndim - len(labels[name]) for name, ndim in ndims.items()}
         aligned = [
             x[(slice(None), *[None] * (max(ranks.values()) - ranks[name]))] if mapped[name] else x
             for name, x in zip(self.operands, operands, strict=True)
         ]
         results = _parts(self.op(*aligned, **options))
-        # What follows a solution, such as info, depends on the matrix alone.
-        varies = [index == 0 or "B" not in mapped or mapped["A"] for index in range(len(results))]
+        # What is no solution, such as info, does not depend on the right-hand sides.
+        matrix_varies = any(is_mapped for name, is_mapped in mapped.items() if name != rhs)
+        varies = [matrix_varies or RHS in axes for axes in self._signature.results.values()]
         results = tuple(
             result.reshape(info.batch_size, *spec.shape) if vary else result
             for result, spec, vary in zip(results, wanted, varies, strict=True)
@@ -88,18 +106,17 @@ class Operator:
         return (results[0], 0) if len(results) == 1 else (results, tuple(0 if vary else None for vary in varies))
 
     def _setup(self, ctx: Any, inputs: Sequence[Tensor], output: Any, keyword_only_inputs: Any = None) -> None:
-        ctx.options = keyword_only_inputs
+        ctx.options = self._defaults | (keyword_only_inputs or {})
         ctx.operands = [(x.shape, x.is_complex()) for x in inputs]
         ctx.set_materialize_grads(len(_parts(output)) <= 2)  # more are kept factors, whose zeros would be large
         if self._gradient:
-            ctx.save_for_backward(*self._gradient.saves(inputs, _parts(output)))
+            tensors = dict(zip([*self.operands, *self._signature.results], (*inputs, *_parts(output)), strict=True))
+            ctx.save_for_backward(*(tensors[name] for name in self._gradient.saves))
 
     def _backward(self, ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         if self._gradient is None:
-            what = "det has no second derivative" if self.name == "cofactors" else f"{self.name} has no gradient"
-            raise NotImplementedError(
-                f"gpulinalg.torch.{what}. Detach its operands, or use solve, solve_triangular, inv or slogdet."
-            )
+            others = ", ".join(name for name in OPERATIONS if name in OPERATORS and OPERATORS[name]._gradient)
+            raise NotImplementedError(f"gpulinalg.torch.{self._lacks}. Detach its operands, or use {others}.")
         if grads[0] is None:
             return (None,) * len(ctx.operands)
         return tuple(

@@ -10,7 +10,10 @@ import functools
 import torch
 from torch import Tensor
 
-import gpulinalg as gl
+from gpulinalg._ops.lu.determinant import lu_slogdet
+from gpulinalg._ops.lu.factor import lu_factor_ex
+from gpulinalg._ops.lu.solve import lu_solve
+from gpulinalg._ops.triangular.api import solve_triangular
 
 # Condition numbers in the Frobenius norm, over n, up to which the inverse serves.
 _TRUSTED_AS_GIVEN = 2**8
@@ -21,7 +24,7 @@ _LARGEST_STEP = 1000  # of an exponent, so that the power of two is a normal num
 def cofactors(A: Tensor, *, strategy: str = "auto") -> Tensor:
     LU, pivots, inverse = _invert(A, strategy)
     A = A.to(LU.dtype)
-    sign, logabsdet = gl.lu_slogdet(LU, pivots, check_errors=False)
+    sign, logabsdet = lu_slogdet(LU, pivots, check_errors=False)
     size = logabsdet.exp()
     trusted = _is_conditioned(A, inverse, _TRUSTED_AS_GIVEN) & size.isfinite() & (size >= torch.finfo(size.dtype).tiny)
     result = inverse.mT.mul_((sign * size)[..., None, None])
@@ -34,8 +37,8 @@ def cofactors(A: Tensor, *, strategy: str = "auto") -> Tensor:
 
 def _invert(A: Tensor, strategy: str = "auto") -> tuple[Tensor, Tensor, Tensor]:
     """The determinant and the inverse must share their factors: only then do the errors of a tiny pivot cancel."""
-    LU, pivots, _ = gl.lu_factor_ex(A, strategy=strategy)
-    return LU, pivots, gl.lu_solve(LU, pivots, _identity(LU), check_errors=False, strategy=strategy)
+    LU, pivots, _ = lu_factor_ex(A, strategy=strategy)
+    return LU, pivots, lu_solve(LU, pivots, _identity(LU), check_errors=False, strategy=strategy)
 
 
 def _is_conditioned(A: Tensor, inverse: Tensor, limit: float) -> Tensor:
@@ -73,7 +76,7 @@ def _factored_adjugate(A: Tensor) -> tuple[Tensor, Tensor]:
     divisors = pivots.masked_fill(pivots == 0, 1)  # the row and column of such a pivot are zero
     weights, factors = pivots[:, -1:] / divisors, pivots.clone()
     weights[:, -1], factors[:, -1] = 1, sign
-    substitute = functools.partial(gl.solve_triangular, unitriangular=True, check_errors=False)
+    substitute = functools.partial(solve_triangular, unitriangular=True, check_errors=False)
     lower = substitute(LU, _identity(A)[rows], upper=False)
     both = substitute(LU / divisors[..., None], weights[..., None] * lower, upper=True)
     return both.take_along_dim(columns.argsort()[..., None], -2), factors
