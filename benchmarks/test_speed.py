@@ -2,29 +2,31 @@
 
 import pytest
 
-from gpulinalg._gpu.probe import gpu_count
-from gpulinalg._cli.cases import CONTRACTIONS, LARGE_ELEMENTS, LINALG, RANGES, Case, large_batch
+from gpulinalg._cli.cases import LARGE_ELEMENTS, Case, large_batch
 from gpulinalg._cli.measure import Trial
 from gpulinalg._cli.peers import PEERS, kind
 from gpulinalg._cli.timing import settle
+from gpulinalg._cli.workload import workloads
+from gpulinalg._gpu.probe import gpu_count
 
 DEVICES = ["cpu", "cuda:0"] if gpu_count() else ["cpu"]
-MAIN_JOB = ("solve", "lu_factor")
+MAIN_JOB = ("solve", "lu_factor", "cholesky")
 
 
 def cases(device):
     elements = LARGE_ELEMENTS[kind(device)] // (4 if device == "cpu" else 1)
-    for name in LINALG:
-        for n in (4, 16, 64, 256) if name in MAIN_JOB else (8, 64):
-            yield Case(name, n, large_batch(n, elements), device=device)
-    for name in CONTRACTIONS:
-        yield from (Case(name, n, nrhs=n, device=device) for n in (8, 512))
-    for name in RANGES:
-        yield from (Case(name, n, device=device) for n in (50, 10_000_000))
+    for name, workload in workloads().items():
+        if workload.is_batched:
+            for n in (4, 16, 64, 256) if name in MAIN_JOB else (8, 64):
+                yield Case(name, n, large_batch(n, elements), device=device)
+        elif workload.is_range:
+            yield from (Case(name, n, device=device) for n in (50, 10_000_000))
+        else:
+            yield from (Case(name, n, nrhs=n, device=device) for n in (8, 512))
 
 
 def entrants(case):
-    strategies = ["looped", "batched", "fused"] if case.operation in LINALG else []
+    strategies = ["looped", "batched", "fused"] if case.workload.is_batched else []
     return [*strategies, "auto", *PEERS[kind(case.device)]]
 
 

@@ -5,7 +5,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from gpulinalg._cli.arguments import UsageError
+from gpulinalg._cli import arguments
 
 _COMMANDS = {
     "demo": "solve a few batches on every device, and show the times (the default)",
@@ -25,14 +25,7 @@ def main(argv: Sequence[str]) -> int:
             module, chosen = importlib.import_module(f"gpulinalg._cli.{name}"), command
             module.add_arguments(command)
     args = parser.parse_args(argv)
-    try:
-        return module.main(args)
-    except UsageError as error:
-        chosen.error(str(error))
-    except MemoryError as error:  # CuPy's too
-        chosen.error(f"out of memory{f' ({error})' if str(error) else ''}. Choose smaller sizes or batches")
-    except KeyboardInterrupt:
-        return 130
+    return arguments.run(module.main, args, chosen)
 
 
 if __name__ == "__main__":

@@ -1,70 +1,34 @@
-"""Forces each CPU method on the calls that it can serve, so that no kernel's coverage hangs on the thresholds."""
+"""Forces each CPU kernel on the calls that it can serve, so that no kernel's coverage hangs on the thresholds."""
 
 import itertools
-from unittest import mock
 
 import numpy as np
 import pytest
 
 import gpulinalg as gl
-from gpulinalg import _run, _strategy
-from gpulinalg._strategy import cpu
+from gpulinalg._cpu import schedule
 from tests.support import layouts, residuals
 from tests.support.backends import each_dtype, on
 from tests.support.cases import naming, parts
+from tests.support.kernels import FUSED, assert_all_right, assert_fused_agree, by_each_kernel
 from tests.support.matrices import gaussian, general, needing_no_pivots, triangular, unimodular
 from tests.table import linalg
 from tests.table.row import Sample
 
 pytestmark = [on("cpu", "fused"), each_dtype]
 
-FUSED = {cpu.LANES, cpu.LANE_STREAM, cpu.TILES, cpu.STREAM}
-CHECKS = {row.function: row.check for row in linalg.ROWS}
 EITHER = (True, False)
 LAYOUTS = (layouts.c_order, layouts.column_major, layouts.backwards, layouts.fortran, layouts.padded)
 
 
-def by_each_method(function, *args, **options):
-    """Each method's result, or its `SingularMatrixError`."""
-    results = {}
-    with mock.patch.object(_strategy, "choose", wraps=_strategy.choose) as choose:
-        gl.explain(function, *args, **options)
-        for method in _strategy.candidates(choose.call_args.args[0]):
-            choose.return_value = method, "the test forces it"
-            _run.forget_plans()
-            try:
-                results[method] = function(*args, **options)
-            except gl.SingularMatrixError as error:
-                results[method] = error
-            finally:
-                _run.forget_plans()
-    return results
-
-
-def assert_fused_agree(results, expected):
-    different = [method for method in FUSED & results.keys() if not layouts.same_bits(results[method], expected)]
-    assert not different
-
-
-def assert_all_right(backend, function, *args, **options):
-    """Return the methods that served the call."""
-    sample = Sample(*args, **options)
-    with naming(function, sample, args[0].strides):
-        results = by_each_method(function, *args, **options)
-        assert_fused_agree(results, results[cpu.TILES])
-        for method in (cpu.TILES, cpu.BATCHED):
-            CHECKS[function](sample, results[method], backend)
-    return results.keys()
-
-
 def test_factors_and_their_products(backend, dtype):
-    """The first batches fill several lots of lanes, and leave a tail."""
+    """The first batches fill several groups of lanes, and leave a tail."""
     cases = [(149, 2), (149, 3), (149, 4), (149, 6), (67, 11), (19, 23), (18, 32), (3, 57), (17, 64)]
     for (count, n), layout in zip(cases, itertools.cycle(LAYOUTS)):
         A = layout(general((count, n, n), dtype))
         for function in (gl.lu_factor_ex, gl.lu, gl.inv_ex, gl.det, gl.slogdet, gl.rcond):
             served = assert_all_right(backend, function, A)
-            assert cpu.LANES in served or function is gl.rcond
+            assert "lanes" in served or function is gl.rcond
         for function in (gl.lu_unpack, gl.lu_slogdet):
             assert_all_right(backend, function, *residuals.lapack_factors(A))
         assert_all_right(backend, gl.lu_factor, layout(needing_no_pivots((3, n, n), dtype)), pivot=False)
@@ -73,23 +37,23 @@ def test_factors_and_their_products(backend, dtype):
 def test_oblong_factors(backend, dtype):
     for shape, layout in zip([(149, 3, 2), (67, 2, 7), (5, 64, 9), (5, 41, 64), (17, 64, 1)], LAYOUTS, strict=True):
         A = layout(general(shape, dtype))
-        assert cpu.LANES in assert_all_right(backend, gl.lu_factor, A)
+        assert "lanes" in assert_all_right(backend, gl.lu_factor, A)
         assert_all_right(backend, gl.lu, A, p_indices=True)
 
 
 def test_ties_go_to_the_same_rows(backend, dtype):
     for n in (4, 21, 64):
         A = unimodular(5, n, dtype)
-        for method, (_, pivots) in by_each_method(gl.lu_factor, A).items():
-            with naming(n, method):
+        for kernel, (_, pivots) in by_each_kernel(gl.lu_factor, A).items():
+            with naming(n, kernel):
                 np.testing.assert_array_equal(pivots, residuals.lapack_factors(A)[1])
 
 
 def test_pivots_beside_nan_are_the_same_in_every_kernel(backend, dtype):
     A = general((12, 12, 12), dtype)
     A[np.arange(12), np.arange(12), np.arange(12) // 2] = np.nan
-    results = by_each_method(gl.lu_factor_ex, A)
-    np.testing.assert_array_equal(results[cpu.LANES].pivots, results[cpu.TILES].pivots)
+    results = by_each_kernel(gl.lu_factor_ex, A)
+    np.testing.assert_array_equal(results["lanes"].pivots, results["tiles"].pivots)
 
 
 @pytest.mark.parametrize("shape", [(7, 7), (23, 23), (64, 64), (50, 19), (19, 50)])
@@ -99,8 +63,8 @@ def test_every_kernel_breaks_many_ties_alike(backend, dtype, shape):
     A = rng.integers(-1, 2, (60, *shape)).astype(dtype)
     A[20:] *= rng.random((40, *shape)) < 0.15
     A[40:][rng.random((20, *shape)) < 0.01] = np.nan
-    results = by_each_method(gl.lu_factor_ex, A)
-    for in_lanes, in_tiles in zip(results[cpu.LANES], results[cpu.TILES], strict=True):
+    results = by_each_kernel(gl.lu_factor_ex, A)
+    for in_lanes, in_tiles in zip(results["lanes"], results["tiles"], strict=True):
         np.testing.assert_array_equal(in_lanes, in_tiles)
 
 
@@ -146,7 +110,7 @@ def test_substitutions(backend, dtype):
 def test_a_matrix_that_serves_several_batch_axes(backend, dtype):
     LU, pivots = residuals.lapack_factors(general((19, 1, 9, 9), dtype))
     B = layouts.padded(gaussian((19, 3, 9, 2), dtype))
-    assert cpu.LANE_STREAM in assert_all_right(backend, gl.lu_solve, LU, pivots, B)
+    assert "lane stream" in assert_all_right(backend, gl.lu_solve, LU, pivots, B)
 
 
 @pytest.mark.parametrize(("count", "n", "nrhs"), [(149, 3, 1), (149, 7, 1), (35, 18, 2), (19, 64, 1), (5, 70, 8)])
@@ -160,27 +124,27 @@ def test_failed_members_are_reported_and_filled_with_nan(backend, dtype, count, 
     B[-1] = 0  # 0 / 0 must be noticed as well as an infinity
 
     def assert_only_failed_are_nan(results, failed):
-        for method, result in results.items():
-            with naming(method):
+        for kernel, result in results.items():
+            with naming(kernel):
                 X = parts(result)[0]
                 assert np.isnan(X[failed].real).all()
                 assert np.isfinite(X[~failed]).all()
-                assert method not in FUSED or np.array_equal(X[~failed], expected[~failed])
+                assert kernel not in FUSED or np.array_equal(X[~failed], expected[~failed])
 
-    results = by_each_method(gl.solve_ex, A, B)
+    results = by_each_kernel(gl.solve_ex, A, B)
     assert_only_failed_are_nan(results, info != 0)
     for function, args, options in [(gl.solve_triangular, (A, B), {"upper": True}), (gl.lu_solve, (A, pivots, B), {})]:
-        assert_only_failed_are_nan(by_each_method(function, *args, **options, check_errors=False), info != 0)
-        for method, error in by_each_method(function, *args, **options).items():
-            np.testing.assert_array_equal(error.info, info, str(method))
+        assert_only_failed_are_nan(by_each_kernel(function, *args, **options, check_errors=False), info != 0)
+        for kernel, error in by_each_kernel(function, *args, **options).items():
+            np.testing.assert_array_equal(error.info, info, str(kernel))
     for function in (gl.lu_factor_ex, gl.inv_ex):
-        results |= {(function, method): result for method, result in by_each_method(function, A).items()}
-    for method, result in results.items():
-        np.testing.assert_array_equal(result.info, info, str(method))
+        results |= {(function, kernel): result for kernel, result in by_each_kernel(function, A).items()}
+    for kernel, result in results.items():
+        np.testing.assert_array_equal(result.info, info, str(kernel))
 
     pivots[0, -1], pivots[3, 0] = n - 1, n + 1
     failed = (info != 0) | np.isin(np.arange(count), (0, 3))
-    assert_only_failed_are_nan(by_each_method(gl.lu_solve, A, pivots, B, check_errors=False), failed)
+    assert_only_failed_are_nan(by_each_kernel(gl.lu_solve, A, pivots, B, check_errors=False), failed)
 
 
 @pytest.mark.parametrize("n", [384, 421])
@@ -192,8 +156,8 @@ def test_threads_inside_one_substitution(backend, dtype, n, use_threads, monkeyp
         use_threads(1)
         expected = gl.lu_solve(*args, adjoint=adjoint, strategy="fused")
         with monkeypatch.context() as patch, naming(layout, adjoint, nrhs):
-            patch.setattr(cpu, "schedule", lambda task, method: cpu.Schedule(3, True, 1, task.nrhs))
-            results = by_each_method(gl.lu_solve, *args, adjoint=adjoint)
-            assert cpu.STREAM in results or nrhs > 1
+            patch.setattr(schedule, "schedule", lambda task, *_, **__: schedule.Schedule(3, True, 1, task.nrhs))
+            results = by_each_kernel(gl.lu_solve, *args, adjoint=adjoint)
+            assert "stream" in results or nrhs > 1
             assert_fused_agree(results, expected)
     linalg.check_lu_solve(Sample(*args, adjoint=adjoint), expected, backend)

@@ -17,4 +17,4 @@ def test_a_solve_imports_nothing_optional():
 def test_types_are_shipped():
     package = resources.files("gpulinalg")
     assert package.joinpath("py.typed").is_file()
-    assert package.joinpath("_cpu", "route.pyi").is_file()
+    assert package.joinpath("_core", "route.pyi").is_file()

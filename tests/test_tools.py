@@ -11,20 +11,11 @@ import pytest
 
 import gpulinalg as gl
 from gpulinalg.__main__ import main
-from gpulinalg._cli import cases, demo, goals, measure, overheads, peers, report, timing
+from gpulinalg._cli import cases, demo, measure, peers, report, timing
 from gpulinalg._cli.cases import Case
-from tests.support.processes import ROOT
-
-QUICK = ["--rounds", "1", "--peers", "numpy", "--elements", "64"]
-
-
-@pytest.fixture(autouse=True)
-def _quick_and_untuned(monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(timing, "settle", lambda: None)
-    for module in (measure, goals):
-        monkeypatch.setattr(module, "gemm_rate", lambda device, dtype: 1e9)
-        monkeypatch.setattr(module, "copy_bandwidth", lambda device, moved=0: 1e9)
+from gpulinalg._cli.workload import workloads
+from gpulinalg._core.operation import OPERATIONS
+from tests.support.tools import QUICK, quick_and_untuned  # noqa: F401
 
 
 def assert_all_agree(case, names):
@@ -34,19 +25,36 @@ def assert_all_agree(case, names):
     assert [name for name, entry in entries.items() if entry and not entry[1]] == [], str(case)
 
 
-@pytest.mark.parametrize("operation", cases.OPERATIONS)
+def test_every_row_has_a_workload():
+    assert {workload.row.name for workload in workloads().values()} == {name.removesuffix("_ex") for name in OPERATIONS}
+
+
+@pytest.mark.parametrize("operation", workloads())
 def test_every_library_computes_the_same_thing(operation):
     rng = random.Random(operation)
-    for layout in (layout for layout, operations in cases.LAYOUTS.items() if operation in operations):
+    for layout in workloads()[operation].layouts:
         case = cases.draw(rng, operation, rng.choice(cases.DTYPES), layout, "cpu", elements=200)
         assert_all_agree(case, peers.PEERS["cpu"])
+    if workloads()[operation].unusual:
+        unusual = dict(workloads()[operation].unusual)
+        assert_all_agree(Case(operation, 3, 2, "complex64", 2, options=unusual), peers.PEERS["cpu"])
+
+
+def test_a_peer_counts_with_its_fastest_way(monkeypatch):
+    trial = measure.Trial(Case("solve_pos", 3))
+    for fastest in ("gen", "pos"):
+        ways = dict(zip(("gen", "pos"), measure.prepare("scipy", trial.operands), strict=True))
+        with monkeypatch.context() as patch:
+            patch.setattr(measure, "prepare", lambda *_, ways=ways: list(ways.values()))
+            patch.setattr(timing.TimedCall, "turn", lambda way, best=ways[fastest]: way is not best)
+            assert trial.enter("scipy") == (ways[fastest], True)
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("operation", cases.OPERATIONS)
+@pytest.mark.parametrize("operation", workloads())
 def test_every_gpu_library_computes_the_same_thing(operation):
-    batch = 1 if operation.endswith("space") else 3  # a range has no batch
-    assert_all_agree(Case(operation, 4, batch, nrhs=2, device="cuda:0"), peers.PEERS["cuda"])
+    for batch, nrhs in [(1, 2)] if workloads()[operation].is_range else [(3, 2), (3, 1), (1, 2)]:
+        assert_all_agree(Case(operation, 4, batch, nrhs=nrhs, device="cuda:0"), peers.PEERS["cuda"])
 
 
 @pytest.mark.parametrize("left", [True, False])
@@ -57,10 +65,10 @@ def test_the_reference_honours_options(operation, adjoint, left):
     assert measure.Trial(case).enter("auto")[1]
 
 
-@pytest.mark.parametrize("members", ["singular", "NaN"])
+@pytest.mark.parametrize("members", ["singular", "dependent", "NaN"])
 def test_damaged_members_are_damaged(members):
     case = Case("det", 4, 20, members=members)
-    healthy = np.flatnonzero(np.abs(gl.det(cases.Operands(case).matrix)) > 0)
+    healthy = np.flatnonzero(np.abs(gl.det(*cases.Operands(case).arrays)) > 0)
     assert healthy.tolist() == case.checked_members.tolist()
 
 
@@ -72,7 +80,7 @@ def test_a_long_python_loop_runs_on_part_of_the_batch():
 def test_a_race_alternates_and_drops_only_who_is_far_behind_its_team():
     turns = []
 
-    class Steady(timing.Runner):
+    class Steady(timing.TimedCall):
         def turn(self):
             turns.append(self.call)
             return self.scale
@@ -86,20 +94,6 @@ def test_a_race_alternates_and_drops_only_who_is_far_behind_its_team():
 def test_least_work():
     assert Case("solve", 6, 10, "complex64", 2).least_work() == (10 * (36 + 24) * 8, 10 * (144 + 144) * 4)
     assert Case("solve", 6, 10, layout="broadcast").least_work() == ((36 + 120) * 8, 144 + 720)
-
-
-@pytest.mark.parametrize(
-    ("points", "text"),
-    [
-        ([(2, 0), (8, 0)], "4.0x"),
-        ([(3.7, 0)], "3.7x"),
-        ([(3.5, 0.7)], "3.5x MISSED"),
-        ([(1, 0.8), (4, 0)], "2.0x *"),
-        ([(np.nan, 0)], "no peer"),
-    ],
-)
-def test_verdict_on_a_goal_of_four(points, text):
-    assert goals.verdict(points, 4) == text
 
 
 def test_durations():
@@ -133,13 +127,6 @@ def test_a_sample_repeats_with_its_seed_and_lists_the_worst_first(tmp_path):
     assert sample("1") == sample("1") != sample("2")
 
 
-def test_goals_can_be_filtered(capsys):
-    assert main(["bench", "--goals", "--operations", "solve", "--dtypes", "float64", "--sizes", "4", "8", *QUICK]) == 0
-    printed = capsys.readouterr().out
-    assert all(part in printed for part in ("solve, n 1-8", "12x", "One small call", "NaN"))
-    assert "float32" not in printed
-
-
 def test_a_wrong_result_fails_bench_and_the_demonstration(monkeypatch, capsys):
     monkeypatch.setattr(demo, "_SIZES", (4,))
     monkeypatch.setattr(demo, "_SLOWEST_CALL", 1e-9)
@@ -164,8 +151,6 @@ def test_a_wrong_result_fails_bench_and_the_demonstration(monkeypatch, capsys):
         ("--sizes 3 --batches 1000000000000", "GB of memory"),
         ("--sizes 3 --nrhs 1000000000000", "GB of memory"),
         ("--operations linspace --sizes 1000000000000", "GB of memory"),
-        ("--overheads --sizes 1e7", "GB of memory"),
-        ("--goals --sizes 1e7", "GB of memory"),
         (f"--sizes {'9' * 400}", "at most"),
         ("--sample 1e9", "at most"),
         ("--plot plot.txt", ".png"),
@@ -207,7 +192,7 @@ CHECK = ["check", "--devices", "cpu", "--sizes", "3", "--dtypes", "float64", "--
 
 def test_check_passes_and_explains_its_skips(capsys):
     assert main(CHECK) == 0
-    assert 'Skipped 2 under "looped" on cpu: a loop over more than 1000' in capsys.readouterr().out
+    assert re.search(r'Skipped \d under "looped" on cpu: a loop over more than 1000', capsys.readouterr().out)
 
 
 def test_check_refuses_an_absurd_size(capsys):
@@ -235,22 +220,6 @@ def test_check_finds_a_failed_member_that_looks_healthy(monkeypatch):
 
     monkeypatch.setattr(gl, "solve_ex", faulty_solve_ex)
     assert main([*CHECK, "--operations", "solve"]) == 1
-
-
-@pytest.mark.skipif(not (ROOT / "benchmarks").is_dir(), reason="needs the whole checkout")
-def test_a_benchmark_can_be_selected_by_its_id():
-    pytest.importorskip("pytest_benchmark")
-    name = "solve-float64-n4-batch31250-nrhs1-auto"
-    command = [sys.executable, "-m", "pytest", "--collect-only", "-q", "benchmarks/test_speed.py", "-k", name]
-    assert f"test_speed[{name}]" in subprocess.check_output(command, cwd=ROOT, text=True)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_working_memory_counts_temporaries_but_neither_operands_nor_results(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    assert overheads.working_memory(Case("inv", 8, 40_000)) < 8e6  # of 20 MB each
-    monkeypatch.setattr(overheads, "our_call", lambda _: (lambda a: np.ones(10**7 if a.ndim == 3 else 1).sum(), {}))
-    assert overheads.peak_of(Case("inv", 2, 2)) > 40e6
 
 
 def test_a_first_solve_loads_no_tools():

@@ -2,23 +2,23 @@
 
 import json
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import gpulinalg as gl
-from gpulinalg import _run, _strategy
 from gpulinalg.__main__ import main
-from gpulinalg._strategy import cpu, gpu, stored
 from gpulinalg._cli import tune
 from gpulinalg._cli.cases import Case
+from gpulinalg._core import kernels, route, tuning
 
-ONE_SYSTEM = "MATRIX SOLUTION float64, few matrices, few sides"
+ONE_SYSTEM = "gesv float64, few matrices, few right-hand sides"
 
 
 def forget():
-    stored.forget()
-    _run.forget_plans()
+    tuning.forget()
+    route.forget_plans()
 
 
 @pytest.fixture(autouse=True)
@@ -29,8 +29,8 @@ def _own_cache(tmp_path, monkeypatch):
     forget()
 
 
-def store(method, least=4, most=8, device="cpu"):
-    stored.save(device, {ONE_SYSTEM: [stored.Span(least, most, *method)]})
+def store(kernel, least=4, most=8, device="cpu"):
+    tuning.save(device, {ONE_SYSTEM: [tuning.Span(least, most, kernel)]})
     forget()
 
 
@@ -42,7 +42,7 @@ def solve(n=4, xp=np, batch=(), **options):
 
 
 def test_auto_follows_a_stored_choice_and_says_so():
-    store(cpu.LOOPED)
+    store("looped")
     for n in (4, 6, 8):
         assert solve(n).strategy == "looped"
         assert "tune" in solve(n).reason
@@ -52,22 +52,22 @@ def test_auto_follows_a_stored_choice_and_says_so():
     "call", [{"n": 3}, {"n": 9}, {"batch": (5,)}, {"pivot": False}, {"strategy": "fused"}], ids=str
 )
 def test_a_choice_reaches_no_further_than_what_was_measured(call):
-    store(cpu.LOOPED)
+    store("looped")
     assert solve(**call).strategy == "fused"
 
 
 def test_choices_belong_to_a_thread_count(use_threads):
     use_threads(3)
-    store(cpu.LOOPED)
+    store("looped")
     use_threads(2)
     assert solve().strategy == "fused"
     use_threads(3)
     assert solve().strategy == "looped"
 
 
-@pytest.mark.parametrize("method", [cpu.LANES, gpu.BATCHED, ("fused", "unknown"), ([], {})], ids=str)
-def test_a_method_that_cannot_serve_the_call_is_ignored(method):
-    store(method, 70, 70)
+@pytest.mark.parametrize("kernel", ["lanes", "lane stream", "unknown", [], {}], ids=str)
+def test_a_kernel_that_cannot_serve_the_call_is_ignored(kernel):
+    store(kernel, 70, 70)
     assert "tune" not in solve(70).reason
 
 
@@ -83,34 +83,34 @@ DAMAGE = {
     "nested": lambda text: "[" * 100_000,
     "huge": lambda text: " " * 2**21 + text,
     "another version": lambda text: text.replace(gl.__version__, "0"),
-    "another format": lambda text: text.replace(f"format {stored.FORMAT}", "format 0"),
+    "another format": lambda text: text.replace(f"format {tuning.FORMAT}", "format 0"),
     "no choices": with_choices(None),
     "short span": with_choices({ONE_SYSTEM: [[4, 8]]}),
-    "words for sizes": with_choices({ONE_SYSTEM: [["a", None, *cpu.LOOPED]]}),
-    "infinite size": with_choices({ONE_SYSTEM: [[4, float("inf"), *cpu.LOOPED]]}),
+    "words for sizes": with_choices({ONE_SYSTEM: [["a", None, "looped"]]}),
+    "infinite size": with_choices({ONE_SYSTEM: [[4, float("inf"), "looped"]]}),
 }
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_or_stale_file_means_the_built_in_table(damage):
-    store(cpu.LOOPED)
-    file = stored.path("cpu")
+    store("looped")
+    file = tuning.path("cpu")
     file.write_bytes(DAMAGE[damage](file.read_text()).encode("latin-1"))
     assert solve().strategy == "fused"
 
 
 @pytest.mark.parametrize("make", [os.mkdir, *([os.mkfifo] if hasattr(os, "mkfifo") else [])])
 def test_something_else_in_the_place_of_the_file_is_ignored(make):
-    stored.path("cpu").parent.mkdir(parents=True)
-    make(stored.path("cpu"))
+    tuning.path("cpu").parent.mkdir(parents=True)
+    make(tuning.path("cpu"))
     assert solve().strategy == "fused"
 
 
 def test_a_failed_write_leaves_the_earlier_file_alone():
-    store(cpu.LOOPED)
+    store("looped")
     with pytest.raises(TypeError):
-        stored.save("cpu", {ONE_SYSTEM: object()})
-    assert list(stored.path("cpu").parent.iterdir()) == [stored.path("cpu")]
+        tuning.save("cpu", {ONE_SYSTEM: object()})
+    assert list(tuning.path("cpu").parent.iterdir()) == [tuning.path("cpu")]
     assert solve().strategy == "looped"
 
 
@@ -118,19 +118,19 @@ def test_a_failed_write_leaves_the_earlier_file_alone():
 def test_a_gpu_stays_fused_at_the_sizes_that_can_be_captured():
     import cupy
 
-    store(gpu.BATCHED, 1, 64, "cuda:0")
+    store("batched", 1, 64, "cuda:0")
     assert [solve(n, cupy).strategy for n in (32, 33)] == ["fused", "batched"]
 
 
 @pytest.fixture
 def clock(monkeypatch):
-    """A function that makes LAPACK's loop take the time that it is given, and every other method 1."""
+    """A function that makes LAPACK's loop take the time that it is given, and every other kernel 1."""
     monkeypatch.setattr(tune, "settle", lambda: None)
     monkeypatch.setitem(tune._SIZES, "cpu", (48, 64))
 
     def looped_takes(time):
         monkeypatch.setattr(
-            tune.Contest, "seconds", lambda self, method: time(self.task) if method == cpu.LOOPED else 1
+            tune.Contest, "seconds", lambda self, kernel: time(self.task) if kernel.id == "looped" else 1
         )
 
     return looped_takes
@@ -143,10 +143,10 @@ def test_tune_takes_effect_at_once_and_reset_undoes_it(clock, capsys, monkeypatc
     clock(lambda task: 0.5 if task.batch <= 4 else 2)
     assert solve(50).strategy == "fused"
     assert main(TUNE) == 0
-    built, build = [], _strategy.build
-    monkeypatch.setattr(_strategy, "build", lambda task, method: built.append(method) or build(task, method))
-    solve(50)
-    assert built == [cpu.LOOPED]
+    built, choose = [], kernels.choose
+    monkeypatch.setattr(kernels, "choose", lambda task: built.append(choose(task)[0].id) or choose(task))
+    gl.solve(np.eye(50), np.ones(50))
+    assert built == ["looped"]
     assert [solve(50).strategy, solve(50, batch=(100,)).strategy] == ["looped", "fused"]
     assert "48-64" in capsys.readouterr().out
     assert main(["tune", "--reset"]) == 0
@@ -154,11 +154,11 @@ def test_tune_takes_effect_at_once_and_reset_undoes_it(clock, capsys, monkeypatc
 
 
 def test_tuning_again_replaces_what_it_measured_and_keeps_the_rest(clock):
-    other = {"MATRIX DET float32, few matrices, no sides": [stored.Span(2, 4, *cpu.LOOPED)]}
-    stored.save("cpu", other | {ONE_SYSTEM: [stored.Span(48, 64, *cpu.LOOPED)]})
+    other = {"det float32, few matrices, no right-hand sides": [tuning.Span(2, 4, "looped")]}
+    tuning.save("cpu", other | {ONE_SYSTEM: [tuning.Span(48, 64, "looped")]})
     clock(lambda task: 2)
     main(TUNE)
-    assert {key: spans for key, spans in stored.load("cpu").items() if spans} == other
+    assert {key: spans for key, spans in tuning.load("cpu").items() if spans} == other
 
 
 @pytest.mark.parametrize("doubt", ["narrow", "once", "one corner"])
@@ -174,15 +174,16 @@ def test_a_doubtful_win_changes_nothing(clock, doubt):
 
 
 def test_spans_join_only_neighbours_that_agree():
-    winners = {2: cpu.LANES, 4: cpu.LANES, 8: None, 16: cpu.LANES, 32: cpu.LOOPED}
-    assert tune.spans(winners) == [(2, 4, *cpu.LANES), (16, 16, *cpu.LANES), (32, 32, *cpu.LOOPED)]
+    lanes, looped = (SimpleNamespace(id=name) for name in ("lanes", "looped"))
+    winners = {2: lanes, 4: lanes, 8: None, 16: lanes, 32: looped}
+    assert tune.spans(winners) == [(2, 4, "lanes"), (16, 16, "lanes"), (32, 32, "looped")]
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
 def test_every_candidate_can_be_timed(device):
     contest = tune.Contest(Case("solve", 33, 2, device=device))
-    assert {method.strategy for method in contest.methods} == {"looped", "batched", "fused"}
-    assert all(contest.seconds(method) > 0 for method in contest.methods)
+    assert {kernel.strategy for kernel in contest.candidates} == {"looped", "batched", "fused"}
+    assert all(contest.seconds(kernel) > 0 for kernel in contest.candidates)
 
 
 def test_tune_says_when_it_cannot_write(tmp_path, capsys):

@@ -1,14 +1,16 @@
-"""Command-line options that `bench` and `tune` share."""
+"""Command-line options that the commands and the benchmarks share."""
 
 import argparse
+import importlib.util
+import itertools
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from gpulinalg._gpu.probe import INSTALL_ADVICE, gpu_count
 from gpulinalg._cli.cases import DTYPES, LARGE_ELEMENTS, Case
 from gpulinalg._cli.peers import PEERS, kind
+from gpulinalg._gpu.probe import INSTALL_ADVICE, gpu_count
 
 _LARGEST_COUNT = 1e12
 
@@ -22,6 +24,36 @@ def add_selection(parser: argparse.ArgumentParser, operations: Sequence[str]) ->
     add("--operations", nargs="+", choices=operations, metavar="NAME", help=", ".join(operations))
     add("--dtypes", nargs="+", choices=DTYPES, metavar="DTYPE", help=", ".join(DTYPES))
     add("--devices", nargs="+", type=_device, default=["cpu"], metavar="DEVICE", help="cpu, cuda or cuda:N")
+
+
+def add_measuring(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--sizes", nargs="+", type=count, metavar="N", help="matrix sizes, or the points of a range")
+    add("--elements", type=count, metavar="E", help="elements of A in a large batch (default: 2e6; 3.2e7 on a GPU)")
+    add("--rounds", type=count, default=3, metavar="R", help="turns that each library gets (default: 3)")
+
+
+def add_comparing(parser: argparse.ArgumentParser) -> None:
+    add, names = parser.add_argument, list(dict.fromkeys(itertools.chain(*PEERS.values())))
+    add("--peers", nargs="*", choices=names, metavar="PEER", help=f"{', '.join(names)} (default: all installed)")
+    add("--json", type=new_file, metavar="FILE", help="write every measurement")
+
+
+def run(main: Callable[[argparse.Namespace], int], args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
+    """The exit status. What the user can mend shows no traceback."""
+    try:
+        return main(args)
+    except UsageError as error:
+        parser.error(str(error))
+    except MemoryError as error:  # CuPy's too
+        parser.error(f"out of memory{f' ({error})' if str(error) else ''}. Choose smaller sizes or batches")
+    except KeyboardInterrupt:
+        return 130
+
+
+def require_package(option: str, package: str) -> None:
+    if not importlib.util.find_spec(package):
+        raise UsageError(f"--{option} needs {package}, which gpulinalg's bench extra installs")
 
 
 def count(text: str) -> int:
@@ -64,6 +96,8 @@ def elements(args: argparse.Namespace, device: str) -> int:
 
 
 def peers(args: argparse.Namespace, device: str) -> list[str]:
+    for package in {"torch", "jax"}.intersection(args.peers or ()):
+        require_package("peers", package)
     return [name for name in PEERS[kind(device)] if args.peers is None or name in args.peers]
 
 

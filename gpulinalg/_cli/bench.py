@@ -2,18 +2,17 @@
 
 import argparse
 import dataclasses
-import importlib.util
 import itertools
 import json
 import math
 import random
 from pathlib import Path
 
-from gpulinalg._problem import STRATEGIES
-from gpulinalg._cli import arguments, cases, report
+from gpulinalg._cli import arguments, cases, report, workload
 from gpulinalg._cli.cases import Case
 from gpulinalg._cli.measure import Result, limit, measure
-from gpulinalg._cli.peers import PEERS
+from gpulinalg._cli.workload import workloads
+from gpulinalg._core.kernels import STRATEGIES
 
 _SIZES = (2, 4, 8, 16, 32, 64, 128, 256, 512)
 _POINTS = (50, 10_000, 10_000_000)
@@ -21,47 +20,34 @@ _LARGEST_SAMPLE = 100_000  # about a day's measuring
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    count, peers = arguments.count, list(dict.fromkeys(itertools.chain(*PEERS.values())))
-    arguments.add_selection(parser, cases.OPERATIONS)
-    add = parser.add_argument
-    add("--sizes", nargs="+", type=count, metavar="N", help="matrix sizes, or the points of a range")
+    count, add = arguments.count, parser.add_argument
+    arguments.add_selection(parser, workload.names())
+    arguments.add_measuring(parser)
+    arguments.add_comparing(parser)
     add("--batches", nargs="+", type=count, metavar="B", help="default: a large batch")
     add("--nrhs", nargs="+", type=count, metavar="K", help="right-hand sides (default: 1)")
     add("--layouts", nargs="+", choices=cases.LAYOUTS, metavar="LAYOUT", help=", ".join(cases.LAYOUTS))
     add("--strategies", nargs="+", choices=STRATEGIES, metavar="NAME", help=", ".join(STRATEGIES))
-    add("--peers", nargs="*", choices=peers, metavar="PEER", help=f"{', '.join(peers)} (default: all installed)")
-    add("--elements", type=count, metavar="E", help="elements of A in a large batch (default: 2e6; 3.2e7 on a GPU)")
-    add("--rounds", type=count, default=3, metavar="R", help="turns that each library gets (default: 3)")
-    add("--json", type=arguments.new_file, metavar="FILE", help="write every measurement")
     add("--plot", type=arguments.new_file, metavar="FILE", help="draw time per matrix against size (PNG, SVG or PDF)")
+    add("--sample", type=count, metavar="N", help="draw N random cases, and list the worst first")
     add("--seed", type=int, default=0, metavar="S", help="for --sample")
-    mode = parser.add_mutually_exclusive_group().add_argument
-    mode("--sample", type=count, metavar="N", help="draw N random cases, and list the worst first")
-    mode("--goals", action="store_true", help="hold this machine to the project's speed goals (minutes)")
-    mode("--overheads", action="store_true", help="measure import time, working memory and growth with the batch")
 
 
 def main(args: argparse.Namespace) -> int:
     _refuse_unused(args)
-    if args.overheads:
-        from gpulinalg._cli import overheads
+    return conclude(args, _compare(args), args.plot)
 
-        print(f"{overheads.report(args)}\n\n{report.environment(['cpu'])}")
-        return 0
-    if args.goals:
-        from gpulinalg._cli import goals
 
-        results = goals.run(args)
-    else:
-        results = _compare(args)
+def conclude(args: argparse.Namespace, results: list[Result], picture: Path | None = None) -> int:
+    """Name the machine, write the files that were asked for, and return the exit status."""
     print(f"\n{report.environment(args.devices)}")
     try:
         if args.json:
             _write_json(args.json, results, report.environment(args.devices))
-        if args.plot:
+        if picture:
             from gpulinalg._cli import plot
 
-            plot.draw(results, args.plot, fixed_batches=bool(args.batches))
+            plot.draw(results, picture, fixed_batches=bool(args.batches))
     except OSError as error:  # such as a full disk
         raise arguments.UsageError(f"the results could not be written: {error}") from error
     wrong = [f"{name} on {result.case}" for result in results for name in result.wrong if name in STRATEGIES]
@@ -71,23 +57,15 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _refuse_unused(args: argparse.Namespace) -> None:
-    unused = {
-        "sample": "sizes batches nrhs plot",
-        "goals": "batches nrhs layouts strategies plot",
-        "overheads": "batches nrhs layouts strategies peers json plot",
-    }
-    for mode, options in unused.items():
-        for option in options.split():
-            if getattr(args, mode) and getattr(args, option):
-                raise arguments.UsageError(f"--{option} does not go with --{mode}")
+    for option in ("sizes", "batches", "nrhs", "plot"):
+        if args.sample and getattr(args, option):
+            raise arguments.UsageError(f"--{option} does not go with --sample")
     if (args.sample or 0) > _LARGEST_SAMPLE:
         raise arguments.UsageError(f"--sample takes at most {_LARGEST_SAMPLE:,} cases; got {args.sample:,}")
-    if args.plot and args.plot.suffix not in (".png", ".svg", ".pdf"):
-        raise arguments.UsageError(f"--plot needs a name that ends in .png, .svg or .pdf; got {args.plot}")
-    for option, package in (("plot", "matplotlib"), ("peers", "torch"), ("peers", "jax")):
-        wanted = args.plot if option == "plot" else package in (args.peers or ())
-        if wanted and not importlib.util.find_spec(package):
-            raise arguments.UsageError(f"--{option} needs {package}, which gpulinalg's bench extra installs")
+    if args.plot:
+        if args.plot.suffix not in (".png", ".svg", ".pdf"):
+            raise arguments.UsageError(f"--plot needs a name that ends in .png, .svg or .pdf; got {args.plot}")
+        arguments.require_package("plot", "matplotlib")
 
 
 def _compare(args: argparse.Namespace) -> list[Result]:
@@ -108,9 +86,9 @@ def _compare(args: argparse.Namespace) -> list[Result]:
 
 
 def _pairs(operations: list[str], layouts: list[str]) -> list[tuple[str, str]]:
-    pairs = [(name, layout) for name in operations for layout in layouts if name in cases.LAYOUTS[layout]]
+    pairs = [(name, layout) for name in operations for layout in layouts if layout in workloads()[name].layouts]
     if not pairs:
-        fitting = ", ".join(cases.LAYOUTS[layouts[0]])
+        fitting = ", ".join(workload.names(lambda one: layouts[0] in one.layouts))
         raise arguments.UsageError(f"the layout {layouts[0]} is for {fitting}; got {', '.join(operations)}")
     return pairs
 
@@ -118,18 +96,18 @@ def _pairs(operations: list[str], layouts: list[str]) -> list[tuple[str, str]]:
 def _grid(args: argparse.Namespace) -> list[Case]:
     pairs, grid = _pairs(args.operations or ["solve"], args.layouts or ["contiguous"]), []
     for device, (name, layout), dtype in itertools.product(args.devices, pairs, args.dtypes or ["float64"]):
-        if name in cases.RANGES:
+        if workloads()[name].is_range:
             grid += [Case(name, n, dtype=dtype, device=device) for n in args.sizes or _POINTS]
             continue
-        sides = args.nrhs if args.nrhs and name in cases.SOLVES + cases.CONTRACTIONS else [1]
-        for nrhs, batch, n in itertools.product(sides, args.batches or [None], args.sizes or _SIZES):
+        counts = args.nrhs if args.nrhs and workloads()[name].has_nrhs else [1]
+        for nrhs, batch, n in itertools.product(counts, args.batches or [None], args.sizes or _SIZES):
             batch = batch or cases.large_batch(n, arguments.elements(args, device))
             grid.append(Case(name, n, batch, dtype, nrhs, layout, device=device))
     return grid
 
 
 def _sample(args: argparse.Namespace) -> list[Case]:
-    pairs = _pairs(args.operations or list(cases.OPERATIONS), args.layouts or list(cases.LAYOUTS))
+    pairs = _pairs(args.operations or workload.names(), args.layouts or list(cases.LAYOUTS))
     rng, sample = random.Random(args.seed), []
     for name, layout in rng.choices(pairs, [2 if layout == "contiguous" else 1 for _, layout in pairs], k=args.sample):
         device, dtype = rng.choice(args.devices), rng.choice(args.dtypes or cases.DTYPES)

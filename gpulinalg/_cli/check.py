@@ -10,14 +10,15 @@ from collections.abc import Iterator
 import numpy as np
 
 import gpulinalg as gl
-from gpulinalg._gpu.probe import INSTALL_ADVICE, gpu_count
-from gpulinalg._core.operation import Array
-from gpulinalg._problem import STRATEGIES
-from gpulinalg._cli import arguments, cases, report
+from gpulinalg._cli import arguments, cases, report, workload
 from gpulinalg._cli.cases import Case, Operands
 from gpulinalg._cli.measure import using
 from gpulinalg._cli.peers import our_call, ours
 from gpulinalg._cli.reference import Reference, parts_of
+from gpulinalg._core.errors import FailedMemberError
+from gpulinalg._core.kernels import STRATEGIES
+from gpulinalg._core.operation import OPERATIONS, Array
+from gpulinalg._gpu.probe import INSTALL_ADVICE, gpu_count
 
 # On both sides of each size where the GPU's kernel changes.
 _SIZES = (1, 3, 6, 8, 9, 16, 17, 32, 33, 64, 100, 300)
@@ -27,8 +28,12 @@ _DISTINCT_MEMBERS = 61  # a prime, so that no group of lanes or threads is in st
 _VERDICTS = ("right", "wrong", "skipped")
 
 
+def _batched() -> list[str]:
+    return workload.names(lambda one: one.is_batched)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    arguments.add_selection(parser, cases.LINALG)
+    arguments.add_selection(parser, _batched())
     parser.set_defaults(devices=None)
     add = parser.add_argument
     add("--sizes", nargs="+", type=arguments.count, default=_SIZES, metavar="N", help="matrix sizes")
@@ -70,14 +75,14 @@ def main(args: argparse.Namespace) -> int:
 def _cases(args: argparse.Namespace, device: str) -> Iterator[Case]:
     """A small batch of each kind, with drawn options. Some are large as well, which takes other GPU kernels."""
     rng = random.Random(args.seed)
-    kinds = itertools.product(args.sizes, args.dtypes or cases.DTYPES, args.operations or cases.LINALG)
+    kinds = itertools.product(args.sizes, args.dtypes or cases.DTYPES, args.operations or _batched())
     for turn, (n, dtype, operation) in enumerate(kinds):
-        layout = rng.choice([name for name, takers in cases.LAYOUTS.items() if operation in takers])
-        drawn = cases.draw(rng, operation, dtype, layout, device, elements=1000)
+        load = workload.workloads()[operation]
+        drawn = cases.draw(rng, operation, dtype, rng.choice(load.layouts), device, elements=1000)
         yield dataclasses.replace(drawn, n=n, batch=37 if n <= 32 else 3)
         if turn % 7 == 0:
             yield Case(operation, n, cases.large_batch(n, args.elements) + 1, dtype, device=device)
-        if operation == "solve":
+        if load.solves and f"{load.row.name}_ex" in OPERATIONS:
             yield Case(operation, n, 11, dtype, device=device, members=rng.choice(["singular", "NaN"]))
 
 
@@ -97,7 +102,7 @@ def _outcomes(case: Case) -> Iterator[tuple[str, str, str]]:
             except gl.StrategyError as error:
                 yield strategy, "skipped", _limit_named_in(error)
                 continue
-            except gl.SingularMatrixError:  # no form that raises is given a singular member
+            except FailedMemberError:  # no form that raises is given a damaged member
                 yield strategy, "wrong", ""
                 continue
             right = reference.accepts(result, library)

@@ -7,13 +7,13 @@ import time
 import numpy as np
 
 import gpulinalg as gl
-from gpulinalg._gpu.probe import gpu_count
-from gpulinalg._strategy.stored import machine
 from gpulinalg._cli import report
 from gpulinalg._cli.cases import LARGE_ELEMENTS, Case, Operands, large_batch
 from gpulinalg._cli.measure import prepare, using
 from gpulinalg._cli.peers import kind, ours
-from gpulinalg._cli.timing import Runner, race
+from gpulinalg._cli.timing import TimedCall, race
+from gpulinalg._core.tuning import machine
+from gpulinalg._gpu.probe import gpu_count
 
 _SIZES = (4, 8, 16, 32, 128)
 _STRATEGIES = ("looped", "batched", "fused")
@@ -66,13 +66,12 @@ def _show(device: str, seconds: float) -> float:
     return np.max(residuals)
 
 
-def _runners(operands: Operands, names: list[str]) -> dict[str, Runner]:
+def _runners(operands: Operands, names: list[str]) -> dict[str, TimedCall]:
     """Warm ones, without the strategies that cannot serve the case."""
     runners = {}
     for name in names:
         try:
-            runner = prepare(name, operands)
-            assert runner is not None
+            (runner,) = prepare(name, operands)
             runner.call()
         except gl.StrategyError:
             continue
@@ -94,6 +93,6 @@ def _affordable(small: Case, names: list[str]) -> Case:
 
 def _residual(operands: Operands, x: np.ndarray) -> float:
     """LAPACK's test ratio, for the worst member."""
-    a, b = operands.matrix, operands.sides
+    a, b = operands.arrays
     residual, matrix, solution = (np.abs(array).sum(-2).max(-1) for array in (b - a @ x, a, x))
     return np.max(residual / (matrix * solution * np.finfo(x.dtype).epsneg))

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 import gpulinalg as gl
-from gpulinalg._problem import STRATEGIES
 from gpulinalg._cli.cases import LARGE_ELEMENTS, Case, Operands
-from gpulinalg._cli.peers import kind, library, ours
+from gpulinalg._cli.peers import entrant, kind, ours
 from gpulinalg._cli.reference import Reference
-from gpulinalg._cli.timing import Runner, race
+from gpulinalg._cli.timing import TimedCall, race
+from gpulinalg._core.kernels import STRATEGIES
 
 _LONGEST_PYTHON_LOOP = 1000  # matrices; the time of a larger batch is extrapolated from these
 _LARGEST_COPY = 2**28  # bytes
@@ -62,36 +62,38 @@ class Trial:
         self.case, self.operands = case, Operands(case)
         self.reference = Reference(self.operands)
 
-    def enter(self, name: str, whole: bool = False) -> tuple[Runner, bool] | None:
+    def enter(self, name: str, whole: bool = False) -> tuple[TimedCall, bool] | None:
         """A warm runner and whether its result is right; None if that library or strategy cannot run the case.
 
         A Python loop over a large batch gets a part of it, or with `whole` is left out.
         """
-        case, source = self.case, library(name, self.case.device)
+        case, source = self.case, entrant(name, self.case.device)
         if source is None:
             return None
         trial = self
-        if case.operation in source.loops and case.batch > _LONGEST_PYTHON_LOOP and case.layout != "broadcast":
+        if name in case.workload.loops.split() and case.matrices > _LONGEST_PYTHON_LOOP:
             if whole:
                 return None
             trial = Trial(dataclasses.replace(case, batch=_LONGEST_PYTHON_LOOP))
-        runner = prepare(name, trial.operands)
+        ways = prepare(name, trial.operands)
         try:
-            right = runner is not None and trial.reference.accepts(runner.call(), source)
+            verdicts = [trial.reference.accepts(way.call(), source) for way in ways]
         except gl.StrategyError:
             return None
-        return runner and (runner._replace(scale=case.batch / trial.case.batch), right)
+        if len(ways) > 1:
+            ways.sort(key=TimedCall.turn)
+        return (ways[0]._replace(scale=case.batch / trial.case.batch), all(verdicts)) if ways else None
 
 
-def prepare(name: str, operands: Operands) -> Runner | None:
-    source = library(name, operands.case.device)
-    function = source and source.function(operands.case)
-    if source is None or function is None:
-        return None
+def prepare(name: str, operands: Operands) -> list[TimedCall]:
+    """Each way in which that library or strategy can run the case."""
+    source = entrant(name, operands.case.device)
+    ways = source.ways(operands.case) if source else []
+    if source is None or not ways:
+        return []
     team = "auto" if name == "auto" else "strategies" if name in STRATEGIES else "peers"
-    return Runner(
-        functools.partial(function, *operands.arguments(source.adopt, source.first_pivot)), source.waits, team
-    )
+    arguments = operands.arguments(source.adopt, source.first_pivot)
+    return [TimedCall(functools.partial(way, *arguments), source.waits, team) for way in ways]
 
 
 def using(device: str) -> AbstractContextManager[Any]:
@@ -146,7 +148,7 @@ def _copy_bandwidth(device: str, elements: int) -> float:
             list(pool.map(np.copyto, *parts))
 
         calls = [source.copy, threaded_copy] if device == "cpu" else [source.copy]
-        runners = {str(index): Runner(call, device == "cpu") for index, call in enumerate(calls)}
+        runners = {str(index): TimedCall(call, device == "cpu") for index, call in enumerate(calls)}
         return 2 * source.nbytes / min(race(runners, rounds=3).values())
 
 

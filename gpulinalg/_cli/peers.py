@@ -10,21 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import gpulinalg as gl
-from gpulinalg._core.operation import Array
-from gpulinalg._problem import STRATEGIES
-from gpulinalg._cli.cases import LINALG, RANGES, SOLVES, Case
+from gpulinalg._cli.cases import Case
+from gpulinalg._cli.workload import Function, Toolkit
+from gpulinalg._core.kernels import STRATEGIES
+from gpulinalg._core.operation import OPERATIONS, Array
 
-Function = Callable[..., Any]
 PEERS = {"cpu": ("numpy", "scipy", "torch", "jax"), "cuda": ("cublas", "cusolver", "cupy", "torch", "jax")}
-_ENDPOINTS = 0.25, 1.5
 
 
-class Library(NamedTuple):
-    function: Callable[[Case], Function | None]  # None where the library has nothing for the case
-    adopt: Callable[[Array], Array]  # a copy in the library's own array type
+class Entrant(NamedTuple):
+    """A peer, or gpulinalg under one strategy."""
+
+    ways: Callable[[Case], list[Function]]  # none where it has nothing for the case
+    adopt: Callable[[Array], Array]  # a copy in its own array type
     fetch: Callable[[Array], Array] = np.asarray
     first_pivot: int = 1
-    loops: tuple[str, ...] = ()  # the operations for which it calls once for each matrix from Python
     waits: bool = False  # a call returns only when its work is done, so it is timed by the host's clock
 
 
@@ -33,118 +33,59 @@ def kind(device: str) -> str:
 
 
 @functools.cache
-def library(name: str, device: str) -> Library | None:
-    """A peer or one of our strategies; None if it is not installed or cannot use the device."""
+def entrant(name: str, device: str) -> Entrant | None:
+    """None if it is not installed or cannot use the device."""
     if name in STRATEGIES:
         return ours(device, name)
     if name in ("torch", "jax"):
         return (_torch if name == "torch" else _jax)(device) if importlib.util.find_spec(name) else None
     if device == "cpu":
-        if name == "scipy":
-            looping = ("lu_factor", "lu_solve", "solve_triangular", "lu")
-            return Library(_scipy, np.array, first_pivot=0, loops=looping, waits=True)
-        return Library(partial(_numpy_like, np), np.array, waits=True)
+        import scipy.linalg
+
+        kit = Toolkit(np, scipy.linalg, partial(_looping, np))
+        return Entrant(partial(_ways, name, kit), np.array, first_pivot=0, waits=True)
 
     import cupy
+    import cupyx.scipy.linalg
 
-    if name in ("cublas", "cusolver"):
-        from gpulinalg._cli import vendor
+    if name == "cupy":
+        kit = Toolkit(cupy, cupyx.scipy.linalg, partial(_looping, cupy))
+        return Entrant(partial(_ways, name, kit), cupy.array, cupy.asnumpy, first_pivot=0)
 
-        loops = LINALG if name == "cusolver" else ()
-        return Library(partial(vendor.function, name == "cublas"), cupy.array, cupy.asnumpy, loops=loops)
-    return Library(_cupy, cupy.array, cupy.asnumpy, first_pivot=0, loops=("lu_factor", "lu_solve"))
+    from gpulinalg._cli.vendor import Direct
+
+    return Entrant(partial(_ways, name, Toolkit(Direct)), cupy.array, cupy.asnumpy)
 
 
-def ours(device: str, strategy: str = "auto") -> Library:
+def ours(device: str, strategy: str = "auto") -> Entrant:
     if device == "cpu":
-        return Library(partial(_gpulinalg, strategy), np.array, waits=True)
+        return Entrant(partial(_our_ways, strategy), np.array, waits=True)
     import cupy
 
-    return Library(partial(_gpulinalg, strategy), cupy.array, cupy.asnumpy)
+    return Entrant(partial(_our_ways, strategy), cupy.array, cupy.asnumpy)
 
 
 def our_call(case: Case, strategy: str = "auto") -> tuple[Function, dict[str, Any]]:
     """The public function and its options: the defaults, or the form that neither waits for a GPU nor raises."""
-    name, options = case.operation, dict(case.options)
-    if name == "tensordot":
-        options.setdefault("axes", 1)
-    if name == "solve_triangular":
-        options.setdefault("upper", False)
+    row, options = case.workload.row, case.workload.options(case) | case.options
     if strategy != "auto":
         options["strategy"] = strategy
     if case.device != "cpu" or case.members != "healthy":
-        if name in ("solve", "lu_factor", "inv"):
-            name += "_ex"
-        elif name in ("lu_solve", "solve_triangular", "lu_unpack", "lu_slogdet"):
+        if "check_errors" in row.options:
             options["check_errors"] = False
-    return getattr(gl, name), options
+        row = OPERATIONS.get(f"{row.name}_ex", row)
+    return getattr(gl, row.name), options
 
 
-def _gpulinalg(strategy: str, case: Case) -> Function | None:
-    if strategy != "auto" and case.operation not in LINALG:
-        return None
+def _our_ways(strategy: str, case: Case) -> list[Function]:
+    if strategy != "auto" and not case.workload.is_batched:
+        return []
     function, options = our_call(case, strategy)
-    if case.operation in RANGES:
-        return partial(function, *_ENDPOINTS, case.n, dtype=case.dtype, device=case.device)
-    return partial(function, **options)
+    return [partial(function, **options)]
 
 
-def _numpy_like(xp: Any, case: Case) -> Function | None:
-    name = case.operation
-    if name in RANGES:
-        return partial(getattr(xp, name), *_ENDPOINTS, case.n, dtype=case.dtype)
-    if name == "solve":
-        return _any_solve(case, lambda a, b, trans: xp.linalg.solve(a.swapaxes(-1, -2) if trans else a, b))
-    if name in ("inv", "det", "slogdet"):
-        return getattr(xp.linalg, name)
-    if name == "tensordot":
-        return partial(xp.tensordot, axes=case.options.get("axes", 1))
-    if name == "rcond" and xp.__name__ != "cupy":  # CuPy's takes no batch
-        return lambda a: 1 / xp.linalg.cond(a, 1).real
-    return xp.inner if name == "inner" else None
-
-
-def _scipy_like(linalg: Any, case: Case, each: Callable[[Function], Function] = lambda f: f) -> Function | None:
-    """`each` makes a function of one matrix take the case's batch."""
-    name, fast = case.operation, {"check_finite": False}
-    if name in ("lu_factor", "lu"):
-        return each(partial(getattr(linalg, name), **fast))
-    if name == "lu_solve":
-        return _any_solve(
-            case, lambda *arrays, trans: each(lambda *a: linalg.lu_solve(a[:2], a[2], trans, **fast))(*arrays)
-        )
-    if name == "solve_triangular":
-        triangle = {"lower": not case.options.get("upper"), "unit_diagonal": "unitriangular" in case.options}
-        return _any_solve(
-            case, lambda a, b, trans: each(partial(linalg.solve_triangular, trans=trans, **triangle, **fast))(a, b)
-        )
-    return None
-
-
-def _any_solve(case: Case, solve: Function) -> Function:
-    """Serve `left`, `adjoint` and a shared matrix with a solver that takes LAPACK's `trans`."""
-    adjoint = case.options.get("adjoint", False)
-
-    def from_the_right(*arrays: Array) -> Array:
-        sides = arrays[-1].swapaxes(-1, -2)
-        if adjoint:
-            return solve(*arrays[:-1], sides.conj(), trans=0).conj().swapaxes(-1, -2)
-        return solve(*arrays[:-1], sides, trans=1).swapaxes(-1, -2)
-
-    return _sharing(case, partial(solve, trans=2 * adjoint) if case.options.get("left", True) else from_the_right)
-
-
-def _sharing(case: Case, solve: Function) -> Function:
-    """With one A for every B, a library does best on one long row of right-hand sides."""
-
-    def joined(*arrays: Array) -> Array:
-        sides = arrays[-1]
-        if not case.options.get("left", True):
-            return solve(*arrays[:-1], sides.reshape(-1, case.n)).reshape(sides.shape)
-        columns = solve(*arrays[:-1], sides.swapaxes(0, 1).reshape(case.n, -1))
-        return columns.reshape(case.n, case.batch, case.nrhs).swapaxes(0, 1)
-
-    return joined if case.layout == "broadcast" and case.batch > 1 else solve
+def _ways(peer: str, kit: Toolkit, case: Case) -> list[Function]:
+    return [way for recipe in case.workload.recipes(peer) if (way := recipe(kit, case))]
 
 
 def _looping(xp: Any, function: Function) -> Function:
@@ -157,31 +98,7 @@ def _looping(xp: Any, function: Function) -> Function:
     return loop
 
 
-def _scipy(case: Case) -> Function | None:
-    import scipy.linalg
-
-    if case.operation in ("solve", "inv") and case.batch > 1 and np.lib.NumpyVersion(scipy.__version__) < "1.17.0":
-        return None  # it has no compiled loop over the batch
-    if case.operation == "solve":
-        solve = partial(scipy.linalg.solve, assume_a="gen", check_finite=False)
-        return _any_solve(case, lambda a, b, trans: solve(a.mT if trans else a, b))
-    if case.operation in ("inv", "det"):
-        return partial(getattr(scipy.linalg, case.operation), check_finite=False)
-    return _scipy_like(scipy.linalg, case, partial(_looping, np))
-
-
-def _cupy(case: Case) -> Function | None:
-    import cupy
-    import cupyx.scipy.linalg
-
-    if case.operation == "solve_triangular":
-        return _scipy_like(cupyx.scipy.linalg, case)
-    if case.operation in ("lu_factor", "lu_solve"):
-        return _scipy_like(cupyx.scipy.linalg, case, partial(_looping, cupy))
-    return _numpy_like(cupy, case)
-
-
-def _jax(device: str) -> Library | None:
+def _jax(device: str) -> Entrant | None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or it leaves the others no GPU memory
     import jax
 
@@ -191,52 +108,27 @@ def _jax(device: str) -> Library | None:
         return None
     place = jax.devices("cpu")[0] if device == "cpu" else jax.devices()[int(device.partition(":")[2])]
 
-    def function(case: Case) -> Function | None:
-        def each(function: Function) -> Function:
-            return lambda *arrays: (function if arrays[0].ndim == 2 else jax.vmap(function))(*arrays)
+    def each(function: Function) -> Function:
+        return lambda *arrays: (function if arrays[0].ndim == 2 else jax.vmap(function))(*arrays)
 
-        if case.operation in RANGES:  # constant endpoints would let the compiler work out the range in advance
-            endpoints = jax.device_put(np.array(_ENDPOINTS, case.dtype), place)
-            points = jax.jit(lambda ends: getattr(jax.numpy, case.operation)(*ends, case.n, dtype=case.dtype))
-            return lambda: points(endpoints).block_until_ready()
-        plain = _numpy_like(jax.numpy, case) or _scipy_like(jax.scipy.linalg, case, each)
-        if plain is None:
-            return None
-        jitted = jax.jit(plain)
-        return lambda *arrays: jax.block_until_ready(jitted(*arrays))
+    def jitted(case: Case, way: Function) -> Function:
+        if isinstance(way, partial) and way.args:  # constants would let the compiler work out the result in advance
+            numbers = jax.device_put(np.array(way.args, case.dtype), place)
+            unbound = jax.jit(lambda numbers: way.func(*numbers, **way.keywords))
+            return lambda: unbound(numbers).block_until_ready()
+        compiled = jax.jit(way)
+        return lambda *arrays: jax.block_until_ready(compiled(*arrays))
 
-    return Library(function, partial(jax.device_put, device=place), first_pivot=0, waits=True)
+    def ways(case: Case) -> list[Function]:
+        return [jitted(case, way) for way in _ways("jax", Toolkit(jax.numpy, jax.scipy.linalg, each), case)]
+
+    return Entrant(ways, partial(jax.device_put, device=place), first_pivot=0, waits=True)
 
 
-def _torch(device: str) -> Library | None:
+def _torch(device: str) -> Entrant | None:
     import torch
 
     if device != "cpu" and not torch.cuda.is_available():
         return None
-    linalg = torch.linalg
-
-    def function(case: Case) -> Function | None:
-        name, option = case.operation, case.options.get
-        left, adjoint = option("left", True), option("adjoint", False)
-        if name in RANGES:
-            return partial(getattr(torch, name), *_ENDPOINTS, case.n, dtype=getattr(torch, case.dtype), device=device)
-        triangular = partial(
-            linalg.solve_triangular,
-            upper=option("upper", False) != adjoint,
-            left=left,
-            unitriangular=option("unitriangular", False),
-        )
-        chosen = {
-            "solve": lambda a, b: linalg.solve_ex(a, b, left=left)[0],
-            "lu_solve": partial(linalg.lu_solve, left=left, adjoint=adjoint),
-            "solve_triangular": (lambda a, b: triangular(a.mH, b)) if adjoint else triangular,
-            "lu_factor": partial(linalg.lu_factor_ex, pivot=device == "cpu" or option("pivot", True)),
-            "inv": linalg.inv_ex,
-            "lu_unpack": torch.lu_unpack,
-            "rcond": lambda a: 1 / linalg.cond(a, 1),
-            "tensordot": partial(torch.tensordot, dims=option("axes", 1)),
-            "inner": torch.inner,
-        }.get(name, getattr(linalg, name, None))
-        return _sharing(case, chosen) if chosen and name in SOLVES else chosen
-
-    return Library(function, partial(torch.tensor, device=device), lambda x: x.numpy(force=True), waits=device == "cpu")
+    ways, adopt = partial(_ways, "torch", Toolkit(torch)), partial(torch.tensor, device=device)
+    return Entrant(ways, adopt, lambda x: x.numpy(force=True), waits=device == "cpu")

@@ -9,9 +9,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from gpulinalg._problem import STRATEGIES
-from gpulinalg._cli import cases, report
+from gpulinalg._cli import report
 from gpulinalg._cli.measure import Result, limit
+from gpulinalg._core.kernels import STRATEGIES
 
 _COLOURS = {
     "auto": "#d62728",
@@ -58,7 +58,7 @@ def _draw_panel(axes: Any, results: Sequence[Result]) -> None:
             axes.axvline(crossover, c="grey", linewidth=0.8)
             for text, side in ((f"{below.kernel}  ", "right"), (f"  {above.kernel}", "left")):
                 axes.text(crossover, 0.02, text, transform=where, ha=side, fontsize="x-small", c="dimgrey")
-    is_range = results[0].case.operation in cases.RANGES
+    is_range = results[0].case.workload.is_range
     axes.set(xscale="log", yscale="log", xlabel="points" if is_range else "n")
     axes.set_ylabel(f"microseconds per {'call' if is_range else 'matrix'} (lower is better)")
     axes.set_xticks(sizes, map(str, sizes))

@@ -7,8 +7,8 @@ from importlib import metadata
 from typing import TypeVar
 
 import gpulinalg as gl
-from gpulinalg._strategy.stored import machine
 from gpulinalg._cli.measure import Result
+from gpulinalg._core.tuning import machine
 
 Item = TypeVar("Item")
 

@@ -12,7 +12,7 @@ _FAR_BEHIND = 2.5
 _BEYOND_A_HICCUP = 0.04  # a shorter call may be slow once because a sleeping thread was late
 
 
-class Runner(NamedTuple):
+class TimedCall(NamedTuple):
     call: Callable[[], Any]
     waits: bool  # False for a call that only queues work on the current CUDA stream
     team: str = ""  # a runner drops out when it is far behind the best of its team
@@ -56,7 +56,7 @@ def settle() -> None:
             return
 
 
-def race(runners: Mapping[str, Runner], rounds: int) -> dict[str, float]:
+def race(runners: Mapping[str, TimedCall], rounds: int) -> dict[str, float]:
     """The best time of each runner, all of which are warm. They take turns."""
     best, running = dict.fromkeys(runners, math.inf), dict(runners)
     for turn in range(rounds):

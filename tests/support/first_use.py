@@ -12,7 +12,7 @@ import warnings
 import numpy as np
 
 import gpulinalg as gl
-from gpulinalg import _forks
+from gpulinalg._core import forks
 from tests.support.memory import MEGABYTE, memory
 
 FIRST_CALLS = {
@@ -51,7 +51,7 @@ def every_import_on_first_use_holds_up_forks():
 
     class Watch:
         def find_spec(self, name, *_):
-            if not _forks._lock._is_owned():
+            if not forks._lock._is_owned():
                 unguarded.append(name)
 
     sys.meta_path.insert(0, Watch())

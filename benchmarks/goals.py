@@ -1,4 +1,4 @@
-"""The project's speed goals, measured and printed as Markdown.
+"""The project's speed goals, measured and printed as Markdown: ``python -m benchmarks.goals``.
 
 A goal is met within 10%. A point of a large batch also counts as met at 80% of the machine's limit.
 """
@@ -8,43 +8,35 @@ import dataclasses
 import itertools
 import math
 import statistics
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpulinalg._cli import arguments, report
+from gpulinalg._cli import arguments, bench, report, workload
 from gpulinalg._cli.cases import DTYPES, Case, large_batch
 from gpulinalg._cli.measure import Result, copy_bandwidth, gemm_rate, limit, measure
 from gpulinalg._cli.peers import kind
 
 _SLACK, _NEAR_THE_LIMIT = 0.9, 0.8
-_BANDED = {
-    "cpu": ("solve", "lu_factor", "lu_solve", "solve_triangular", "inv", "det", "slogdet"),
-    "cuda": ("solve", "lu_factor", "lu_solve", "solve_triangular", "inv"),
-}
 _SIZES = {"cpu": (2, 5, 8, 13, 32, 48, 128, 160, 400, 520), "cuda": (2, 5, 8, 13, 32, 48, 128, 256, 1024)}
 _ONE_LARGE = {"cpu": 1024, "cuda": 4096}
-
-
-class Band(NamedTuple):
-    least: int
-    most: float
-    goal: float
-    exceptions: dict[str, float]
-
-    def __str__(self) -> str:
-        return f"n {self.least}-{self.most}" if self.most < math.inf else f"n from {self.least}"
-
-
-BANDS = {
-    "cpu": (
-        Band(1, 8, 6, {"solve": 12, "lu_factor": 5}),
-        Band(9, 32, 3, {"solve": 5}),
-        Band(33, 128, 3, {}),
-        Band(129, 512, 2, {}),
-        Band(513, math.inf, 1, {}),
-    ),
-    "cuda": (Band(1, 32, 2, {}), Band(33, 128, 2, {}), Band(129, 1024, 1.5, {}), Band(1025, math.inf, 1, {})),
+_BAND_ENDS = {"cpu": (8, 32, 128, 512, math.inf), "cuda": (32, 128, 1024, math.inf)}
+_GOALS = {  # for each band of sizes
+    "cpu": {
+        "solve solve_pos": (16, 7, 4, 2.5, 1),
+        "lu_factor": (7, 4, 3, 2, 1),
+        "lu_solve solve_triangular cholesky_solve inv det slogdet": (8, 4, 3, 2, 1),
+        "cholesky": (10, 5, 3, 2, 1),
+    },
+    "cuda": {
+        "lu_factor": (2, 2, 1.5, 1),
+        "solve solve_pos lu_solve solve_triangular inv cholesky cholesky_solve": (2, 2, 1, 1),
+    },
 }
+
+
+def _goals(device: str) -> dict[str, tuple[float, ...]]:
+    return {name: goals for names, goals in _GOALS[kind(device)].items() for name in names.split()}
 
 
 class Point(NamedTuple):
@@ -70,7 +62,15 @@ _RANGES_AND_CONTRACTIONS = [
 ]
 
 
-def run(args: argparse.Namespace) -> list[Result]:
+def main(argv: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.goals", description=__doc__)
+    arguments.add_selection(parser, workload.names())
+    arguments.add_measuring(parser)
+    arguments.add_comparing(parser)
+    return arguments.run(lambda args: bench.conclude(args, _measure(args)), parser.parse_args(argv), parser)
+
+
+def _measure(args: argparse.Namespace) -> list[Result]:
     results = []
     for device in args.devices:
         results += _bands(args, device)
@@ -98,23 +98,25 @@ def verdict(points: Sequence[tuple[float, float]], goal: float) -> str:
 
 
 def _bands(args: argparse.Namespace, device: str) -> list[Result]:
-    family, dtypes = kind(device), args.dtypes or DTYPES
-    operations = [name for name in _BANDED[family] if name in (args.operations or _BANDED[family])]
-    shapes = [(n, large_batch(n, arguments.elements(args, device))) for n in args.sizes or _SIZES[family]]
-    shapes += [] if args.sizes else [(_ONE_LARGE[family], 1)]
+    hardware, dtypes = kind(device), args.dtypes or DTYPES
+    operations = {name: goals for name, goals in _goals(device).items() if name in (args.operations or [name])}
+    shapes = [(n, large_batch(n, arguments.elements(args, device))) for n in args.sizes or _SIZES[hardware]]
+    shapes += [] if args.sizes else [(_ONE_LARGE[hardware], 1)]
     grid = [Case(name, *shape, dtype, device=device) for name in operations for dtype in dtypes for shape in shapes]
     names = ["auto", *arguments.peers(args, device)]
     arguments.require_memory(grid)
     results = [measure(case, names, args.rounds) for case in report.progress(grid)]
     rows = []
-    for name, band in itertools.product(operations, BANDS[family]):
-        goal = band.exceptions.get(name, band.goal)
-        inside = [r for r in results if r.case.operation == name and band.least <= r.case.n <= band.most]
+    for name, (band, (below, most)) in itertools.product(
+        operations, enumerate(itertools.pairwise((0, *_BAND_ENDS[hardware])))
+    ):
+        goal, sizes = operations[name][band], f"n {below + 1}-{most}" if most < math.inf else f"n from {below + 1}"
+        inside = [r for r in results if r.case.operation == name and below < r.case.n <= most]
         if inside:
             by_dtype = [[(r.ratio, _share(r)) for r in inside if r.case.dtype == dtype] for dtype in dtypes]
             worst = min(inside, key=lambda result: result.ratio)
             lowest = f"{report.times(worst.ratio)} ({worst.case.dtype}, n={worst.case.n})"
-            rows.append([f"{name}, {band}", f"{goal:g}x", *(verdict(points, goal) for points in by_dtype), lowest])
+            rows.append([f"{name}, {sizes}", f"{goal:g}x", *(verdict(points, goal) for points in by_dtype), lowest])
     if rows:
         print(f"### Large batches on {device}\n")
         sizes = ", ".join(f"{n} (one matrix)" if batch == 1 else str(n) for n, batch in shapes)
@@ -124,20 +126,22 @@ def _bands(args: argparse.Namespace, device: str) -> list[Result]:
 
 
 def _single_points(device: str, elements: int) -> dict[str, list[Point]]:
-    def large(operation: str, n: int, **fields: str) -> Case:
-        return Case(operation, n, large_batch(n, elements), **fields)  # type: ignore[arg-type]
+    def large(operation: str, n: int, members: str = "healthy") -> Case:
+        return Case(operation, n, large_batch(n, elements), members=members)
 
     sections = {"Work that users report": _REPORTED}
     if device != "cpu":
         return sections | {
             "One small call": [Point(Case("solve", 4), 1, "torch")],
-            "Bandwidth": [Point(large(name, n), 0.7, "limit") for name in _BANDED["cuda"] for n in (4, 8)],
+            "Bandwidth": [Point(large(name, n), 0.7, "limit") for name in _goals(device) for n in (4, 8)],
         }
-    kinds = itertools.product(("solve", "lu_factor", "inv", "det"), (8, 100), ("singular", "NaN"))
+    kinds = itertools.product(("solve", "lu_factor", "inv", "det", "cholesky"), (8, 100))
     return sections | {
-        "One small call": [Point(Case("solve", 4), 1, "numpy")],
+        "One small call": [Point(Case(name, 4), 1, "numpy") for name in ("solve", "cholesky")],
         "Ranges and contractions": _RANGES_AND_CONTRACTIONS,
-        "Singular and NaN members": [Point(large(name, n, members=bad), 0.5, "healthy") for name, n, bad in kinds],
+        "NaN members": [Point(large(name, n, members="NaN"), 0.5, "healthy") for name, n in kinds],
+        # NumPy's `solve` and `inv` would raise.
+        "Singular members": [Point(large("det", n, members="dependent"), 0.2, "numpy") for n in (8, 32, 100)],
     }
 
 
@@ -168,3 +172,7 @@ def _points(args: argparse.Namespace, device: str, title: str, points: Sequence[
 def _share(result: Result) -> float:
     """Of the machine's limit. Data that stays in a cache is not bound by it."""
     return limit(result.case) / result.ours if result.case.least_work()[0] >= 2**21 else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,4 +1,4 @@
-"""What gpulinalg costs beside its arithmetic: import time, working memory, and growth with the batch."""
+"""Import time, working memory, and growth with the batch, on the CPU: ``python -m benchmarks.overheads``."""
 
 import argparse
 import dataclasses
@@ -6,25 +6,33 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 import gpulinalg as gl
-from gpulinalg._cli import arguments, cases
+from gpulinalg._cli import arguments, cases, workload
 from gpulinalg._cli.cases import Case, Operands
 from gpulinalg._cli.measure import measure
 from gpulinalg._cli.peers import our_call
-from gpulinalg._cli.report import duration, progress, table, times
+from gpulinalg._cli.report import duration, environment, progress, table, times
 
 _RESET_PEAK = Path("/proc/self/clear_refs")
 _GROWTH = 10
 
 
-def report(args: argparse.Namespace) -> str:
-    operations = args.operations or ["solve", "lu_factor", "inv"]
-    if args.devices != ["cpu"] or not set(operations) <= set(cases.LINALG):
-        raise arguments.UsageError(f"--overheads measures these on the CPU: {', '.join(cases.LINALG)}")
+def main(argv: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.overheads", description=__doc__)
+    arguments.add_selection(parser, workload.names(lambda one: one.is_batched))
+    arguments.add_measuring(parser)
+    return arguments.run(_report, parser.parse_args(argv), parser)
+
+
+def _report(args: argparse.Namespace) -> int:
+    operations = args.operations or ["solve", "lu_factor", "inv", "cholesky"]
+    if args.devices != ["cpu"]:
+        raise arguments.UsageError("overheads are measured on the CPU alone")
     grid = [
         Case(name, n, cases.large_batch(n, arguments.elements(args, "cpu")), dtype)
         for name in operations
@@ -40,12 +48,14 @@ def report(args: argparse.Namespace) -> str:
         rows.append([str(case), *memory, duration(usual), duration(larger), times(larger / usual)])
     larger_batch = f"at {_GROWTH}x the batch"
     alone, base = (import_time(modules, args.rounds) for modules in ("gpulinalg", "numpy, scipy.linalg.lapack"))
-    return (
+    print(
         f"{table(['case', 'working memory', larger_batch, 'time per matrix', larger_batch, 'growth'], rows)}\n\n"
         f"Working memory is the peak beyond operands and results, for all {gl.get_num_threads()} threads (Linux only). "
         "It includes 4 bytes of `info` for each matrix.\n"
         f"Importing gpulinalg, NumPy included, takes {duration(alone)}; NumPy and SciPy's LAPACK take {duration(base)}."
+        f"\n\n{environment(args.devices)}"
     )
+    return 0
 
 
 def import_time(modules: str, rounds: int) -> float:
@@ -55,7 +65,7 @@ def import_time(modules: str, rounds: int) -> float:
 
 def working_memory(case: Case) -> float:
     """In bytes. A new process, whose allocator gives freed memory back, has none that a call could reuse unseen."""
-    code = f"from gpulinalg._cli.overheads import Case, peak_of; print(peak_of({case!r}))"
+    code = f"from benchmarks.overheads import Case, peak_of; print(peak_of({case!r}))"
     return _in_new_process(code, MALLOC_MMAP_THRESHOLD_="16384", NUMPY_MADVISE_HUGEPAGE="0")
 
 
@@ -74,5 +84,11 @@ def _status(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def _in_new_process(code: str, **environment: str) -> float:
-    return float(subprocess.check_output([sys.executable, "-c", code], env=os.environ | environment))
+def _in_new_process(code: str, **variables: str) -> float:
+    return float(
+        subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[1], env=os.environ | variables)
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
