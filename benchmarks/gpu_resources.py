@@ -4,25 +4,36 @@ It needs CuPy and NVRTC, but no GPU. It exits with 1 if a kernel spills or keeps
 """
 
 import argparse
+import itertools
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from gpulinalg._core.operation import bind
+import gpulinalg as gl
+from gpulinalg._cli import report
+from gpulinalg._core.devices import family_backend
+from gpulinalg._core.operation import OPERATIONS, bind
+from gpulinalg._core.signature import RHS
+from gpulinalg._core.spec import Spec, column_major
+from gpulinalg._core.task import make_task
 from gpulinalg._gpu.compile import compile_kernel
 from gpulinalg._gpu.fused import Launch, prepare
-from gpulinalg._core.spec import Spec, column_major
-from gpulinalg._strategy import gpu
-from gpulinalg._gpu.tiling import WARP, Card
-from gpulinalg._task import make_task
-from gpulinalg._cli import report
-from gpulinalg._cli.cases import DTYPES, LINALG, ON_FACTORS, SOLVES, Case
-from gpulinalg._cli.peers import our_call
+from gpulinalg._gpu.probe import Card
+from gpulinalg._gpu.tiling import WARP
 
 CARDS = {"80": Card(163 << 10, 108), "90": Card(227 << 10, 132)}  # an A100 and an H100
+DTYPES = ("float32", "float64", "complex64", "complex128")
 SIZES = (*range(1, 10), 16, 17, 32, 64)
-OPERATIONS = (*SOLVES, "lu_factor", "inv", "det", "slogdet")
+CALLS = {
+    "solve_triangular": (gl.solve_triangular, {"upper": True, "check_errors": False}),
+    "lu_factor": (gl.lu_factor_ex, {}),
+    "lu_solve": (gl.lu_solve, {"check_errors": False}),
+    "solve": (gl.solve_ex, {}),
+    "inv": (gl.inv_ex, {}),
+    "det": (gl.det, {}),
+    "slogdet": (gl.slogdet, {}),
+}
 _LARGE_BATCH = 2**20
 # Of a multiprocessor of both cards. Each of its four quarters gives registers to whole warps, 8 to a thread at a time.
 _QUARTER_REGISTERS, _MAX_WARPS, _MAX_BLOCKS, _RESERVED_BYTES = 16384, 64, 32, 1024
@@ -40,12 +51,12 @@ class Usage(NamedTuple):
     resident_warps: int
 
 
-def kernels(dtype: str, sizes: Iterable[int], operations: Iterable[str]) -> Iterator[Kernel]:
-    """For each size, the kernel that all small batches share, and that of each operation on a large batch."""
-    for n in sizes:
-        yield Kernel(f"any call {dtype} n={n}", _launch(Case("solve", n, 2, dtype, device="cuda")))
-        for operation in operations:
-            yield Kernel(f"{operation} {dtype} n={n}", _launch(Case(operation, n, _LARGE_BATCH, dtype, device="cuda")))
+def kernels(dtype: str, sizes: Iterable[int], calls: Iterable[str]) -> Iterator[Kernel]:
+    """For each size and call, the kernel that a family's small batches share, and that of a large batch."""
+    for n, call in itertools.product(sizes, calls):
+        shared = _launch(call, n, 2, dtype)
+        yield Kernel(f"any small batch of {shared.file.partition('/')[0]} {dtype} n={n}", shared)
+        yield Kernel(f"{call} {dtype} n={n}", _launch(call, n, _LARGE_BATCH, dtype))
 
 
 def usage(launch: Launch, architecture: str) -> Usage:
@@ -53,24 +64,26 @@ def usage(launch: Launch, architecture: str) -> Usage:
     registers, spilled, local = (
         max(map(int, re.findall(rf"(\d+) {what}", log))) for what in ("registers", "bytes spill stores", "bytes stack")
     )
-    block_warps = launch.shape.threads // WARP
+    block_warps = launch.shape.warps
     by_registers = 4 * (_QUARTER_REGISTERS // (-(-registers // 8) * 8 * WARP))
     by_shared = (CARDS[architecture].shared_bytes + _RESERVED_BYTES) // (launch.shape.shared_bytes + _RESERVED_BYTES)
     blocks = min(min(by_registers, _MAX_WARPS) // block_warps, by_shared, _MAX_BLOCKS)
     return Usage(registers, spilled, local, blocks * block_warps)
 
 
-def _launch(case: Case) -> Launch:
-    shape, (function, options) = (case.batch, case.n, case.n), our_call(case)
-    operands = [Spec(shape, case.dtype, case.device)]
-    if case.operation in ON_FACTORS:
-        operands = [column_major(shape, operands[0].dtype, case.device), Spec(shape[:2], "int32", case.device)]
-    if case.operation in SOLVES:
-        operands.append(Spec((*shape[:2], case.nrhs), case.dtype, case.device))
+def _launch(call: str, n: int, batch: int, dtype: str) -> Launch:
+    function, options = CALLS[call]
+    operands = []
+    for name, labels in OPERATIONS[function.__name__].signature.operands.items():
+        shape = (batch, *(1 if label == RHS else n for label in labels))
+        spec = Spec(shape, "int32" if name == "pivots" else dtype, "cuda:0")
+        operands.append(column_major(shape, spec.dtype, spec.device) if name == "LU" else spec)
     operation, _, values, _ = bind(function, operands, options)
     checked = operation.check(operands, values, [])
     task = make_task(checked.problem, [*operands, *checked.results])
-    return prepare(task, gpu.PER_BLOCK if case.n > WARP else gpu.named(task, "fused"), CARDS["90"])
+    records = {kernel.id: kernel for kernel in family_backend(task.routine.family, "cuda").KERNELS[task.routine.name]}
+    build = records["block" if n > WARP else "lanes" if records["thread"].limit(task) else "thread"].build
+    return prepare(task, build.body(task), build.lanes(task), CARDS["90"])
 
 
 def main() -> int:
@@ -78,12 +91,10 @@ def main() -> int:
     parser.add_argument("--architectures", nargs="+", choices=CARDS, default=list(CARDS))
     parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=DTYPES)
     parser.add_argument("--sizes", nargs="+", type=int, choices=range(1, 97), metavar="1..96", default=SIZES)
-    parser.add_argument("--operations", nargs="*", choices=LINALG, default=OPERATIONS)
+    parser.add_argument("--calls", nargs="+", choices=CALLS, default=list(CALLS))
     args = parser.parse_args()
     rows, faults = [], 0
-    chosen = {
-        kernel.name: kernel.launch for dtype in args.dtypes for kernel in kernels(dtype, args.sizes, args.operations)
-    }
+    chosen = {kernel.name: kernel.launch for dtype in args.dtypes for kernel in kernels(dtype, args.sizes, args.calls)}
     for name in report.progress(list(chosen)):
         for architecture in args.architectures:
             *used, warps = found = usage(chosen[name], architecture)

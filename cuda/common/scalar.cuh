@@ -70,6 +70,8 @@ template <class R> __device__ R modulus(Complex<R> z) { return is_nan(z) ? z.re 
 template <class R> __device__ R larger_part(R x) { return fabs(x); }
 template <class R> __device__ R larger_part(Complex<R> z) { return fmax(fabs(z.re), fabs(z.im)); }
 
+template <class R> __device__ R larger_or_nan(R a, R b) { return a > b || is_nan(a) ? a : b; }
+
 // x * 2^exponent
 template <class T> __device__ T times_power_of_two(T x, int exponent) {
     return partwise(x, [=](Real<T> part) { return ldexp(part, exponent); });

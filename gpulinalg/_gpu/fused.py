@@ -1,17 +1,20 @@
-"""Launches the own kernels. A call is one launch, with all but the arrays' addresses packed in advance."""
+"""Launches a body in the thread or the team driver. All but the arrays' addresses is packed in advance."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from cupy.cuda.function import CNumpyArray
 
-from gpulinalg._gpu.call import Launcher, axes_needed, by_slot, geometry, options
+from gpulinalg._core.task import Task
+from gpulinalg._gpu import probe
+from gpulinalg._gpu.body import Body, operand_count
+from gpulinalg._gpu.call import ARRAYS, Launcher, axes_needed, body_words, geometry
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import device_index, record
-from gpulinalg._strategy.gpu import PER_LANES, PER_THREAD, card_of, pays_to_specialise
-from gpulinalg._gpu.tiling import MAX_THREADS, Card, Shape, team_lanes, team_tiling, thread_tiling
-from gpulinalg._strategy.method import Method
-from gpulinalg._task import Task
+from gpulinalg._gpu.tiling import Shape, Stage, team_tiling, thread_tiling
+
+# From this many elements a kernel is compiled for the very call. Below, the launch takes longer than the work.
+_SPECIALISED_ELEMENTS = 2**19
 
 
 class Launch(NamedTuple):
@@ -21,34 +24,38 @@ class Launch(NamedTuple):
     constants: tuple[np.ndarray, ...]
 
 
-def launcher(task: Task, method: Method) -> Launcher:
-    card = card_of(task)
-    file, name, shape, constants = prepare(task, method, card)
-    kernel, ordered = load(device_index(task.device), file, name, card.shared_bytes), by_slot(task)
+def launcher(task: Task, body: Body, lanes: int) -> Launcher:
+    card = probe.card(task.device)
+    file, name, shape, constants = prepare(task, body, lanes, card)
+    kernel = load(device_index(task.device), file, name, card.shared_bytes)
     grid, block, shared_bytes = (shape.blocks,), (shape.threads,), shape.shared_bytes
     by_value = tuple(map(CNumpyArray, constants))  # or CuPy would look up each one's address at every launch
+    absent = (None,) * (ARRAYS - len(task.roles))
 
-    def launch(*pointers: Any) -> None:
-        kernel(grid, block, by_value + ordered((*pointers, None)), shared_bytes)
+    def launch(outcome: Any, *arrays: Any) -> None:
+        kernel(grid, block, (*by_value, *arrays, *absent, outcome), shared_bytes)
 
     return launch
 
 
-def prepare(task: Task, method: Method, card: Card) -> Launch:
-    """It needs no GPU."""
-    if method == PER_THREAD:
-        template, size = "per_thread", task.n
-        shape, offsets, stages = thread_tiling(task)
-        layout, share = [*offsets, *(word for stage in stages for word in stage)], []
+def prepare(task: Task, body: Body, lanes: int, card: probe.Card) -> Launch:
+    """With `lanes` threads for each matrix. It needs no GPU."""
+    if lanes == 1:
+        driver, body_type, size = "per_thread", f"{body.name}PerThread", task.n
+        shape, scratch_at, stages = thread_tiling(task, body)
+        layout = [shape.shared_bytes // shape.warps, scratch_at, operand_count(task), len(stages)]
+        layout += [word for stage in stages for word in stage]
+        rest = [0] * len(Stage._fields) * (ARRAYS - len(stages))
     else:
-        template, size = "per_team", team_lanes(task) if method == PER_LANES else MAX_THREADS
-        shape, tiling, parts, chunks = team_tiling(task, size, card)
-        layout, share = list(tiling), [parts, chunks]
-    flags, room = options(task), axes_needed(task)
-    known = ["Known<>", "Known<>"]
-    if pays_to_specialise(task):  # on nothing that changes with the batch, or each new one would compile
-        known = [instance("Known", *flags.view(np.int64)), instance("Known", *layout)]
+        driver, body_type, size = "per_team", f"{body.name}PerTeam", lanes
+        shape, tiling, *rest = team_tiling(task, body, lanes, card)
+        layout = list(tiling)
+    words, room, known = body_words(task, body), axes_needed(task), ["Known<>"] * 2
+    if task.batch * task.m * (task.n + max(task.nrhs, body.nrhs)) >= _SPECIALISED_ELEMENTS:
+        # On nothing that changes with the batch, or each new one would compile.
+        known = [instance("Known", *words), instance("Known", *layout)]
         if len(task.members) == len(task.columns) == len(task.repeats) == 1:
             room = 1
-    constants = (geometry(task, room), flags, record(layout=layout, share=share))
-    return Launch(f"{template}.cu", instance(template, task.dtype, size, room, *known), shape, constants)
+    kernel = instance(driver, body_type, task.dtype, size, room, *known)
+    constants = geometry(task, body, room), record(body=words), record(tiling=layout + rest)
+    return Launch(f"{body.name.lower()}/{driver}.cu", kernel, shape, constants)

@@ -4,19 +4,23 @@ The wrappers use the current stream, and a handle belongs to the calling thread 
 """
 
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
 from cupy_backends.cuda.libs import cublas, cusolver
 
-from gpulinalg._gpu.launch import Axes
-from gpulinalg._gpu.staging import Staging
+from gpulinalg._core.operation import Array
+from gpulinalg._gpu.compile import instance, load
+from gpulinalg._gpu.launch import Axes, blocks, capacity, loop, record
+from gpulinalg._gpu.tiling import MAX_THREADS
 
 INT_MAX = 2**31 - 1
 MAX_COLUMNS = 8 * 65535  # trsmBatched fails beyond them before CUDA 12.1
 _PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
+_OPERATIONS = {"N": cublas.CUBLAS_OP_N, "T": cublas.CUBLAS_OP_T, "C": cublas.CUBLAS_OP_C}
 _POINTER_BYTES, _INT_BYTES = 8, 4
 
 
@@ -28,10 +32,11 @@ class Matrices(NamedTuple):
     axes: Axes  # the loop over the matrices
 
 
-class Library:
-    def __init__(self, dtype: np.dtype[Any], staging: Staging) -> None:
-        self.dtype, self.staging = dtype, staging
-        self.one = np.ones(1, dtype)
+class _Routines:
+    """An `operation` is LAPACK's "N", "T" or "C"."""
+
+    def __init__(self, dtype: np.dtype[Any], device: int) -> None:
+        self.dtype, self.device, self.one = dtype, device, np.ones(1, dtype)
 
     def routine(self, library: Any, name: str) -> Any:
         return getattr(library, _PREFIXES[self.dtype.char] + name)
@@ -41,7 +46,7 @@ class Library:
             yield b._replace(address=b.address + first * b.leading * self.dtype.itemsize), count
 
 
-class Looped(Library):
+class Looped(_Routines):
     """One call for each matrix. `swaps` is the address of dense pivots, or 0 for no pivoting."""
 
     def getrf(self, a: Matrices, m: int, n: int, swaps: int) -> None:
@@ -52,24 +57,28 @@ class Looped(Library):
             own_swaps = swaps and swaps + index * min(m, n) * _INT_BYTES
             getrf(handle, m, n, matrix, a.leading, workspace.ptr, own_swaps, info.ptr)
 
-    def getrs(self, transpose: bool, a: Matrices, swaps: int, b: Matrices, n: int, columns: int) -> None:
+    def getrs(self, operation: str, a: Matrices, swaps: int, b: Matrices, n: int, columns: int) -> None:
         handle, getrs = cupy.cuda.device.get_cusolver_handle(), self.routine(cusolver, "getrs")
-        operation, info = _operation(transpose), cupy.cuda.alloc(_INT_BYTES)
+        op, info = _OPERATIONS[operation], cupy.cuda.alloc(_INT_BYTES)
         for chunk, count in self.column_chunks(b, columns):
-            for index, (matrix, sides) in enumerate(zip(_addresses(a), _addresses(chunk), strict=True)):
+            for index, (matrix, rhs) in enumerate(zip(_addresses(a), _addresses(chunk), strict=True)):
                 own_swaps = swaps + index * n * _INT_BYTES
-                getrs(handle, operation, n, count, matrix, a.leading, own_swaps, sides, b.leading, info.ptr)
+                getrs(handle, op, n, count, matrix, a.leading, own_swaps, rhs, b.leading, info.ptr)
 
-    def trsm(self, transpose: bool, upper: bool, unit: bool, a: Matrices, b: Matrices, n: int, columns: int) -> None:
+    def trsm(self, operation: str, upper: bool, unit: bool, a: Matrices, b: Matrices, n: int, columns: int) -> None:
         handle, trsm = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "trsm")
-        modes, one = _trsm_modes(transpose, upper, unit), self.one.ctypes.data
+        modes, one = _trsm_modes(operation, upper, unit), self.one.ctypes.data
         for chunk, count in self.column_chunks(b, columns):
-            for matrix, sides in zip(_addresses(a), _addresses(chunk), strict=True):
-                trsm(handle, *modes, n, count, one, matrix, a.leading, sides, b.leading)
+            for matrix, rhs in zip(_addresses(a), _addresses(chunk), strict=True):
+                trsm(handle, *modes, n, count, one, matrix, a.leading, rhs, b.leading)
 
 
-class Batched(Library):
+class Batched(_Routines):
     """The same steps as `Looped`, with one call for all matrices."""
+
+    def __init__(self, dtype: np.dtype[Any], device: int) -> None:
+        super().__init__(dtype, device)
+        self._pointing: dict[tuple[tuple[int, ...], ...], Callable[[int], Array]] = {}
 
     def getrf(self, a: Matrices, m: int, n: int, swaps: int) -> None:
         handle, getrf = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "getrfBatched")
@@ -77,27 +86,47 @@ class Batched(Library):
             info = cupy.cuda.alloc(batch * _INT_BYTES)
             getrf(handle, n, matrices, a.leading, own_swaps, info.ptr, batch)
 
-    def getrs(self, transpose: bool, a: Matrices, swaps: int, b: Matrices, n: int, columns: int) -> None:
+    def getrs(self, operation: str, a: Matrices, swaps: int, b: Matrices, n: int, columns: int) -> None:
         handle, getrs = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "getrsBatched")
-        operation, host_info = _operation(transpose), np.zeros(1, np.int32)
+        op, host_info = _OPERATIONS[operation], np.zeros(1, np.int32)
         info = host_info.ctypes.data
         for chunk, count in self.column_chunks(b, columns):
-            for batch, (matrices, sides), own_swaps in self._batches(n, swaps, a, chunk):
-                getrs(handle, operation, n, count, matrices, a.leading, own_swaps, sides, b.leading, info, batch)
+            for batch, (matrices, rhs), own_swaps in self._batches(n, swaps, a, chunk):
+                getrs(handle, op, n, count, matrices, a.leading, own_swaps, rhs, b.leading, info, batch)
 
-    def trsm(self, transpose: bool, upper: bool, unit: bool, a: Matrices, b: Matrices, n: int, columns: int) -> None:
+    def trsm(self, operation: str, upper: bool, unit: bool, a: Matrices, b: Matrices, n: int, columns: int) -> None:
         handle, trsm = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "trsmBatched")
-        modes, one = _trsm_modes(transpose, upper, unit), self.one.ctypes.data
+        modes, one = _trsm_modes(operation, upper, unit), self.one.ctypes.data
         for chunk, count in self.column_chunks(b, columns):
-            for batch, (matrices, sides), _ in self._batches(n, 0, a, chunk):
-                trsm(handle, *modes, n, count, one, matrices, a.leading, sides, b.leading, batch)
+            for batch, (matrices, rhs), _ in self._batches(n, 0, a, chunk):
+                trsm(handle, *modes, n, count, one, matrices, a.leading, rhs, b.leading, batch)
 
     def _batches(self, n: int, swaps: int, *operands: Matrices) -> Iterator[tuple[int, list[int], int]]:
         """The size, pointer arrays and pivots of each run of members whose pivots an int can index."""
-        arrays = [self.staging.point_to(operand.address, operand.axes) for operand in operands]
+        arrays = [self._pointers(operand) for operand in operands]
         for first, batch in _chunks(len(arrays[0]), INT_MAX // n):
             pointers = [array.data.ptr + first * _POINTER_BYTES for array in arrays]
             yield batch, pointers, swaps and swaps + first * n * _INT_BYTES
+
+    def _pointers(self, matrices: Matrices) -> Array:
+        key = tuple((extent, *strides) for extent, strides in matrices.axes)
+        if key not in self._pointing:
+            self._pointing[key] = _pointing(self.device, matrices.axes)
+        return self._pointing[key](matrices.address)
+
+
+def _pointing(device: int, axes: Axes) -> Callable[[int], Array]:
+    """What makes an array of the matrices' addresses on the device, from that of the first."""
+    room, count = capacity(axes), math.prod(extent for extent, _ in axes)
+    kernel = load(device, "drivers/staging.cu", instance("point_to_members", room))
+    members = record(members=loop(axes, room))
+
+    def point(address: int) -> Array:
+        pointers = cupy.empty(count, np.uintp)
+        kernel((blocks(count, MAX_THREADS),), (MAX_THREADS,), (members, address, pointers))
+        return pointers
+
+    return point
 
 
 def _chunks(total: int, most: int) -> Iterator[tuple[int, int]]:
@@ -109,11 +138,7 @@ def _addresses(matrices: Matrices) -> Iterator[int]:
     return (sum(offsets, matrices.address) for offsets in itertools.product(*steps))
 
 
-def _operation(transpose: bool) -> int:
-    return cublas.CUBLAS_OP_T if transpose else cublas.CUBLAS_OP_N
-
-
-def _trsm_modes(transpose: bool, upper: bool, unit: bool) -> tuple[int, int, int, int]:
+def _trsm_modes(operation: str, upper: bool, unit: bool) -> tuple[int, int, int, int]:
     triangle = cublas.CUBLAS_FILL_MODE_UPPER if upper else cublas.CUBLAS_FILL_MODE_LOWER
     diagonal = cublas.CUBLAS_DIAG_UNIT if unit else cublas.CUBLAS_DIAG_NON_UNIT
-    return cublas.CUBLAS_SIDE_LEFT, triangle, _operation(transpose), diagonal
+    return cublas.CUBLAS_SIDE_LEFT, triangle, _OPERATIONS[operation], diagonal

@@ -18,7 +18,7 @@ _CHECKS = {row.function: row.check for row in ROWS}
 
 
 def main_calls(n, dtype, batch):
-    """One for each product, and for each source of factors."""
+    """One for each kind of result, and for each kind of matrix that is given."""
     A, many = general((batch, n, n), dtype), n + 35
     b, B = gaussian((batch, n, 1), dtype, 1), gaussian((batch, n, 3), dtype, 1)
     return [

@@ -63,7 +63,7 @@ def test_factors_stay_right_where_the_dependence_is_lopsided(backend, n):
 
 @each_library
 def test_scratch_does_not_grow_with_the_batch_and_every_member_is_reached(backend, monkeypatch):
-    monkeypatch.setattr("gpulinalg._gpu.redo._SCRATCH_BYTES", 0)  # so one block takes all
+    monkeypatch.setattr("gpulinalg._gpu.staging._SCRATCH_BYTES", 0)  # so one block takes all
     A = with_equal_columns(601, 5, "float64", 300)
     A[[255, 256, 299]] = scaled(np.eye(5)[::-1], -1040)
     sign = backend.run(gl.slogdet, A).sign
@@ -83,7 +83,7 @@ def test_extreme_members_are_solved_again_with_every_option_and_in_place(backend
     LU, pivots = backend.get((in_place, pivots))
     assert_array_equal(residuals.multiply_out(LU, pivots), A)
     U = np.triu(LU)
-    for function, operands, options, sides, expected in [
+    for function, operands, options, rhs, expected in [
         (gl.solve, (A,), {}, A @ X, X),
         (gl.solve, (A,), {"left": False}, X.mT @ A, X.mT),
         (gl.lu_solve, (LU, pivots), {"adjoint": True, "check_errors": False}, A.mT.conj() @ X, X),
@@ -91,8 +91,8 @@ def test_extreme_members_are_solved_again_with_every_option_and_in_place(backend
         (gl.solve_triangular, (U,), {"upper": True, "adjoint": True}, U.mT.conj() @ X, X),
     ]:
         with naming(function, options):
-            assert_array_equal(backend.run(function, *operands, sides, **options), expected)
-            B = backend.put(lay_out(sides.mT).mT)
+            assert_array_equal(backend.run(function, *operands, rhs, **options), expected)
+            B = backend.put(lay_out(rhs.mT).mT)
             backend.run(function, *operands, B, **options, out=B)
             assert_array_equal(backend.get(B), expected)
 

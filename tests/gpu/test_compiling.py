@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpulinalg as gl
-from gpulinalg import _run
+from gpulinalg._core import route
 
 pytestmark = pytest.mark.gpu
 cupy = pytest.importorskip("cupy")
@@ -15,7 +15,8 @@ from gpulinalg._gpu import compile as compiling  # noqa: E402
 from gpulinalg._gpu.fused import Launch  # noqa: E402
 from gpulinalg._gpu.tiling import Shape  # noqa: E402
 
-_KERNEL = ("convert.cu", compiling.instance("convert", np.dtype("float32"), np.dtype("float64"), 4), "90")
+_KERNEL = ("common/convert.cu", compiling.instance("convert", np.dtype("float32"), np.dtype("float64"), 4), "90")
+_FAMILIES = {"triangular": "solve_triangular", "lu": "solve"}  # and a call of each
 
 
 @pytest.fixture
@@ -32,7 +33,9 @@ def test_a_kernel_is_compiled_once_for_each_architecture_and_source(compilations
     assert len(compilations) == 1
     compiling._cached(*_KERNEL[:2], "80")
     sources = compiling._sources(_KERNEL[0])
-    monkeypatch.setattr(compiling, "_sources", lambda _: sources | {"index.cuh": sources["index.cuh"] + "\n"})
+    monkeypatch.setattr(
+        compiling, "_sources", lambda _: sources | {"common/index.cuh": sources["common/index.cuh"] + "\n"}
+    )
     compiling._cached(*_KERNEL)
     assert len(compilations) == 3
 
@@ -53,13 +56,18 @@ def test_a_cache_that_cannot_be_written_fails_no_call(compilations, tmp_path):
 
 def test_kernels_compile_for_the_oldest_card_that_nvrtc_knows():
     """That is sm_50 with NVRTC 12, and sm_75 with NVRTC 13."""
-    kernels = [kernel.launch[:2] for kernel in gpu_resources.kernels("complex128", [2, 32, 64], [])]
-    kernels += [("staging.cu", f"{name}<double, 4>") for name in ("transfer", "inspect", "conclude")]
-    kernels += [("staging.cu", name) for name in ("point_to_members<4>", "find_positions<4>", "find_norms<float>")]
-    kernels += [("redo.cu", f"{name}<float, 4>") for name in ("screen", "redo")]
-    kernels += [("ranges.cu", f"fill_range<{scalar}, true>") for scalar in ("Half", "long", "Complex<double>")]
-    kernels += [("contract.cu", "contract<long, long, true, 4>"), _KERNEL[:2]]
-    assert {file for file, _ in kernels} == {path.name for path in compiling.SOURCES.glob("*.cu")}
+    fused = gpu_resources.kernels("complex128", [2, 32, 64], _FAMILIES.values())
+    kernels = [kernel.launch[:2] for kernel in fused if "Known<>" in kernel.launch.kernel]
+    kernels += [("drivers/staging.cu", name) for name in ("transfer<double, 4>", "point_to_members<4>")]
+    for family in _FAMILIES:
+        kernels += [
+            (f"{family}/staged.cu", name) for name in ("each_member<Inspect, float, 4>", "redo<Redo, float, 4>")
+        ]
+    steps = ("Measure<&Scales::norm>", "FindPositions", "Screen", "Conclude")
+    kernels += [("lu/staged.cu", f"each_member<{step}, double, 4>") for step in steps]
+    kernels += [("ranges/ranges.cu", f"fill_range<{scalar}, true>") for scalar in ("Half", "long", "Complex<double>")]
+    kernels += [("products/contract.cu", "contract<long, long, true, 4>"), _KERNEL[:2]]
+    assert {compiling.SOURCES / file for file, _ in kernels} == set(compiling.SOURCES.glob("*/*.cu"))
     for file, name in kernels:
         assert compiling.compile_kernel(file, name, str(min(compiling.nvrtc.getSupportedArchs()))).image
 
@@ -76,7 +84,7 @@ def test_a_card_newer_than_nvrtc_runs_ptx(compilations, monkeypatch, tmp_path):
         pytest.skip("NVRTC knows no older card")
     monkeypatch.setattr(compiling.nvrtc, "getSupportedArchs", lambda: older)
     monkeypatch.setattr(compiling, "_loaded", {})
-    _run.forget_plans()
+    route.forget_plans()
     assert_array_equal(gl.det(cupy.asarray([[[1.0, 2], [3, 6]], [[4, 2], [1, 1]]])).get(), [0, 2])
     (entry,) = tmp_path.glob("*/*")
     assert f".target sm_{max(older)}".encode() in entry.read_bytes()
@@ -84,13 +92,14 @@ def test_a_card_newer_than_nvrtc_runs_ptx(compilations, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("architecture", gpu_resources.CARDS)
 @pytest.mark.parametrize("scalar", ["float", "Complex<double>"])
-def test_the_kernel_that_redoes_the_libraries_work_does_not_spill(scalar, architecture):
-    launch = Launch("redo.cu", f"redo<{scalar}, 4>", Shape(1, 256, 0), ())
+@pytest.mark.parametrize("family", _FAMILIES)
+def test_the_kernel_that_redoes_the_libraries_work_does_not_spill(family, scalar, architecture):
+    launch = Launch(f"{family}/staged.cu", f"redo<Redo, {scalar}, 4>", Shape(1, 256, 0), ())
     _assert_in_registers([gpu_resources.Kernel(launch.kernel, launch)], architecture)
 
 
 def _assert_in_registers(kernels, architecture):
-    for kernel in kernels:
+    for kernel in {kernel.launch.kernel: kernel for kernel in kernels}.values():
         usage = gpu_resources.usage(kernel.launch, architecture)
         assert (usage.spilled_bytes, usage.local_bytes) == (0, 0), kernel.name
         assert usage.resident_warps >= 4, kernel.name
@@ -99,11 +108,11 @@ def _assert_in_registers(kernels, architecture):
 @pytest.mark.parametrize("architecture", gpu_resources.CARDS)
 @pytest.mark.parametrize(("dtype", "n"), [("float64", 8), ("complex64", 8), ("complex128", 6), ("complex128", 32)])
 def test_the_largest_kernels_do_not_spill(dtype, n, architecture):
-    _assert_in_registers(gpu_resources.kernels(dtype, [n], ["solve", "inv"]), architecture)
+    _assert_in_registers(gpu_resources.kernels(dtype, [n], [*_FAMILIES.values(), "inv"]), architecture)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("architecture", gpu_resources.CARDS)
 @pytest.mark.parametrize("dtype", gpu_resources.DTYPES)
 def test_no_kernel_spills(dtype, architecture):
-    _assert_in_registers(gpu_resources.kernels(dtype, gpu_resources.SIZES, gpu_resources.OPERATIONS), architecture)
+    _assert_in_registers(gpu_resources.kernels(dtype, gpu_resources.SIZES, gpu_resources.CALLS), architecture)

@@ -7,8 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpulinalg as gl
-from gpulinalg import _run
-from gpulinalg._strategy import gpu
+from gpulinalg._core import route
 from tests.gpu.calls import FUSED, checked_result, main_calls, other_calls
 from tests.support.backends import FLOATS, each_dtype
 from tests.support.layouts import same_bits
@@ -40,10 +39,10 @@ def _batch(n):
 @pytest.fixture
 def specialising(monkeypatch):
     """Small batches get the kernels of large ones."""
-    monkeypatch.setattr(gpu, "_SPECIALISED_ELEMENTS", 0)
-    _run.forget_plans()
+    monkeypatch.setattr("gpulinalg._gpu.fused._SPECIALISED_ELEMENTS", 0)
+    route.forget_plans()
     yield
-    _run.forget_plans()
+    route.forget_plans()
 
 
 @pytest.mark.parametrize(
@@ -130,8 +129,8 @@ def test_a_failed_member_leaves_its_neighbours_bits_alone(n):
 def test_teams_that_share_a_matrix_report_every_copy_of_its_info_and_solve_in_place(n):
     A, B = general((2, 1, n, n), "float64"), gaussian((2, 150, n, 1), "float64")
     A[1, 0, :, 1] = 0
-    sides, info = cupy.asarray(B), cupy.empty((2, 150), np.int32)
-    gl.solve_ex(cupy.broadcast_to(cupy.asarray(A), (2, 150, n, n)), sides, strategy="fused", out=(sides, info))
+    rhs, info = cupy.asarray(B), cupy.empty((2, 150), np.int32)
+    gl.solve_ex(cupy.broadcast_to(cupy.asarray(A), (2, 150, n, n)), rhs, strategy="fused", out=(rhs, info))
     assert_array_equal(info.get(), np.repeat([[0], [2]], 150, axis=1))
-    assert same_bits(sides.get()[0], FUSED.run(gl.solve, A[0], B[0]))
-    assert np.isnan(sides.get()[1]).all()
+    assert same_bits(rhs.get()[0], FUSED.run(gl.solve, A[0], B[0]))
+    assert np.isnan(rhs.get()[1]).all()

@@ -3,7 +3,10 @@
 // Floats are dyadic rationals, so each has a residue. A determinant that is not 0 modulo a prime is not 0. One that is
 // 0 modulo both of ours counts as 0. A factor that a whole row shares changes neither, so none is ever taken out.
 #pragma once
-#include "unblocked.cuh"
+#include "common/scalar.cuh"
+#include "common/strided.cuh"
+#include "common/team.cuh"
+#include "lu/determinant.cuh"
 
 using Residue = unsigned;
 

@@ -1,8 +1,8 @@
-// LU and substitution a column at a time, at any size and in any memory. It is slow, and serves rare members only.
+// Matrices of any size, in any memory, for the slow code that serves rare members.
 // The team is a whole warp or a block. Every routine ends with a barrier.
 #pragma once
-#include "divisor.cuh"
-#include "team.cuh"
+#include "common/index.cuh"
+#include "common/team.cuh"
 
 // Strides count bytes. `I` is int for shared memory, which saves registers.
 template <class E, class I = Index>
@@ -69,46 +69,4 @@ __device__ void rank_one_update(
         }
     }
     team.sync();
-}
-
-// The first i from `first` to `stop` with the largest size(i). NaN is larger than all.
-template <int LANES, class Size> __device__ int index_of_largest(Team<LANES> team, int first, int stop, Size size) {
-    using R = decltype(size(0));
-    R largest = 0;
-#pragma unroll 1
-    for (int i = first + team.rank(); i < stop; i += team.size()) largest = larger_or_nan(largest, size(i));
-    largest = team.reduce(largest, larger_or_nan<R>);
-    const auto is_largest = [&](int i) { return size(first + i) == largest || is_nan(size(first + i)); };
-    const int found = team.first(stop - first, is_largest);
-    team.sync();
-    return first + found - 1;
-}
-
-// The swaps count from `base`. On a row-major matrix it gives the bits of the fast kernels.
-template <int LANES, class T, class I>
-__device__ void factor_unblocked(Team<LANES> team, Strided<T, I> a, int m, int n, bool pivot, int* swaps, int base) {
-#pragma unroll 1
-    for (int k = 0; k < min(m, n); ++k) {
-        const int chosen = pivot ? index_of_largest(team, k, m, [&](int i) { return pivot_size(a(i, k)); }) : k;
-        if (team.rank() == 0) swaps[k] = chosen + base;
-        swap_rows(team, a, n, k, chosen);
-        const Divisor<T> divisor(a(k, k));
-        each_index(team, k + 1, m, [&](int i) { a(i, k) = divisor.divide(a(i, k)); });
-        const auto combine = [](T c, T lower, T upper) { return minus_product(c, lower, upper); };
-        rank_one_update(team, a.from(k + 1, k + 1), a.from(k + 1, k), a.from(k, k + 1), m - k - 1, n - k - 1, combine);
-    }
-}
-
-// One sweep of substitution over `cols` columns of `x`.
-template <int LANES, class T>
-__device__ void sweep_unblocked(
-    Team<LANES> team, Strided<T> a, int n, bool forward, bool divides, Strided<T> x, int cols
-) {
-#pragma unroll 1
-    for (int done = 0; done < n; ++done) {
-        const int k = forward ? done : n - 1 - done, rest = forward ? k + 1 : 0;
-        if (divides) each_index(team, 0, cols, [&](int j) { x(k, j) = Divisor<T>(a(k, k)).divide(x(k, j)); });
-        const auto combine = [](T c, T factor, T solved) { return minus_product(c, factor, solved); };
-        rank_one_update(team, x.from(rest, 0), a.from(rest, k), x.from(k, 0), n - 1 - done, cols, combine);
-    }
 }

@@ -1,7 +1,10 @@
 // Finds the pivots that may be nothing but rounding error, or that an underflow may have changed.
-// The tests and their margins are those of pyx/suspects.pxi.
+// The tests and their margins are the CPU's.
 #pragma once
-#include "unblocked.cuh"
+#include "common/divisor.cuh"
+#include "common/scalar.cuh"
+#include "common/strided.cuh"
+#include "common/team.cuh"
 
 constexpr int SURE_SIZE = 32;  // up to here, at least 999 in 1,000 singular matrices must be found
 

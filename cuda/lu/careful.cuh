@@ -1,8 +1,17 @@
 // The one careful path, for the members whose factors a fast kernel or a library may have got wrong.
 #pragma once
-#include "exact.cuh"
-#include "suspects.cuh"
+#include "common/divisor.cuh"
+#include "common/index.cuh"
+#include "common/scalar.cuh"
+#include "common/strided.cuh"
+#include "common/team.cuh"
+#include "lu/call.cuh"
+#include "lu/determinant.cuh"
+#include "lu/exact.cuh"
+#include "lu/suspects.cuh"
+#include "lu/unblocked.cuh"
 
+template <class T> constexpr int ROOM_ROW_BYTES = sizeof(T) + 2 * sizeof(Real<T>);
 constexpr int NO_EXPONENT = -(1 << 20);  // of zero
 
 template <class T> __device__ int exponent_of(T x) { return is_zero(x) ? NO_EXPONENT : split(larger_part(x)).exponent; }
@@ -78,10 +87,11 @@ struct Factorisation {
     Strided<T> original;
     Strided<T, I> factors;
     Strided<Residue, I> residues;  // may take the factors' place, which are then made again
-    T* room;                       // for min(m, n) elements and twice as many reals
+    T* room;                       // ROOM_ROW_BYTES for each pivot
     int* swaps;
     int base;     // from which the swaps count
     int scaling;  // the factors are those of the original times 2^scaling
+    Wanted wanted;
 
     template <int LANES> __device__ void refactor(Team<LANES> team, int m, int n, bool pivot, bool copied) const {
         if (!copied)
@@ -91,9 +101,8 @@ struct Factorisation {
         factor_unblocked(team, factors, m, n, pivot, swaps, base);
     }
 
-    template <int LANES> __device__ void zero_pivot(Team<LANES> team, int m, int n, int k, Product product) const {
-        const bool factors_go_out = product == Product::FACTORS || product == Product::UNPACKED;
-        if (factors_go_out && !is_zero(factors(k, k))) absorb_pivot(team, factors, m, n, k, room);
+    template <int LANES> __device__ void zero_pivot(Team<LANES> team, int m, int n, int k) const {
+        if (wanted.factors && !is_zero(factors(k, k))) absorb_pivot(team, factors, m, n, k, room);
         team.sync();
         if (team.rank() == 0) factors(k, k) = T(0);
         team.sync();
@@ -101,19 +110,18 @@ struct Factorisation {
 
     // For a square member with a suspect pivot. It leaves a zero pivot if the member is exactly singular, and factors
     // of a scaled copy if the determinant needs that. Returns the exponent to add to the determinant's.
-    template <int LANES> __device__ int settle(Team<LANES> team, int n, Product product) const {
-        const bool determinant = product == Product::DET || product == Product::SLOGDET;
+    template <int LANES> __device__ int settle(Team<LANES> team, int n) const {
         const bool has_zero = team.first(n, [&](int k) { return is_zero(factors(k, k)); });
-        if (has_zero ? !determinant : !in_doubt(team, factors, n, room)) return 0;
+        if (has_zero ? !wanted.determinant : !in_doubt(team, factors, n, room)) return 0;
         const Span<Real<T>> span = span_of(team, original, n);
-        const bool rescales = determinant && span.least < span.largest * Margins<Real<T>>::UNDERFLOW;
+        const bool rescales = wanted.determinant && span.least < span.largest * Margins<Real<T>>::UNDERFLOW;
         if (!isfinite(span.largest) || (has_zero && !rescales)) return 0;
 
         const int dependent = first_dependent_column(team, original, n, exponent_of(span.largest), residues);
         const bool scaled = rescales && dependent == n;
         const int exponent = scaled ? equilibrate(team, original, n, factors, swaps) : 0;
         if (scaled || residues.origin == factors.origin) refactor(team, n, n, true, scaled);
-        if (dependent < n) zero_pivot(team, n, n, dependent, product);
+        if (dependent < n) zero_pivot(team, n, n, dependent);
         return exponent;
     }
 };
@@ -122,7 +130,7 @@ struct Factorisation {
 // Offsets count bytes of the block's shared memory.
 template <class T, int LANES>
 __device__ __noinline__ int settle_in_shared(
-    char* original, Index row, Index col, int n, Product product, int scaling, int factors_at, int pitch, int room_at,
+    char* original, Index row, Index col, int n, Wanted wanted, int scaling, int factors_at, int pitch, int room_at,
     int swaps_at, int mailbox_at
 ) {
     extern __shared__ __align__(16) char block_shared[];
@@ -130,11 +138,11 @@ __device__ __noinline__ int settle_in_shared(
     char* const factors = block_shared + factors_at;
     const Factorisation<T, int> member{
         {original, row, col}, {factors, pitch * SIZE, SIZE}, {factors, n * RESIDUE_SIZE, RESIDUE_SIZE},
-        &at<T>(block_shared, room_at), &at<int>(block_shared, swaps_at), 0, scaling
+        &at<T>(block_shared, room_at), &at<int>(block_shared, swaps_at), 0, scaling, wanted
     };
     const Team<LANES> team{block_shared + mailbox_at};
     team.sync();
-    const int exponent = member.settle(team, n, product);
+    const int exponent = member.settle(team, n);
     team.sync();
     return exponent;
 }

@@ -1,6 +1,9 @@
-// Products with the exponent kept apart, and the condition number: the results that are one number for each member.
+// Products with the exponent kept apart.
 #pragma once
-#include "call.cuh"
+#include "common/scalar.cuh"
+#include "common/team.cuh"
+#include "drivers/call.cuh"
+#include "lu/call.cuh"
 
 // A complex infinity is a direction with this exponent, since its products would have NaN for infinity times 0.
 constexpr int INFINITE_EXPONENT = 1 << 29;
@@ -29,6 +32,14 @@ template <class R> __device__ Scaled<Complex<R>> split(Complex<R> z, int exponen
     return {times_power_of_two(z, -more), exponent + more};
 }
 
+template <class T, int LANES, class F> __device__ Scaled<T> product(Team<LANES> team, int count, F factor) {
+    const auto renewed = [](Scaled<T> a) { return split(a.mantissa, a.exponent); };
+    Scaled<T> own = team.rank() < count ? split(factor(team.rank())) : Scaled<T>{T(1), 0};
+#pragma unroll 1
+    for (unsigned i = team.rank() + team.size(); i < count; i += team.size()) own = renewed(own * split(factor(i)));
+    return team.reduce(own, [&](Scaled<T> a, Scaled<T> b) { return team.IS_BLOCK ? renewed(a * b) : a * b; });
+}
+
 template <class R> __device__ R direction(R x) { return is_nan(x) ? x : copysign(R(1), x); }
 template <class R> __device__ Complex<R> direction(Complex<R> z) {
     const R length = modulus(z);
@@ -36,12 +47,12 @@ template <class R> __device__ Complex<R> direction(Complex<R> z) {
 }
 
 template <class T, int AXES>
-__device__ void write_determinant(const Member<AXES>& member, Scaled<T> det, bool spoilt) {
+__device__ void write_determinant(const Member<AXES>& member, const Lu& call, Scaled<T> det, bool unknown) {
     using R = Real<T>;
-    if (spoilt) det.mantissa = not_a_number<T>();
+    if (unknown) det.mantissa = not_a_number<T>();
     const bool singular = is_zero(det.mantissa);
-    T& result = at<T>(member.start(RESULT));
-    if (member.call.product == Product::DET) {
+    T& result = at<T>(member.start(call.det));
+    if (call.logabsdet == ABSENT) {
         result = singular ? T(0) : times_power_of_two(det.mantissa, det.exponent);
         return;
     }
@@ -50,14 +61,5 @@ __device__ void write_determinant(const Member<AXES>& member, Scaled<T> det, boo
     const int moderate = max(-64, min(det.exponent, 64));
     const bool infinite = is_complex<T> && det.exponent > INFINITE_EXPONENT / 2;
     const R logarithm = log(ldexp(modulus(det.mantissa), infinite ? det.exponent : moderate));
-    at<R>(member.start(SECOND)) = fma(R(det.exponent - moderate), R(0.693147180559945309417), logarithm);
-}
-
-template <class R> __device__ R larger_or_nan(R a, R b) { return a > b || is_nan(a) ? a : b; }
-
-// The norms are those of the matrix scaled to entries below 1, so an inverse that overflows means 0.
-template <class R> __device__ R reciprocal_condition(R norm, R inverse_norm, int info, int n) {
-    if (n == 0) return 1;
-    if (is_nan(norm)) return norm;
-    return info || isinf(norm) || !isfinite(inverse_norm) ? R(0) : 1 / inverse_norm / norm;
+    at<R>(member.start(call.logabsdet)) = fma(R(det.exponent - moderate), R(0.693147180559945309417), logarithm);
 }

@@ -1,0 +1,14 @@
+// What the kernels around cuBLAS and cuSOLVER know of each matrix of the workspace.
+#pragma once
+
+// It starts as zeros.
+struct Status {
+    bool has_nan, has_infinity;
+    bool extreme_pivot;  // one that a library cannot be trusted with
+    bool suspect;        // a second look is needed, though the library's work may stand
+    int info;            // below 0 for a bad operand
+    bool call_refused;   // in the first status alone: the call will raise for a bad operand, and must write no result
+
+    // Whether our own code takes the library's place. NaN needs none, since the results are filled with it.
+    __device__ bool redone() const { return !has_nan && (has_infinity || extreme_pivot); }
+};

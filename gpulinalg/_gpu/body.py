@@ -1,0 +1,39 @@
+"""What a family tells the drivers of its device code. It needs no CuPy."""
+
+from typing import NamedTuple
+
+from gpulinalg._core.task import Task
+
+ABSENT = -1  # the place of an array that a call lacks
+
+
+class Band(NamedTuple):
+    """The diagonals ``lowest <= column - row <= highest`` of a matrix."""
+
+    lowest: int
+    highest: int
+
+
+class Body(NamedTuple):
+    """For one task. With the name ``Lu``, cuda/lu/per_team.cu defines ``LuPerTeam``, and so on for each driver."""
+
+    name: str
+    read: Band  # the part of the matrix that the results depend on
+    nrhs: int  # the columns of B, or of the identity, that a team solves for
+    row_bytes: int  # of scratch in shared memory, for each row of the matrix
+    options: tuple[int, ...] = ()  # the fields that its C++ type adds to ``Call``
+
+
+def place(task: Task, *names: str) -> int:
+    """That of the task's array with one of these names."""
+    return next((index for index, role in enumerate(task.roles) if role.name in names), ABSENT)
+
+
+def rhs_places(task: Task) -> tuple[int, int]:
+    """Those of B and of X."""
+    found = {role.is_operand: index for index, role in enumerate(task.roles) if role.has_rhs}
+    return found.get(True, ABSENT), found.get(False, ABSENT)
+
+
+def operand_count(task: Task) -> int:
+    return sum(role.is_operand for role in task.roles)

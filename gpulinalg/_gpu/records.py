@@ -1,0 +1,95 @@
+"""Makes the `Kernel` records that run a family's code in each driver. It needs no CuPy until one is built."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from gpulinalg._core.devices import backend
+from gpulinalg._core.kernels import Kernel, no_limit
+from gpulinalg._core.operation import Runner
+from gpulinalg._core.task import Task
+from gpulinalg._gpu import probe
+from gpulinalg._gpu.body import Body
+from gpulinalg._gpu.tiling import MAX_THREADS, WARP, fits_a_thread, team_lanes, team_tiling
+
+if TYPE_CHECKING:
+    from gpulinalg._gpu.staging import Staging
+
+_ONE_LAUNCH = f"one launch does all the work up to {WARP} rows and columns"
+_LIBRARY_REASONS = {
+    "looped": "the matrices are too few to fill the GPU side by side, or have no batched routine",
+    "batched": "the matrices are enough to fill the GPU side by side",
+}
+
+
+@dataclass(frozen=True)
+class Fused:
+    """A record's `build`, whose parts can be read without a GPU."""
+
+    body: Callable[[Task], Body]
+    lanes: Callable[[Task], int]  # the threads for each matrix
+
+    def __call__(self, task: Task) -> Runner:
+        return _build(task, "fused", self.body(task), self.lanes(task))
+
+
+def per_thread(body: Callable[[Task], Body], largest: dict[int, int]) -> Kernel:
+    """`largest` is the n that stays in registers, by the bytes of an element. It costs 0."""
+
+    def limit(task: Task) -> str | None:
+        fits = task.n <= largest[task.dtype.itemsize] and fits_a_thread(task)
+        return None if fits else "needs a small square matrix with few right-hand sides"
+
+    return Kernel("thread", "fused", "a matrix per thread", _ONE_LAUNCH, limit, lambda _: 0, Fused(body, lambda _: 1))
+
+
+def per_lanes(body: Callable[[Task], Body]) -> Kernel:
+    """It costs 1."""
+
+    def limit(task: Task) -> str | None:
+        return None if max(task.m, task.n) <= WARP else f"serves at most {WARP} rows and columns"
+
+    return Kernel("lanes", "fused", "a row per thread", _ONE_LAUNCH, limit, lambda _: 1, Fused(body, team_lanes))
+
+
+def per_block(body: Callable[[Task], Body], reason: str, cost: Callable[[Task], float]) -> Kernel:
+    def limit(task: Task) -> str | None:
+        size = max(task.m, task.n)
+        if size <= WARP:
+            return f"needs more than {WARP} rows or columns"
+        card = probe.card(task.device)
+        if (
+            size <= MAX_THREADS
+            and team_tiling(task, body(task), MAX_THREADS, card)[0].shared_bytes <= card.shared_bytes
+        ):
+            return None
+        return (
+            f"serves at most {MAX_THREADS} rows and columns on a GPU that fit in a block's shared memory, "
+            f"{card.shared_bytes} bytes on {task.device}; got a {task.m} x {task.n} matrix of {task.dtype}"
+        )
+
+    return Kernel("block", "fused", "a matrix per block", reason, limit, cost, Fused(body, lambda _: MAX_THREADS))
+
+
+def staged(
+    name: str,
+    description: str,
+    body: Callable[[Task], Body],
+    steps: Callable[["Staging"], None],
+    cost: Callable[[Task], float],
+    limit: Callable[[Task], str | None] = no_limit,
+) -> Kernel:
+    """The id `name` starts with the strategy, which decides the library routines that the `steps` get."""
+    strategy = name.partition("_")[0]
+
+    def build(task: Task) -> Runner:
+        return _build(task, "staging", body(task), strategy, steps)
+
+    return Kernel(name, strategy, description, _LIBRARY_REASONS[strategy], limit, cost, build)
+
+
+def _build(task: Task, driver: str, *arguments: Any) -> Runner:
+    """A driver is imported on first use, so that the own kernels do not wait for cuBLAS and cuSOLVER to load."""
+    return backend(task.device, "runner").build(
+        task, lambda aligned: backend(task.device, driver).launcher(aligned, *arguments)
+    )

@@ -1,0 +1,45 @@
+"""Describes a task to LU's device code, in cuda/lu/."""
+
+import numpy as np
+
+from gpulinalg._core.task import Task
+from gpulinalg._gpu.body import ABSENT, Band, Body, place
+from gpulinalg._ops.triangular.gpu import divisor_bytes
+
+INT_BYTES = 4
+
+
+def is_factored(task: Task) -> bool:
+    """Whether the factors are given."""
+    return task.roles[0].name == "LU"
+
+
+def solved_columns(task: Task) -> int:
+    """The condition number takes those of the inverse."""
+    return task.n if task.routine.name == "rcond" else task.nrhs
+
+
+def settles_suspects(task: Task) -> bool:
+    """Whether a suspect pivot sends a member down the careful path."""
+    return not is_factored(task) and task.flags.pivot and task.m == task.n
+
+
+def room_row_bytes(task: Task) -> int:
+    """That path's room for each row: an element and two reals."""
+    return task.dtype.itemsize + 2 * np.finfo(task.dtype).dtype.itemsize
+
+
+def body(task: Task) -> Body:
+    """A row's scratch is its swap, its position, and room for the careful path, which its divisor takes afterwards."""
+    factored, p = is_factored(task), place(task, "P")
+    solves = task.routine.name in ("gesv", "getrs", "inv", "rcond")
+    room = divisor_bytes(task) if solves else settles_suspects(task) * room_row_bytes(task)
+    options = (  # the fields of ``Lu`` in call.cuh
+        factored,
+        p != ABSENT and task.roles[p].rank == 1,
+        place(task, "pivots"),
+        ABSENT if factored else place(task, "LU"),
+        *(place(task, *names.split()) for names in ("P", "L", "U", "det sign", "logabsdet", "rcond")),
+    )
+    read = Band(0, 0) if task.routine.name == "lu_slogdet" else Band(-task.m, task.n)
+    return Body("Lu", read, solved_columns(task), 2 * INT_BYTES + room, options)
