@@ -5,8 +5,6 @@ from gpulinalg._core.task import Task
 from gpulinalg._cpu import records
 from gpulinalg._ops.triangular import cpu as triangular
 
-# The largest sizes at which the lanes win in a large batch: with few right-hand sides, and with about as many as rows.
-_LANE_SIZES = {"float32": (47, 31), "float64": (39, 30), "complex64": (39, 26), "complex128": (30, 22)}
 # The sizes at which streaming lanes win, with several right-hand sides or a strided matrix.
 _LANE_STREAM_SIZES = {"float32": (53, 110), "float64": (40, 100), "complex64": (49, 110), "complex128": (10, 100)}
 
@@ -16,8 +14,8 @@ def _products(task: Task) -> float:
 
 
 def _lane_cost(task: Task) -> float:
-    many = task.is_given_rhs and task.nrhs > 8
-    return records.lane_cost(task, 15 if many and task.nrhs > 40 else _LANE_SIZES[task.dtype.name][many])
+    """With no swaps, the lanes win at every size that they take, unless there are about as many columns as rows."""
+    return records.lane_cost(task, task.n if task.nrhs <= 8 else 40 if task.is_given_rhs else 56)
 
 
 def _kernels(products: records.Products, *more: Kernel) -> tuple[Kernel, ...]:
