@@ -20,15 +20,16 @@ cdef struct Copying:
     Py_ssize_t m, n
 
 
-cdef inline void load_rows(const Copying* copy, Py_ssize_t top, Py_ssize_t bottom) noexcept nogil:
-    """Memory is read fastest from one end of a row to the other."""
+cdef inline void move_rows(bint storing, const Copying* copy, Py_ssize_t top, Py_ssize_t bottom) noexcept nogil:
+    """Memory is fastest from one end of a row to the other."""
     cdef View across = View(NULL, VECTOR_BYTES, REAL_BYTES, copy.work.imag)
-    cdef Py_ssize_t whole = copy.n // LANES, rest = copy.n % LANES, i
+    cdef Py_ssize_t whole = copy.n // LANES, rest = copy.n % LANES, count, i
     cdef char* row
     for i in range(top, bottom):
         row, across.data = part(copy.array, i, 0).data, part(copy.work, i, 0).data
-        move_adjacent(False, row, LANES, LANES * ITEM_BYTES, min(i // LANES + 1, whole) if copy.lower else whole, across)
-        move_adjacent(False, row + whole * LANES * ITEM_BYTES, rest, 0, rest > 0, part(across, whole, 0))
+        count = min(i // LANES + 1, whole) if copy.lower else whole
+        move_adjacent(storing, row, LANES, LANES * ITEM_BYTES, count, across)
+        move_adjacent(storing, row + whole * LANES * ITEM_BYTES, rest, 0, rest > 0, part(across, whole, 0))
 
 
 cdef void copy_lines(void* context, Py_ssize_t item, int worker) noexcept nogil:
@@ -40,8 +41,11 @@ cdef void copy_lines(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef Py_ssize_t top = first if by_rows else 0, bottom = min(first + SHARED_LINES, copy.m) if by_rows else copy.m
     cdef Py_ssize_t left = 0 if by_rows else first, right = copy.n if by_rows else min(first + SHARED_LINES, copy.n)
     cdef Lines whole, ragged
-    if by_rows and array.col == ITEM_BYTES and not copy.storing:
-        load_rows(copy, top, bottom)
+    if by_rows and array.col == ITEM_BYTES:
+        if copy.storing:
+            move_rows(True, copy, top, bottom)
+        else:
+            move_rows(False, copy, top, bottom)
         return
     point_evenly(&whole, array.data, array.col, LANES)
     point_evenly(&ragged, array.data, array.col, (copy.n - 1) % LANES + 1)
