@@ -1,14 +1,17 @@
 # The bodies for a member in each lane.
 
+from libc.string cimport memset
+
 from pyx.cholesky.lanes cimport clear_upper, factor_column, first_failure, multiply_inverses
 from pyx.core.loops cimport Layout
-from pyx.drivers.body cimport SHORT_LINE, Group, Interleaved, lane_ld
+from pyx.drivers.body cimport Group, Interleaved, lane_ld
 from pyx.drivers.drivers cimport load_groups, solve_group, store_lanes
 from pyx.drivers.readahead cimport Readahead, read_ahead
-from pyx.simd.blocks cimport load_run
-from pyx.simd.lanes cimport DOTS, any_failed, conjugate_all, fill_identity, fill_nan
+from pyx.simd.blocks cimport transfer_in_line
+from pyx.simd.lanes cimport DOTS, UNROLLED_SIZE, any_failed, conjugate_all, fill_identity, fill_nan
 from pyx.simd.numbers cimport COMPLEX, ITEM_BYTES
-from pyx.simd.vector cimport QUAD, rarely, vec
+from pyx.simd.transposes cimport Lines
+from pyx.simd.vector cimport PLANES, QUAD, rarely, vec
 from pyx.simd.views cimport vec_rows
 from pyx.triangular.kernels cimport Triangle, check_group, substitute_group, substitute_in_lanes
 
@@ -24,23 +27,29 @@ cdef void factor_groups(Group* groups, Interleaved matrices, Readahead* ahead) n
         groups[k].info = first_failure(groups[k].a, ld, n)
 
 
+cdef inline void move_triangle(bint storing, Group* group, int array) noexcept nogil:
+    """Each row or column as far as the diagonal, or a little further where it is shorter than a transpose."""
+    cdef const Layout* layout = &group.call.layout
+    cdef Py_ssize_t n = layout.n, ld = lane_ld(n), row = layout.rows[array], col = layout.cols[array], i, length, top
+    cdef const Lines* lines = &group.lines[array]
+    for i in range(n):
+        length = max(i + 1, <Py_ssize_t>(QUAD // PLANES))
+        top = n - length
+        if row == ITEM_BYTES:
+            transfer_in_line(
+                storing, lines, top * row + (n - 1 - i) * col, row, length, vec_rows(group.a + top * ld + n - 1 - i, ld)
+            )
+        else:
+            transfer_in_line(storing, lines, i * row, col, length, vec_rows(group.a + i * ld, 1))
+
+
 cdef void load_triangles(Group* groups, Interleaved matrices, Readahead* ahead) noexcept nogil:
-    """Rows that are long enough are read only as far as the diagonal."""
-    cdef const Layout* layout = &groups.call.layout
-    cdef Py_ssize_t n = layout.n, ld = lane_ld(n), row = layout.rows[0], col = layout.cols[0], index, i, length
-    if n <= SHORT_LINE or groups.call.streaming:
+    cdef Py_ssize_t index
+    if groups.call.layout.n <= UNROLLED_SIZE or groups.call.streaming:
         load_groups(groups, matrices, ahead)
         return
     for index in range(matrices.groups):
-        for i in range(n):
-            length = max(i + 1, <Py_ssize_t>QUAD)
-            if row == ITEM_BYTES:
-                load_run(
-                    groups[index].lines, (n - length) * row + (n - 1 - i) * col, row, length,
-                    vec_rows(groups[index].a + (n - length) * ld + n - 1 - i, ld),
-                )
-            else:
-                load_run(groups[index].lines, i * row, col, length, vec_rows(groups[index].a + i * ld, 1))
+        move_triangle(False, groups + index, 0)
 
 
 cdef void store_square(Group* group) noexcept nogil:
@@ -51,8 +60,17 @@ cdef void store_square(Group* group) noexcept nogil:
 
 
 cdef void potrf_group(Group* group) noexcept nogil:
-    clear_upper(group.a, lane_ld(group.call.layout.n), group.call.layout.n)
-    store_square(group)
+    """The zeros of a dense result need no transposes."""
+    cdef const Layout* layout = &group.call.layout
+    cdef Py_ssize_t n = layout.n, ld = lane_ld(n)
+    if n <= UNROLLED_SIZE or not (layout.by_rows | layout.by_columns) >> 1 & 1 or rarely(any_failed(group.info)):
+        clear_upper(group.a, ld, n)
+        store_square(group)
+        return
+    clear_upper(group.a, ld, QUAD)
+    clear_upper(group.a + (n - QUAD) * (ld + 1), ld, QUAD)
+    memset(group.lines[1].base, 0, group.lines[1].count * layout.sizes[1])
+    move_triangle(True, group, 1)
 
 
 cdef void solve_in_lanes(Group* group, vec* x, Py_ssize_t nrhs) noexcept nogil:
