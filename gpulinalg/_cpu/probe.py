@@ -3,6 +3,7 @@
 import functools
 import platform
 
+from gpulinalg._core.forks import importing
 from gpulinalg._cpu import isa, threads
 
 
