@@ -5,10 +5,8 @@
 import logging  # noqa: F401
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-from gpulinalg._cpu import blas_threads
 
 _lock = threading.RLock()
 
@@ -25,10 +23,7 @@ def importing() -> Iterator[None]:
             raise
 
 
-# The lock comes first, so that only one fork at a time has BLAS closed.
-os.register_at_fork(
-    before=blas_threads.close_for_fork,
-    after_in_parent=blas_threads.reopen_in_parent,
-    after_in_child=blas_threads.restore_in_child,
-)
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+def guard(close: Callable[[], None], in_parent: Callable[[], None], in_child: Callable[[], None]) -> None:
+    """Run these around every fork. The lock comes first, so that only one fork at a time has BLAS closed."""
+    os.register_at_fork(before=close, after_in_parent=in_parent, after_in_child=in_child)
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
