@@ -32,8 +32,8 @@ def integrate(xp: Any, linalg: Any, k: Any) -> Any:
     The reactors lie along the last axis, which suits the elementwise arithmetic. The solver gets transposed views.
     """
 
-    def solve(W: Any, sides: Any) -> Any:
-        return linalg.solve(W.transpose(2, 0, 1), sides.T[..., None])[..., 0].T
+    def solve(W: Any, rhs: Any) -> Any:
+        return linalg.solve(W.transpose(2, 0, 1), rhs.T[..., None])[..., 0].T
 
     y = xp.zeros_like(k)
     y[0] = 1

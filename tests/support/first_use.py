@@ -25,11 +25,12 @@ FIRST_CALLS = {
 
 def fork_during_an_import(call, module):
     warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
-    importing, forking = threading.Event(), threading.Event()
+    importing, forking, delayed = threading.Event(), threading.Event(), []
 
     class Delay:
         def find_spec(self, name, *_):
             if name.startswith(module) and not importing.is_set():
+                delayed.append(name)
                 importing.set()
                 forking.wait()
                 time.sleep(0.2)
@@ -38,6 +39,7 @@ def fork_during_an_import(call, module):
     first = threading.Thread(target=lambda: (FIRST_CALLS[call](), importing.set()))
     first.start()
     importing.wait()
+    assert delayed, f"the call does not import {module}"
     forking.set()
     if os.fork() == 0:
         signal.alarm(30)

@@ -1,4 +1,4 @@
-"""The calls that the linear-algebra functions must refuse, built by spoiling one argument of a good call."""
+"""The calls that the linear-algebra functions must refuse, built by changing one argument of a good call."""
 
 import inspect
 

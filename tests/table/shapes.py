@@ -9,7 +9,7 @@ from tests.support.backends import Backend
 # Around each SIMD width and tile edge. The last is large enough for several threads to share one matrix.
 _SIZES = (*range(1, 10), 15, 16, 17, 31, 32, 33, 34, 47, 48, 49, 63, 64, 65, 130, 300)
 _OBLONG = ((1, 5), (5, 1), (2, 3), (7, 4), (9, 17), (17, 8), (32, 5), (3, 32), (33, 70), (70, 33), (270, 40), (20, 270))
-_SIDES = (1, 5, 2, 17, 1, 50, 0)
+_NRHS = (1, 5, 2, 17, 1, 50, 0)
 
 
 def sizes(dtype, scope):
@@ -58,7 +58,7 @@ def systems(dtype, scope, **choices):
 
 def _system_shapes(dtype, scope, start):
     """The shape of `A`, the batch axes of `B`, and the number of right-hand sides, which is None for vectors."""
-    counts = itertools.islice(itertools.cycle((*_SIDES, None, None) if scope.thorough else (2, None, 17)), start, None)
+    counts = itertools.islice(itertools.cycle((*_NRHS, None, None) if scope.thorough else (2, None, 17)), start, None)
     for A in square(dtype, scope):
         nrhs = next(counts)
         yield A, A[:-2], nrhs

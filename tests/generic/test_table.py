@@ -65,7 +65,7 @@ def test_the_checks_notice_one_wrong_element(row, dtype):
     for sample in served(row, dtype, backend, thorough=False):
         for index in range(len(parts(row.function(*sample.args, **sample.options)))):
             result = row.function(*sample.args, **sample.options)
-            spoiled = parts(result)[index]
-            spoiled.flat[-1] += 1 + abs(spoiled).max()
+            wrong = parts(result)[index]
+            wrong.flat[-1] += 1 + abs(wrong).max()
             with naming(sample, f"part {index}"), pytest.raises(AssertionError):
                 row.check(sample, result, backend)

@@ -16,7 +16,7 @@ def assert_same_members(results, expected, here=..., there=...):
     assert not different
 
 
-def spoil(A):
+def damage(A):
     """Turn every other member into one that takes a rare path."""
     info, bad = np.finfo(A.dtype), A[1::2]
     bad[0] = 0
@@ -35,7 +35,7 @@ def test_healthy_members_keep_their_bits_among_singular_nan_and_infinite_ones(ba
     for n in backend.sizes(dtype, (1, 2, 4, 7, 16, 33)):
         A, B = general((19, n, n), dtype), gaussian((19, n, 2), dtype)
         expected = every_result(backend, A, B)
-        spoil(A)
+        damage(A)
         B[1::4] = np.nan
         with naming(n):
             results = every_result(backend, A, B)

@@ -135,12 +135,12 @@ def test_subnormal_pivots_are_divided_by(backend, dtype):
             with naming(n, name):
                 LU, pivots = backend.run(gl.lu_factor, A)
                 assert_array_equal(residuals.multiply_out(LU, pivots), A)
-                for sides in (slice(1), slice(None)):
-                    assert_array_equal(backend.run(gl.solve, A, B[..., sides]), X[..., sides])
-                    assert_array_equal(backend.run(gl.lu_solve, LU, pivots, B[..., sides]), X[..., sides])
+                for rhs in (slice(1), slice(None)):
+                    assert_array_equal(backend.run(gl.solve, A, B[..., rhs]), X[..., rhs])
+                    assert_array_equal(backend.run(gl.lu_solve, LU, pivots, B[..., rhs]), X[..., rhs])
                     U = np.triu(LU)
                     assert_array_equal(
-                        backend.run(gl.solve_triangular, U, U @ X[..., sides], upper=True), X[..., sides]
+                        backend.run(gl.solve_triangular, U, U @ X[..., rhs], upper=True), X[..., rhs]
                     )
                 sign, logabsdet = backend.run(gl.slogdet, A)
                 assert_allclose(sign, np.round(np.linalg.det(whole)), rtol=n * np.finfo(dtype).eps)
@@ -154,17 +154,17 @@ def test_pivots_near_overflow(backend, dtype):
     for n in backend.sizes(dtype, SIZES):
         pivot = 1.1 + 0.8j if dtype.kind == "c" else 1.7
         unit = (pivot * np.eye(n) * units((5, n, 1), dtype) + gaussian((5, n, n), dtype) / (16 * n)).astype(dtype)
-        sides = gaussian((5, n, 2), dtype) / 4
+        rhs = gaussian((5, n, 2), dtype) / 4
         for pivoting in (True, False):
             rows = np.roll(unit, pivoting, axis=1)
-            A, B = scaled(rows, exponent), scaled(sides, exponent)
+            A, B = scaled(rows, exponent), scaled(rhs, exponent)
             with naming(n, f"{pivoting=}"):
                 LU, pivots = backend.run(gl.lu_factor, A, pivot=pivoting)
                 residuals.assert_factors(rows, np.tril(LU, -1) + scaled(np.triu(LU), -exponent), pivots)
-                residuals.assert_solves(rows, sides, backend.run(gl.solve, A, B, pivot=pivoting))
-                residuals.assert_solves(rows, sides, backend.run(gl.lu_solve, LU, pivots, B))
+                residuals.assert_solves(rows, rhs, backend.run(gl.solve, A, B, pivot=pivoting))
+                residuals.assert_solves(rows, rhs, backend.run(gl.lu_solve, LU, pivots, B))
                 X = backend.run(gl.solve_triangular, scaled(unit, exponent), B, upper=pivoting)
-                residuals.assert_solves(residuals.triangle(unit, upper=pivoting), sides, X)
+                residuals.assert_solves(residuals.triangle(unit, upper=pivoting), rhs, X)
                 sign, logabsdet = backend.run(gl.slogdet, A)
                 expected = np.linalg.slogdet(residuals.wide(rows))
                 tolerance = residuals.THRESHOLD * n * residuals.roundoff(dtype)

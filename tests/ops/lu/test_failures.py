@@ -82,9 +82,9 @@ def test_out_holds_the_unchecked_results_after_the_error(backend, dtype):
 def test_one_singular_matrix_fails_all_its_right_hand_sides(backend):
     for n in backend.sizes(float, (3, 40)):
         A = np.diag(np.arange(n) != 1).astype(float)
-        for matrix, sides in itertools.product([A, np.broadcast_to(A, (5, n, n))], [(5, n, 300), (5, n, 0)]):
-            with naming(matrix.shape, sides):
-                X, info = backend.run(gl.solve_ex, matrix, np.ones(sides))
+        for matrix, rhs in itertools.product([A, np.broadcast_to(A, (5, n, n))], [(5, n, 300), (5, n, 0)]):
+            with naming(matrix.shape, rhs):
+                X, info = backend.run(gl.solve_ex, matrix, np.ones(rhs))
                 assert_array_equal(info, np.full(matrix.shape[:-2], 2, np.int32), strict=True)
                 assert np.isnan(X).all()
         assert backend.run(gl.solve_ex, A, np.ones((0, n, 2))).info == 2
@@ -158,7 +158,7 @@ def test_nan_alone_is_not_called_singular(backend):
         assert_no_member_is_finite(inverse)
 
 
-def test_bad_pivots_spoil_their_own_member_alone(backend):
+def test_bad_pivots_fail_their_own_member_alone(backend):
     for n in backend.sizes(float, (3, 17, 40)):
         A, B = general((19, n, n), float), gaussian((19, n, 2), float)
         LU, good = residuals.lapack_factors(A)

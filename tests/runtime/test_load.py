@@ -139,12 +139,13 @@ def test_an_exit_handler_may_wait_for_a_daemon_thread():
 @pytest.mark.parametrize(
     ("call", "module"),
     [
-        ("tensordot", "gpulinalg._cpu.contract"),
+        ("tensordot", "gpulinalg._ops.products.multiply"),
         ("tensordot", "scipy.linalg"),
         ("tensordot", "concurrent.futures._base"),  # which takes the lock of `logging`
-        ("looped", "gpulinalg._cpu.lapack"),
-        ("fused", "gpulinalg._cpu.kernels_"),
-        ("linspace", "gpulinalg._cpu.ranges_"),
+        ("looped", "scipy.linalg"),
+        ("fused", "gpulinalg._ops.lu.kernels_"),
+        ("fused", "gpulinalg._cpu.drivers_"),
+        ("linspace", "gpulinalg._ops.ranges.points_"),
     ],
 )
 def test_fork_during_another_threads_first_call(call, module):

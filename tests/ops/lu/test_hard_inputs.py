@@ -107,8 +107,8 @@ def test_big_endian_matrix(backend):
 
 
 def test_factoring_and_solving_in_place(backend):
-    original, sides = np.array([[[1.0, 2], [4, 4]], [[2, 1], [1, 1]]]), np.array([[3.0, 8], [3, 2]])
-    A, B, pivots = map(backend.put, (original, sides, np.zeros((2, 2), np.int32)))
+    original, rhs = np.array([[[1.0, 2], [4, 4]], [[2, 1], [1, 1]]]), np.array([[3.0, 8], [3, 2]])
+    A, B, pivots = map(backend.put, (original, rhs, np.zeros((2, 2), np.int32)))
     assert gl.lu_factor(A, out=(A, pivots), **backend.options).LU is A
     assert gl.lu_solve(A, pivots, B, vector=True, out=B, **backend.options) is B
     assert_array_equal(backend.get(A), [[[4, 4], [0.25, 1]], [[2, 1], [0.5, 0.5]]])

@@ -1,0 +1,1 @@
+"""What holds for every operation. Most of these read `tests.table`."""

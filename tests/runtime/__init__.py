@@ -1,0 +1,1 @@
+"""Threads, forks, signals, instruction sets and tuning."""
