@@ -11,10 +11,10 @@ import gpulinalg as gl
 from tests.support import layouts, residuals
 from tests.support.cases import as_out, parts
 from tests.support.layouts import blank, same_bits
-from tests.table.linalg import ROWS
+from tests.table import BATCHED_ROWS
 from tests.table.row import Sample
 
-EXAMPLES = 150
+EXAMPLES = 200
 FLOAT_DTYPES = ["float16", "float32", "float64", "complex64", "complex128"]
 ANY_SHAPE = (gl.lu_factor, gl.lu_factor_ex, gl.lu, gl.lu_unpack)
 
@@ -40,7 +40,7 @@ def matrices(random, shape, dtype, shuffled):
 @st.composite
 def calls(draw, backend):
     """A row, a sample, and whether its shapes fit."""
-    row = draw(st.sampled_from(ROWS))
+    row = draw(st.sampled_from(BATCHED_ROWS))
     parameters = inspect.signature(row.function).parameters
     options = {name: draw(st.booleans()) for name, parameter in parameters.items() if parameter.annotation is bool}
     random = np.random.default_rng(draw(st.integers(0, 2**16)))
@@ -60,14 +60,16 @@ def calls(draw, backend):
         kept = whole_batch[draw(st.integers(0, len(whole_batch))) :]
         return tuple(1 if draw(st.integers(0, 3)) == 3 else size for size in kept)
 
-    args = [matrices(random, (*batch(), m, n), first, shuffled=options.get("pivot", "upper" not in options))]
+    shuffled = options.get("pivot", "upper" not in options) and not row.variant
+    options |= {"assume_a": row.variant} if row.variant else {}
+    args = [matrices(random, (*batch(), m, n), first, shuffled)]
     if "LU" in parameters:
         LU, pivots = residuals.lapack_factors(residuals.wide(args[0]))
         args = [LU.astype(first), pivots.astype(draw(st.sampled_from(["int32", "int64", "uint8"])))]
     if "B" in parameters:
         length = n + draw(rarely)
         fits &= length == n
-        core = (length,) if options["vector"] else (length, draw(sizes))[:: 1 if options["left"] else -1]
+        core = (length,) if options["vector"] else (length, draw(sizes))[:: 1 if options.get("left", True) else -1]
         shape = (length,) if draw(rarely) else (*batch(), *core)
         args.append(whole_numbers(random, shape, second).astype(second))
     return row, Sample(*args, **options), fits

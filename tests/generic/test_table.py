@@ -9,13 +9,13 @@ import gpulinalg as gl
 from tests.support.backends import Backend, each_dtype
 from tests.support.cases import check_once, each_case, naming, parts, served
 from tests.support.layouts import same_bits
-from tests.table import ROWS, linalg
+from tests.table import BATCHED_ROWS, ROWS
 
 
 def test_every_operation_has_a_row():
     operations = [name for name in gl.__all__ if inspect.isfunction(getattr(gl, name))]
     operations = [name for name in operations if "out" in inspect.signature(getattr(gl, name)).parameters]
-    assert sorted(row.name for row in ROWS) == sorted(operations)
+    assert sorted(row.name for row in ROWS if not row.variant) == sorted(operations)
 
 
 @each_case()
@@ -39,7 +39,7 @@ def test_result_is_right_and_as_meta_says_and_inputs_are_unchanged(row, dtype, b
 @pytest.mark.parametrize(
     ("row", "backend"),
     [
-        pytest.param(row, backend, id=f"{row.name}-{backend}", marks=backend.marks)
+        pytest.param(row, backend, id=f"{row}-{backend}", marks=backend.marks)
         for row in ROWS
         for backend in row.backends
     ],
@@ -58,7 +58,7 @@ def test_refusals_name_the_function_and_meta_agrees(row, backend):
                 assert (type(predicted.value), str(predicted.value)) == (type(real.value), str(real.value))
 
 
-@pytest.mark.parametrize("row", linalg.ROWS, ids=lambda row: row.name)
+@pytest.mark.parametrize("row", BATCHED_ROWS, ids=str)
 @each_dtype
 def test_the_checks_notice_one_wrong_element(row, dtype):
     backend = Backend("cpu")

@@ -13,7 +13,7 @@ from tests.table.row import Scope
 def each_case(keep=lambda backend: True, dtypes=slice(None)):
     """A mark that runs a test for each `row`, `dtype` and `backend`."""
     cases = [
-        pytest.param(row, dtype, backend, id=f"{row.name}-{dtype}-{backend}", marks=backend.marks)
+        pytest.param(row, dtype, backend, id=f"{row}-{dtype}-{backend}", marks=backend.marks)
         for row in ROWS
         for dtype in row.dtypes[dtypes]
         for backend in filter(keep, row.backends)
@@ -21,7 +21,7 @@ def each_case(keep=lambda backend: True, dtypes=slice(None)):
     return pytest.mark.parametrize(("row", "dtype", "backend"), cases, indirect=["backend"])
 
 
-each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
+each_row = pytest.mark.parametrize("row", ROWS, ids=str)
 
 
 @functools.lru_cache(maxsize=4)  # the back ends of one row and dtype run one after another

@@ -11,7 +11,7 @@ from tests.table import ROWS
 from tests.table.row import Sample
 
 FUSED = {"lanes", "lane stream", "tiles", "stream"}  # on the CPU
-_CHECKS = {row.name: row.check for row in ROWS}
+_CHECKS = {(row.name, row.variant): row.check for row in ROWS}
 
 
 def by_each_kernel(function, *args, **options):
@@ -43,5 +43,5 @@ def assert_all_right(backend, function, *args, **options):
         results = by_each_kernel(function, *args, **options)
         assert_fused_agree(results, results["tiles"])
         for kernel in ("tiles", "batched"):
-            _CHECKS[function.__name__](sample, results[kernel], backend)
+            _CHECKS[function.__name__, options.get("assume_a", "")](sample, results[kernel], backend)
     return results.keys()

@@ -3,8 +3,11 @@
 import importlib
 import pkgutil
 
+from gpulinalg._core.operation import OPERATIONS
+
 ROWS = [
     row
     for module in pkgutil.iter_modules(__path__, f"{__name__}.")
     for row in getattr(importlib.import_module(module.name), "ROWS", ())
 ]
+BATCHED_ROWS = [row for row in ROWS if OPERATIONS[row.name].signature]

@@ -12,14 +12,15 @@ _ANY_SHAPE = (gl.lu_factor, gl.lu_factor_ex, gl.lu, gl.lu_unpack)
 _NEVER_SINGULAR = (gl.lu_unpack, gl.lu_slogdet, gl.det, gl.slogdet, gl.rcond)
 
 
-def of(function, device):
+def of(function, device, failure=(gl.SingularMatrixError, "is singular"), **fixed):
+    """`failure` is what a zero on the diagonal raises, and `fixed` are options of every call."""
     parameters = inspect.signature(function).parameters
     matrix = next(iter(parameters))
     good = {matrix: np.tile(np.eye(3), (4, 1, 1)), "pivots": np.tile([1, 2, 3], (4, 1)), "B": np.ones((4, 3, 2))}
     good = {name: value for name, value in good.items() if name in parameters}
 
     def refusal(error, match, needs_values=False, **changes):
-        arguments = {**good, **({"upper": True} if "upper" in parameters else {}), **changes}
+        arguments = {**good, **({"upper": True} if "upper" in parameters else {}), **fixed, **changes}
         operands = [arguments.pop(name) for name in good]
         return Refusal(Sample(*operands, **arguments), error, match, needs_values)
 
@@ -32,6 +33,8 @@ def of(function, device):
     for name, parameter in parameters.items():
         if parameter.annotation is bool:
             yield refusal(TypeError, f"{name} .*'L'", **{name: "L"})
+    for unknown in ("sym", "POS", None, True) if "assume_a" in parameters else ():
+        yield refusal(ValueError, f"assume_a .*'pos'.*{unknown!r}", assume_a=unknown)
 
     if device == "cpu":
         for name in good.keys() - {"pivots"}:
@@ -48,7 +51,8 @@ def of(function, device):
 
     if "B" in good:
         yield refusal(gl.ShapeError, r"B .*\(4, 2, 2\)", B=np.ones((4, 2, 2)))
-        yield refusal(gl.ShapeError, r"B .*\(4, 3, 2\)", left=False)
+        if "left" in parameters:
+            yield refusal(gl.ShapeError, r"B .*\(4, 3, 2\)", left=False)
         yield refusal(gl.ShapeError, r"B .*\(4, 3, 2\)", vector=True)
         yield refusal(gl.ShapeError, r"B .*\(5, 3, 2\)", B=np.ones((5, 3, 2)))
         yield refusal(gl.ShapeError, r"B .*\(2,\)", B=np.ones(2))
@@ -66,4 +70,4 @@ def of(function, device):
         singular[2, 1, 1] = 0
         options = {"check_errors": True} if "check_errors" in parameters else {}
         options |= {"pivot": False} if function is gl.lu else {}
-        yield refusal(gl.SingularMatrixError, rf"{matrix}\[2\] is singular", True, **{matrix: singular}, **options)
+        yield refusal(failure[0], rf"{matrix}\[2\] {failure[1]}", True, **{matrix: singular}, **options)

@@ -57,10 +57,14 @@ class Row:
     check: Callable[[Sample, object, Backend], None]  # asserts that the result, now on the host, is right
     refusals: Callable[[str], Iterable[Refusal]]  # from the device
     dtypes: tuple[np.dtype, ...] = FLOATS
+    variant: str = ""  # tells it from another row of the same function
 
     @property
     def name(self):
         return self.function.__name__
+
+    def __str__(self):
+        return "_".join(filter(None, (self.name, self.variant)))
 
     @property
     def backends(self):

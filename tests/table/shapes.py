@@ -42,9 +42,9 @@ def any_matrix(dtype, scope):
     return [*square(dtype, scope), *shapes, *([(2, 0, 3), (2, 3, 0)] if scope.thorough else [])]
 
 
-def systems(dtype, scope, **choices):
+def systems(dtype, scope, left=(True, False), **choices):
     """The shapes of `A` and `B`, and options. Every combination of `choices` and `left` takes its turn."""
-    combinations = list(itertools.product(*choices.values(), (True, False)))
+    combinations = list(itertools.product(*choices.values(), left))
     # An odd step visits every combination, and changes the first choices often enough for a short list of shapes.
     step = len(combinations) // 2 + 3 if len(combinations) > 4 else 1
     start = "fdFD".index(dtype.char)
