@@ -24,8 +24,10 @@ def clean_results(row, dtype, backend):
 
         def assert_same(result, sample=sample, clean=clean):
             if not same_bits(result, clean):
-                # BLAS rounds differently on a transposed operand.
-                assert not backend.keeps_bits, "the bits depend on the layout"
+                # BLAS rounds differently on a transposed operand. A broadcast view is a smaller batch than its copy.
+                assert not backend.keeps_bits or (row.batch_changes_bits and 0 in sample.args[0].strides), (
+                    "the bits depend on the layout"
+                )
                 row.check(sample, result, backend)
 
         yield sample, clean, assert_same

@@ -10,6 +10,7 @@ import pytest
 
 import gpulinalg as gl
 from tests.interop.systems import assert_same, call, matrices, normal, parts
+from tests.support.hermitian import only_what_is_read, positive_definite
 
 da = pytest.importorskip("dask.array")
 
@@ -106,6 +107,16 @@ def test_a_singular_member_has_its_index_in_the_whole_array():
     assert error.index == (3, 0, 6)
     assert str(error).startswith("solve: A[3, 0, 6] is singular")
     assert np.argwhere(gld.solve_ex(A, B).info.compute()).tolist() == [[3, 0, 6]]
+
+
+def test_a_member_that_is_not_positive_definite_has_its_index_in_the_whole_array():
+    A, b = positive_definite((5, 7, 3, 3), float), np.ones(3)
+    check("solve", [only_what_is_read(A), b], {"assume_a": "pos"})
+    A[3, 6, 1, 1] = 0
+    for lazy in (gld.cholesky(da.from_array(A, 2)), gld.solve(da.from_array(A, 2), b, assume_a="pos")):
+        with pytest.raises(gl.NotPositiveDefiniteError, match=r"A\[3, 6\] is not positive") as caught:
+            lazy.compute()
+        assert caught.value.index == (3, 6)
 
 
 def test_bad_pivots_name_their_chunk():

@@ -8,6 +8,7 @@ import pytest
 
 import gpulinalg as gl
 from tests.interop.systems import LINALG, SOLVES, assert_same, call, matrices, normal, parts
+from tests.support.hermitian import one_triangle, only_what_is_read, positive_definite
 
 torch = pytest.importorskip("torch")
 
@@ -149,10 +150,92 @@ def test_first_and_second_derivatives(name, batch, dtype):
         assert gradgradcheck(function, operands)
 
 
+@both_kinds
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize("name", ["cholesky", "cholesky_solve", "cholesky_inverse"])
+def test_cholesky_gradients(name, upper, dtype):
+    """A given factor's other triangle is not read, so its gradient is zero there."""
+    (first, *others), _ = call(name, (2, 1), dtype=dtype, rhs=(3, 3, 2))
+    function = functools.partial(getattr(glt, name), upper=upper)
+    if name == "cholesky":
+        function = kept_hermitian(function)
+    else:
+        first = one_triangle(first.conj().mT if upper else first, upper)
+    operands = tensors([first, *others], grad=True)
+    assert gradcheck(function, operands)
+    assert gradgradcheck(function, operands)
+
+
+@both_kinds
+@pytest.mark.usefixtures("either_route")
+@pytest.mark.parametrize(
+    ("name", "rhs", "options"),
+    [
+        ("solve", (2, 3, 2), {}),
+        ("solve_ex", (4, 1, 2, 3), {"left": False}),
+        ("solve", (4, 2, 3), {"vector": True}),
+        ("inv", None, {}),
+        ("inv_ex", None, {}),
+    ],
+)
+def test_positive_definite_gradients(name, rhs, options, dtype):
+    operands = tensors([positive_definite((2, 3, 3), dtype), *([normal(rhs, dtype)] if rhs else [])], grad=True)
+    function = kept_hermitian(functools.partial(getattr(glt, name), assume_a="pos", **options))
+    assert gradcheck(function, operands)
+    assert gradgradcheck(function, operands)
+
+
+@both_kinds
+@pytest.mark.usefixtures("either_route")
+def test_a_gradient_by_a_hermitian_matrix_is_torchs_made_hermitian_whatever_is_not_read(dtype):
+    A, (B, weights) = positive_definite((2, 3, 3), dtype), tensors(normal((2, 2, 3, 3), dtype))
+
+    def gradient(function, matrices):
+        (leaf,) = tensors([matrices], grad=True)
+        return torch.autograd.grad(function(leaf), leaf, weights)[0]
+
+    for ours, theirs, upper in [
+        (glt.cholesky, torch.linalg.cholesky, False),
+        (lambda A: glt.cholesky(A, upper=True), lambda A: torch.linalg.cholesky(A, upper=True), True),
+        (lambda A: glt.solve(A, B, assume_a="pos"), lambda A: torch.linalg.solve(A, B), False),
+        (lambda A: glt.cholesky_solve(glt.cholesky(A), B), lambda A: torch.linalg.solve(A, B), False),
+        (lambda A: glt.inv(A, assume_a="pos"), torch.linalg.inv, False),
+    ]:
+        torch.testing.assert_close(gradient(ours, only_what_is_read(A, upper)), gradient(kept_hermitian(theirs), A))
+
+
+@pytest.mark.usefixtures("either_route")
+def test_cholesky_under_compile_and_function_transforms():
+    def program(A, b):
+        L = glt.cholesky(A)
+        X = glt.cholesky_solve(L, b) + glt.solve(A, b, assume_a="pos")
+        return X.sum() + (glt.cholesky_inverse(L) * glt.inv(A, assume_a="pos")).sum()
+
+    torch.compiler.reset()
+    operands = tensors([positive_definite((5, 3, 3), np.float64), normal((3,))], grad=True)
+    expected = torch.autograd.grad(program(*operands), operands)
+    compiled = torch.compile(program, fullgraph=True, dynamic=True, backend="aot_eager")
+    torch.testing.assert_close(torch.autograd.grad(compiled(*operands), operands), expected)
+    torch.testing.assert_close(torch.vmap(torch.func.grad(program), (0, None))(*operands), expected[0])
+
+
+@pytest.mark.usefixtures("either_route")
+def test_cholesky_errors():
+    A, b = tensors([np.array([np.eye(2), np.ones((2, 2))]), np.ones(2)], grad=True)
+    with pytest.raises(gl.NotPositiveDefiniteError, match=r"solve: A\[1\] is not positive"):
+        glt.solve(A, b, assume_a="pos")
+    with pytest.raises(ValueError, match="solve: assume_a must be one of"):
+        glt.solve(A, b, assume_a="sym")
+    L, info = glt.cholesky_ex(A)
+    L[0].sum().backward()
+    assert (info.tolist(), A.grad[0].tolist()) == ([0, 2], [[0.5, 0.5], [0.5, 0.5]])
+
+
 @pytest.mark.usefixtures("either_route")
 @pytest.mark.parametrize("dtypes", [(np.float64, np.complex128), (np.complex128, np.float64)])
 def test_gradients_of_mixed_dtypes(dtypes):
     assert gradcheck(glt.solve, tensors([matrices((2,), 3, dtypes[0]), normal((3, 2), dtypes[1])], grad=True))
+    assert gradcheck(glt.cholesky_solve, tensors([matrices((2,), 3, dtypes[0]), normal((3, 2), dtypes[1])], grad=True))
 
 
 @pytest.mark.parametrize("scale", [1, 1 + 2j])

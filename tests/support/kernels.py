@@ -36,12 +36,14 @@ def assert_fused_agree(results, expected):
     assert not different
 
 
-def assert_all_right(backend, function, *args, **options):
-    """Return the kernels that served the call."""
+def assert_all_right(backend, function, *args, fused_agree=True, **options):
+    """Return the kernels that served the call. Only LU and the triangular solves promise that the fused ones agree."""
     sample = Sample(*args, **options)
     with naming(function, sample, args[0].strides):
         results = by_each_kernel(function, *args, **options)
-        assert_fused_agree(results, results["tiles"])
-        for kernel in ("tiles", "batched"):
-            _CHECKS[function.__name__, options.get("assume_a", "")](sample, results[kernel], backend)
+        if fused_agree:
+            assert_fused_agree(results, results["tiles"])
+        for kernel in ("tiles", "batched") if fused_agree else results:
+            with naming(kernel):
+                _CHECKS[function.__name__, options.get("assume_a", "")](sample, results[kernel], backend)
     return results.keys()

@@ -60,6 +60,11 @@ def with_condition(shape, dtype, condition):
     return ((left * np.geomspace(1, 1 / condition, k)) @ right.mT).astype(dtype)
 
 
+def extreme_exponent(dtype):
+    """As far out as LAPACK goes: the rounding errors of such entries are the first to underflow."""
+    return -np.finfo(dtype).minexp - np.finfo(dtype).nmant + 2
+
+
 def scaled(array, exponent):
     """The array times a power of two, exactly, where a complex product might overflow on the way."""
     result = np.ldexp(array.real, exponent).astype(array.dtype)

@@ -245,6 +245,8 @@ def small_stack():
             for count, n, dtype in [(37, 8, complex), (37, 32, complex), (2, 100, complex), (1, 700, float)]:
                 A = np.tile(np.eye(n, dtype=dtype), (count, 1, 1))
                 assert (pool.submit(gl.inv, A, strategy=strategy).result() == A).all()
+                assert (pool.submit(gl.inv, A, assume_a="pos", strategy=strategy).result() == A).all()
+                assert (pool.submit(gl.cholesky_inverse, A, strategy=strategy).result() == A).all()
                 assert (pool.submit(gl.det, A, strategy=strategy).result() == 1).all()
                 assert np.allclose(pool.submit(gl.rcond, A, strategy=strategy).result(), 1)
 

@@ -57,6 +57,7 @@ class Row:
     check: Callable[[Sample, object, Backend], None]  # asserts that the result, now on the host, is right
     refusals: Callable[[str], Iterable[Refusal]]  # from the device
     dtypes: tuple[np.dtype, ...] = FLOATS
+    batch_changes_bits: bool = False  # as the size of the batch chooses among fused kernels that round differently
     variant: str = ""  # tells it from another row of the same function
 
     @property

@@ -139,9 +139,7 @@ def test_subnormal_pivots_are_divided_by(backend, dtype):
                     assert_array_equal(backend.run(gl.solve, A, B[..., rhs]), X[..., rhs])
                     assert_array_equal(backend.run(gl.lu_solve, LU, pivots, B[..., rhs]), X[..., rhs])
                     U = np.triu(LU)
-                    assert_array_equal(
-                        backend.run(gl.solve_triangular, U, U @ X[..., rhs], upper=True), X[..., rhs]
-                    )
+                    assert_array_equal(backend.run(gl.solve_triangular, U, U @ X[..., rhs], upper=True), X[..., rhs])
                 sign, logabsdet = backend.run(gl.slogdet, A)
                 assert_allclose(sign, np.round(np.linalg.det(whole)), rtol=n * np.finfo(dtype).eps)
                 assert_allclose(logabsdet, exponents.sum() * np.log(2), rtol=n * np.finfo(dtype).eps)

@@ -10,15 +10,10 @@ import gpulinalg as gl
 from tests.support import residuals
 from tests.support.backends import each_dtype
 from tests.support.cases import naming
-from tests.support.matrices import gaussian, scaled, units, with_condition
+from tests.support.matrices import extreme_exponent, gaussian, scaled, units, with_condition
 
 SIZES = (1, 2, 3, 5, 10, 16, 33, 50)
 OBLONG = ((5, 3), (3, 5), (16, 10), (10, 50), (50, 33))
-
-
-def extreme_exponent(dtype):
-    """As far out as LAPACK goes: the rounding errors of such entries are the first to underflow."""
-    return -np.finfo(dtype).minexp - np.finfo(dtype).nmant + 2
 
 
 def dense_kinds(shape, dtype):

@@ -1,0 +1,1 @@
+"""Cholesky, and `solve` and `inv` with ``assume_a="pos"``."""
