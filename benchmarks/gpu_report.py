@@ -23,10 +23,10 @@ def parts(folder: Path, quick: bool) -> dict[str, list[str]]:
     def python(line: str, if_quick: str, otherwise: str = "") -> list[str]:
         return [sys.executable, *shlex.split(f"{line} {if_quick if quick else otherwise}")]
 
-    def bench(name: str, line: str, sizes: str = "") -> list[str]:
+    def bench(name: str, line: str, sizes: str = "", program: str = "gpulinalg bench") -> list[str]:
         small = "--sizes 5 --operations solve --elements 200 --rounds 1"
         return [
-            *python(f"-m gpulinalg bench --devices cuda {line}", small, sizes),
+            *python(f"-m {program} --devices cuda {line}", small, sizes),
             "--json",
             str(folder / f"{name}.json"),
         ]
@@ -45,7 +45,7 @@ def parts(folder: Path, quick: bool) -> dict[str, list[str]]:
             for tool in ("memcheck", "racecheck", "synccheck")
         },
         "resources": python("benchmarks/gpu_resources.py", "--sizes 3 --dtypes float64", "--architectures 90"),
-        **{f"goals-{dtype}": bench(f"goals-{dtype}", f"--goals --dtypes {dtype}") for dtype in DTYPES},
+        **{f"goals-{dtype}": bench(f"goals-{dtype}", f"--dtypes {dtype}", "", "benchmarks.goals") for dtype in DTYPES},
         "crossovers": bench("crossovers", f"{side_by_side} --dtypes {' '.join(DTYPES)}", "--sizes 33 48 64 96 112"),
     }
 
