@@ -1,0 +1,1 @@
+"""`linspace` and `logspace`."""
