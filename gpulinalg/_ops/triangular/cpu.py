@@ -70,7 +70,7 @@ def _keeps_rhs_in_registers(task: Task) -> bool:
 def _lane_stream_cost(sizes: Sizes, reads_twice: bool, task: Task) -> float:
     (smallest, largest), lanes = sizes[task.dtype.name], isa.lanes(task.dtype)
     if _keeps_rhs_in_registers(task):
-        smallest = 14 if reads_twice and task.dtype.itemsize < 16 else 9
+        smallest = 10 if task.dtype.itemsize == 4 else 9
         largest = 110 if isa.vector_bytes() == 64 else task.n
         if reads_twice and task.batch * task.n**2 * task.dtype.itemsize > _CACHED_BYTES:
             largest = 64  # a larger group is not fetched whole, and memory serves its bands slowly
