@@ -104,7 +104,9 @@ cdef inline char* dense_member(const Call* call, int array, Py_ssize_t member, P
     return call.data[array] + member * size
 
 
-cdef inline void move_square(bint storing, const Call* call, int array, Py_ssize_t member, int n, vec* a) noexcept nogil:
+cdef inline void move_square(
+    bint storing, const Call* call, int array, Py_ssize_t member, int n, vec* a
+) noexcept nogil:
     cdef char* base = dense_member(call, array, member, n * n * ITEM_BYTES)
     cdef vec[DENSE_VECS] columns
     if call.layout.by_rows >> array & 1:
@@ -117,7 +119,9 @@ cdef inline void move_square(bint storing, const Call* call, int array, Py_ssize
         transpose_vecs(a, n, columns, n, n, n)
 
 
-cdef inline void move_vector(bint storing, const Call* call, int array, Py_ssize_t member, int n, vec* x) noexcept nogil:
+cdef inline void move_vector(
+    bint storing, const Call* call, int array, Py_ssize_t member, int n, vec* x
+) noexcept nogil:
     move_dense(storing, dense_member(call, array, member, n * ITEM_BYTES), n, x)
 
 

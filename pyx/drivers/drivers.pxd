@@ -26,9 +26,13 @@ cdef void solve_group(Group* group, SolveInLanes solve) noexcept nogil
 # Likewise, or for the identity if no operand has right-hand sides.
 cdef void solve_member(Member* member, Solve solve) noexcept nogil
 # Between an m x n array and a work array. With `lower`, most of what lies above the diagonal is left out.
-cdef void copy_matrix(bint storing, View array, View work, Py_ssize_t m, Py_ssize_t n, bint lower, Team* team) noexcept nogil
+cdef void copy_matrix(
+    bint storing, View array, View work, Py_ssize_t m, Py_ssize_t n, bint lower, Team* team
+) noexcept nogil
 # Between any two views, for the diagonals `lowest <= j - i <= highest`. Return whether those are finite.
-cdef bint copy_band(View target, View source, Py_ssize_t m, Py_ssize_t n, Py_ssize_t lowest, Py_ssize_t highest) noexcept nogil
+cdef bint copy_band(
+    View target, View source, Py_ssize_t m, Py_ssize_t n, Py_ssize_t lowest, Py_ssize_t highest
+) noexcept nogil
 
 
 cdef inline void move_column(bint storing, Group* group, int array, int n, vec* x) noexcept nogil:

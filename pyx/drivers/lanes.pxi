@@ -144,7 +144,8 @@ cdef void run_groups(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop
         group.call, group.even, group.spare = call, 0, scratch + most * matrices.spacing
         group.a, group.extra = matrices.a + index * matrices.spacing, matrices.extra + index * matrices.spacing
         group.x = group.spare + SHORT_LINE * SHORT_LINE
-    plan_readahead(&ahead, &call.layout, large_arrays(call) & ~call.streaming, leap, steps if body_reads_ahead else most)
+    cdef unsigned fetched = large_arrays(call) & ~call.streaming  # a stream fetches its own matrix
+    plan_readahead(&ahead, &call.layout, fetched, leap, steps if body_reads_ahead else most)
     while first < stop:
         matrices.groups = min(most, pieces(stop - first, LANES))
         for index in range(matrices.groups):

@@ -43,15 +43,16 @@ cdef void check_pivots(void* context, Py_ssize_t item, int worker) noexcept nogi
     cdef Call* call = <Call*>context
     cdef Py_ssize_t k = min(call.layout.m, call.layout.n), step = call.layout.rows[<int>PIVOTS], member
     cdef Py_ssize_t first = item * call.chunk, stop = min(first + call.chunk, call.layout.members.count)
+    cdef int* info
     cdef bint marking = call.failed, good
     cdef const char* pivots = call.data[<int>PIVOTS]
-    cdef bint dense = call.layout.members.depth == 1 and step == 4 and call.layout.members.strides[0][<int>PIVOTS] == 4 * k
-    if dense and 0 < k <= RUN <= (stop - first) * k and not marking:
+    if call.layout.by_rows >> PIVOTS & 1 and 0 < k <= RUN <= (stop - first) * k and not marking:
         first = skip_dense(call, pivots, first, stop)
     for member in range(first, stop):
         pivots = call.data[<int>PIVOTS] + offset_of(&call.layout.members, PIVOTS, member)
         good = in_range(pivots, 4, k, call.layout.m) if step == 4 else in_range(pivots, step, k, call.layout.m)
         if marking:
-            (<int*>(call.data[call.info] + offset_of(&call.layout.members, call.info, member)))[0] = 0 if good else BAD_PIVOTS
+            info = <int*>(call.data[call.info] + offset_of(&call.layout.members, call.info, member))
+            info[0] = 0 if good else BAD_PIVOTS
         elif not good:
             call.failed = True

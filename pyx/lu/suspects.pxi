@@ -18,6 +18,7 @@ from pyx.simd.views cimport View, entry, part, vec_rows
 cdef enum:
     SURE_SIZE = 32  # up to here, at least 999 in 1,000 singular matrices must be found
     SLACK = 1 + 1023 * (REAL_BYTES // 8)  # double precision can afford wider margins
+    MARGIN = 8 + 504 * (REAL_BYTES // 8)  # by which a pivot must exceed the estimate of its error
     UNDERFLOW_SPAN = EXPONENT_BIAS * 3 // 4  # in bits
     MOST_ESTIMATES = MAX_LANE_SIZE  # for one matrix; more would cost what the exact test does
 
@@ -140,7 +141,7 @@ cdef inline mask exceeds_its_error(View a, Py_ssize_t k, bint in_lanes, vec* roo
         for j in range(i):
             y[j] = minus_product(y[j], entry(a, i, j, in_lanes), y[i])
             lower_peaks[j] = larger(size_at(a, i, j, in_lanes) * size, lower_peaks[j])
-    return greater(size_at(a, k, k, in_lanes) * splat((<real_bits>1 << FRACTION_BITS) / (8.0 * (1 + 63 * (REAL_BYTES // 8)))), error)
+    return greater(size_at(a, k, k, in_lanes) * splat((<real_bits>1 << FRACTION_BITS) // MARGIN), error)
 
 
 cdef inline Py_ssize_t doubt_vecs(Py_ssize_t n) noexcept nogil:
