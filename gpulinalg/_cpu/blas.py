@@ -10,8 +10,8 @@ from types import ModuleType
 
 from threadpoolctl import LibController, ThreadpoolController
 
-from gpulinalg._core.forks import importing
 from gpulinalg._core import devices
+from gpulinalg._core.forks import importing
 from gpulinalg._cpu import blas_threads, threads
 
 _SCIPY_BYTES = 64 << 20  # the libraries that `scipy.linalg` maps

@@ -78,7 +78,7 @@ cdef Py_ssize_t solve_dense(Call* call, vec* scratch, Py_ssize_t first, Py_ssize
         return solve_dense_of(call, first, stop, 2)
     if n == 3:
         return solve_dense_of(call, first, stop, 3)
-    if n == 4 or DENSE_SIZE == 4:
+    if DENSE_SIZE == 4 or n == 4:
         return solve_dense_of(call, first, stop, 4)
     if n == 5:
         return solve_dense_of(call, first, stop, 5)

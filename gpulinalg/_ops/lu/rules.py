@@ -97,6 +97,6 @@ def _require_batched_routine(call: Call) -> None:
     """Here, so that `meta` says it too."""
     if call.device != "cpu" and call.strategy == "batched" and not same(call.sizes["m"], call.sizes["n"]):
         raise StrategyError(
-            f'on a GPU, "batched" factors only square matrices, as cuBLAS does; A has shape {call.operands["A"].shape}. '
-            'Use "auto" or "looped".'
+            'on a GPU, "batched" factors only square matrices, as cuBLAS does; '
+            f'A has shape {call.operands["A"].shape}. Use "auto" or "looped".'
         )

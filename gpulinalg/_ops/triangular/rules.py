@@ -16,5 +16,12 @@ def solve_triangular(
     """``X A = B`` is ``A.T X.T = B.T``, and the transpose of a triangle is only the other triangle."""
     transposes = bool(adjoint) == bool(left)
     call.declare("X", by_columns=True)
-    flags = {"upper": bool(upper) != transposes, "unit": unitriangular, "conjugate": adjoint}
-    return call.done(TRTRS, checked=check_errors, flipped=["A"] * transposes, in_place="B", **flags)
+    return call.done(
+        TRTRS,
+        checked=check_errors,
+        flipped=["A"] * transposes,
+        in_place="B",
+        upper=bool(upper) != transposes,
+        unit=unitriangular,
+        conjugate=adjoint,
+    )
