@@ -15,7 +15,7 @@ struct Transfer {
     Index rows, row_strides[2];
     Index row_blocks, column_blocks;
     Band read;  // elements outside it, and all if there is no source, are the identity's
-    alignas(8) bool conjugate;
+    alignas(8) bool conjugate, real_diagonal;
     alignas(8) bool from_positions, to_positions;  // on which side row i lies at positions[i]
     alignas(8) bool finds_nonfinite;               // and puts the identity's element in its place
     alignas(8) bool is_result;                     // a member with NaN or a bad operand is filled with NaN
@@ -57,6 +57,7 @@ __global__ void transfer(
         const Index i = first + turn * blockDim.x;
         if (i >= copy.rows) break;
         T value = copy.conjugate ? conjugate(values[turn]) : values[turn];
+        if (copy.real_diagonal && i == j) value = T(real_part(value));
         if (copy.finds_nonfinite && (is_nan(value) || isinf(larger_part(value)))) {
             (is_nan(value) ? status.has_nan : status.has_infinity) = true;
             value = T(i == j);

@@ -21,6 +21,7 @@ INT_MAX = 2**31 - 1
 MAX_COLUMNS = 8 * 65535  # trsmBatched fails beyond them before CUDA 12.1
 _PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
 _OPERATIONS = {"N": cublas.CUBLAS_OP_N, "T": cublas.CUBLAS_OP_T, "C": cublas.CUBLAS_OP_C}
+_LOWER, _GRAM = cublas.CUBLAS_FILL_MODE_LOWER, (cublas.CUBLAS_OP_C, cublas.CUBLAS_OP_N)
 _POINTER_BYTES, _INT_BYTES = 8, 4
 
 
@@ -36,7 +37,8 @@ class _Routines:
     """An `operation` is LAPACK's "N", "T" or "C"."""
 
     def __init__(self, dtype: np.dtype[Any], device: int) -> None:
-        self.dtype, self.device, self.one = dtype, device, np.ones(1, dtype)
+        self.dtype, self.device = dtype, device
+        self.zero, self.one = np.zeros(1, dtype), np.ones(1, dtype)
 
     def routine(self, library: Any, name: str) -> Any:
         return getattr(library, _PREFIXES[self.dtype.char] + name)
@@ -72,6 +74,28 @@ class Looped(_Routines):
             for matrix, rhs in zip(_addresses(a), _addresses(chunk), strict=True):
                 trsm(handle, *modes, n, count, one, matrix, a.leading, rhs, b.leading)
 
+    def potrf(self, a: Matrices, n: int, infos: int) -> None:
+        """Of the lower triangle, as is `potrs`. The other may be destroyed."""
+        handle, potrf = cupy.cuda.device.get_cusolver_handle(), self.routine(cusolver, "potrf")
+        elements = self.routine(cusolver, "potrf_bufferSize")(handle, _LOWER, n, a.address, a.leading)
+        workspace = cupy.cuda.alloc(elements * self.dtype.itemsize)
+        for index, matrix in enumerate(_addresses(a)):
+            potrf(handle, _LOWER, n, matrix, a.leading, workspace.ptr, elements, infos + index * _INT_BYTES)
+
+    def potrs(self, a: Matrices, b: Matrices, n: int, columns: int) -> None:
+        handle, potrs = cupy.cuda.device.get_cusolver_handle(), self.routine(cusolver, "potrs")
+        info = cupy.cuda.alloc(_INT_BYTES)
+        for chunk, count in self.column_chunks(b, columns):
+            for matrix, rhs in zip(_addresses(a), _addresses(chunk), strict=True):
+                potrs(handle, _LOWER, n, count, matrix, a.leading, rhs, b.leading, info.ptr)
+
+    def gram(self, a: Matrices, product: Matrices, n: int) -> None:
+        """The conjugate transpose of a square matrix, times the matrix."""
+        handle, gemm = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "gemm")
+        one, zero = self.one.ctypes.data, self.zero.ctypes.data
+        for matrix, target in zip(_addresses(a), _addresses(product), strict=True):
+            gemm(handle, *_GRAM, n, n, n, one, matrix, a.leading, matrix, a.leading, zero, target, product.leading)
+
 
 class Batched(_Routines):
     """The same steps as `Looped`, with one call for all matrices."""
@@ -101,12 +125,29 @@ class Batched(_Routines):
             for batch, (matrices, rhs), _ in self._batches(n, 0, a, chunk):
                 trsm(handle, *modes, n, count, one, matrices, a.leading, rhs, b.leading, batch)
 
-    def _batches(self, n: int, swaps: int, *operands: Matrices) -> Iterator[tuple[int, list[int], int]]:
-        """The size, pointer arrays and pivots of each run of members whose pivots an int can index."""
+    def potrf(self, a: Matrices, n: int, infos: int) -> None:
+        handle, potrf = cupy.cuda.device.get_cusolver_handle(), self.routine(cusolver, "potrfBatched")
+        for batch, (matrices,), own_infos in self._batches(1, infos, a):
+            potrf(handle, _LOWER, n, matrices, a.leading, own_infos, batch)
+
+    def potrs(self, a: Matrices, b: Matrices, n: int, columns: int) -> None:
+        """Not potrsBatched, which takes one right-hand side and writes to the factors' other triangle."""
+        for operation in "NC":
+            self.trsm(operation, False, False, a, b, n, columns)
+
+    def gram(self, a: Matrices, product: Matrices, n: int) -> None:
+        handle, gemm = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "gemmBatched")
+        one, zero = self.one.ctypes.data, self.zero.ctypes.data
+        for batch, (matrices, targets), _ in self._batches(n, 0, a, product):
+            operand = matrices, a.leading
+            gemm(handle, *_GRAM, n, n, n, one, *operand, *operand, zero, targets, product.leading, batch)
+
+    def _batches(self, n: int, integers: int, *operands: Matrices) -> Iterator[tuple[int, list[int], int]]:
+        """The size, pointer arrays and `integers`, n to a member, of each run of members that an int can index."""
         arrays = [self._pointers(operand) for operand in operands]
         for first, batch in _chunks(len(arrays[0]), INT_MAX // n):
             pointers = [array.data.ptr + first * _POINTER_BYTES for array in arrays]
-            yield batch, pointers, swaps and swaps + first * n * _INT_BYTES
+            yield batch, pointers, integers and integers + first * n * _INT_BYTES
 
     def _pointers(self, matrices: Matrices) -> Array:
         key = tuple((extent, *strides) for extent, strides in matrices.axes)
@@ -139,6 +180,6 @@ def _addresses(matrices: Matrices) -> Iterator[int]:
 
 
 def _trsm_modes(operation: str, upper: bool, unit: bool) -> tuple[int, int, int, int]:
-    triangle = cublas.CUBLAS_FILL_MODE_UPPER if upper else cublas.CUBLAS_FILL_MODE_LOWER
+    triangle = cublas.CUBLAS_FILL_MODE_UPPER if upper else _LOWER
     diagonal = cublas.CUBLAS_DIAG_UNIT if unit else cublas.CUBLAS_DIAG_NON_UNIT
     return cublas.CUBLAS_SIDE_LEFT, triangle, _OPERATIONS[operation], diagonal

@@ -110,10 +110,14 @@ class Staging:
         )
         return (view.rows == 1 or view.row == size) and apart
 
-    def copy_matrix(self, result: View | None = None) -> View:
+    def blank(self) -> View:
+        """Room for a column-major matrix of the task's size for each member."""
+        return self._working(None, self._numbers, [self.task.n])
+
+    def copy_matrix(self, result: View | None = None, *, real_diagonal: bool = False) -> View:
         """A copy that a library may overwrite, without NaN or infinity. It lies in `result` if it can."""
         copy = self._working(result, self.matrix.members, [self.task.n])
-        self.transfer(self.matrix, copy, self.body.read, finds_nonfinite=True)
+        self.transfer(self.matrix, copy, self.body.read, real_diagonal=real_diagonal, finds_nonfinite=True)
         return copy
 
     def given_matrix(self, *, or_transposed: bool = False) -> View:
@@ -147,6 +151,7 @@ class Staging:
         read: Band | None = None,
         *,
         conjugate: bool = False,
+        real_diagonal: bool = False,
         from_positions: bool = False,
         to_positions: bool = False,
         finds_nonfinite: bool = False,
@@ -171,7 +176,8 @@ class Staging:
             rows=(rows, source.row, target.row),
             blocks=(row_blocks, column_blocks),
             read=read or Band(-rows, cols),
-            options=(conjugate, from_positions, to_positions, finds_nonfinite, is_result or fills_failed, fills_failed),
+            options=(conjugate, real_diagonal, from_positions, to_positions, finds_nonfinite),
+            filling=(is_result or fills_failed, fills_failed),
         )
         kernel, grid = self._load("drivers/staging.cu", "transfer"), row_blocks * column_blocks * blocks(batch, z)
         self._launch(kernel, grid, (x, y, z), [copy], [source.buffer, target.buffer, self.positions, self._statuses])

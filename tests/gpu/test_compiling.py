@@ -17,6 +17,10 @@ from gpulinalg._gpu.tiling import Shape  # noqa: E402
 
 _KERNEL = ("common/convert.cu", compiling.instance("convert", np.dtype("float32"), np.dtype("float64"), 4), "90")
 _FAMILIES = {"triangular": "solve_triangular", "lu": "solve"}  # and a call of each
+_STEPS = {
+    "triangular": ["InspectDiagonal"],
+    "lu": ["Measure<&Scales::norm>", "Inspect", "FindPositions", "Screen", "Conclude"],
+}
 
 
 @pytest.fixture
@@ -59,12 +63,9 @@ def test_kernels_compile_for_the_oldest_card_that_nvrtc_knows():
     fused = gpu_resources.kernels("complex128", [2, 32, 64], _FAMILIES.values())
     kernels = [kernel.launch[:2] for kernel in fused if "Known<>" in kernel.launch.kernel]
     kernels += [("drivers/staging.cu", name) for name in ("transfer<double, 4>", "point_to_members<4>")]
-    for family in _FAMILIES:
-        kernels += [
-            (f"{family}/staged.cu", name) for name in ("each_member<Inspect, float, 4>", "redo<Redo, float, 4>")
-        ]
-    steps = ("Measure<&Scales::norm>", "FindPositions", "Screen", "Conclude")
-    kernels += [("lu/staged.cu", f"each_member<{step}, double, 4>") for step in steps]
+    for family, steps in _STEPS.items():
+        kernels += [(f"{family}/staged.cu", f"each_member<{step}, double, 4>") for step in steps]
+        kernels += [(f"{family}/staged.cu", "redo<Redo, float, 4>")]
     kernels += [("ranges/ranges.cu", f"fill_range<{scalar}, true>") for scalar in ("Half", "long", "Complex<double>")]
     kernels += [("products/contract.cu", "contract<long, long, true, 4>"), _KERNEL[:2]]
     assert {compiling.SOURCES / file for file, _ in kernels} == set(compiling.SOURCES.glob("*/*.cu"))

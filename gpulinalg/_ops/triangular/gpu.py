@@ -39,7 +39,7 @@ def _body(task: Task) -> Body:
 def _steps(staging: "Staging") -> None:
     task, flags = staging.task, staging.task.flags
     a = staging.given_matrix(or_transposed=True)
-    staging.each_member("Inspect", repeated=True)
+    staging.each_member("InspectDiagonal", repeated=True)
     if task.n * task.nrhs:
         flipped, x = not staging.is_column_major(a), staging.load_rhs()
         operation, stored = ("T", a.transposed) if flipped else ("N", a)
