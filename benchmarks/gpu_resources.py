@@ -33,6 +33,11 @@ CALLS = {
     "inv": (gl.inv_ex, {}),
     "det": (gl.det, {}),
     "slogdet": (gl.slogdet, {}),
+    "cholesky": (gl.cholesky_ex, {}),
+    "cholesky_solve": (gl.cholesky_solve, {"check_errors": False}),
+    "cholesky_inverse": (gl.cholesky_inverse, {"check_errors": False}),
+    "solve_pos": (gl.solve_ex, {"assume_a": "pos"}),
+    "inv_pos": (gl.inv_ex, {"assume_a": "pos"}),
 }
 _LARGE_BATCH = 2**20
 # Of a multiprocessor of both cards. Each of its four quarters gives registers to whole warps, 8 to a thread at a time.

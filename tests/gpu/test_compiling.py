@@ -16,10 +16,11 @@ from gpulinalg._gpu.fused import Launch  # noqa: E402
 from gpulinalg._gpu.tiling import Shape  # noqa: E402
 
 _KERNEL = ("common/convert.cu", compiling.instance("convert", np.dtype("float32"), np.dtype("float64"), 4), "90")
-_FAMILIES = {"triangular": "solve_triangular", "lu": "solve"}  # and a call of each
+_FAMILIES = {"triangular": "solve_triangular", "lu": "solve", "cholesky": "solve_pos"}  # and a call of each
 _STEPS = {
     "triangular": ["InspectDiagonal"],
     "lu": ["Measure<&Scales::norm>", "Inspect", "FindPositions", "Screen", "Conclude"],
+    "cholesky": ["Inspect", "Mirror", "Report"],
 }
 
 
@@ -109,7 +110,7 @@ def _assert_in_registers(kernels, architecture):
 @pytest.mark.parametrize("architecture", gpu_resources.CARDS)
 @pytest.mark.parametrize(("dtype", "n"), [("float64", 8), ("complex64", 8), ("complex128", 6), ("complex128", 32)])
 def test_the_largest_kernels_do_not_spill(dtype, n, architecture):
-    _assert_in_registers(gpu_resources.kernels(dtype, [n], [*_FAMILIES.values(), "inv"]), architecture)
+    _assert_in_registers(gpu_resources.kernels(dtype, [n], [*_FAMILIES.values(), "inv", "inv_pos"]), architecture)
 
 
 @pytest.mark.slow

@@ -34,15 +34,21 @@ def _never_allocate(size):
 def test_a_graph_replays_on_new_values_and_allocates_nothing(n, stream):
     old, new = ([general((5, n, n), "float64", seed), gaussian((5, n, 2), "float64", seed)] for seed in (1, 2))
     pivots = np.full((5, n), n, np.int32)
-    calls = {
-        gl.lu_factor_ex: lambda A, B: ((A,), {}),
-        gl.solve_ex: lambda A, B: ((A, B), {}),
-        gl.lu_solve: lambda A, B: ((A, pivots, B), {"check_errors": False}),
-        gl.solve_triangular: lambda A, B: ((A, B), {"upper": True, "check_errors": False}),
-        gl.inv_ex: lambda A, B: ((A,), {}),
-        gl.det: lambda A, B: ((A,), {}),
-    }
-    for function, arguments in calls.items():
+    unchecked, positive = {"check_errors": False}, {"assume_a": "pos"}
+    calls = [
+        (gl.lu_factor_ex, lambda A, B: ((A,), {})),
+        (gl.solve_ex, lambda A, B: ((A, B), {})),
+        (gl.lu_solve, lambda A, B: ((A, pivots, B), unchecked)),
+        (gl.solve_triangular, lambda A, B: ((A, B), {"upper": True, **unchecked})),
+        (gl.inv_ex, lambda A, B: ((A,), {})),
+        (gl.det, lambda A, B: ((A,), {})),
+        (gl.cholesky_ex, lambda A, B: ((A @ A.mT,), {})),
+        (gl.solve_ex, lambda A, B: ((A @ A.mT, B), positive)),
+        (gl.inv_ex, lambda A, B: ((A @ A.mT,), positive)),
+        (gl.cholesky_solve, lambda A, B: ((A, B), unchecked)),
+        (gl.cholesky_inverse, lambda A, B: ((A,), unchecked)),
+    ]
+    for function, arguments in calls:
         with naming(function):
             (args, options), (new_args, _) = arguments(*old), arguments(*new)
             placed = list(map(cupy.asarray, args))

@@ -7,13 +7,15 @@ import gpulinalg as gl
 from tests.gpu.calls import AUTO, BATCHED, FUSED, LOOPED, contractions, each_strategy, main_calls, other_calls
 from tests.support.backends import Backend
 from tests.support.cases import naming
+from tests.support.hermitian import positive_definite
 from tests.support.matrices import gaussian, general
 
 pytestmark = pytest.mark.gpu
 cupy = pytest.importorskip("cupy")
 cudasim = pytest.importorskip("cudasim")
 
-_RAISING = (gl.lu_factor, gl.solve, gl.inv, gl.lu_solve, gl.solve_triangular, gl.lu_unpack, gl.lu_slogdet)
+_CHECKING = (gl.lu_solve, gl.solve_triangular, gl.lu_unpack, gl.lu_slogdet, gl.cholesky_solve, gl.cholesky_inverse)
+_RAISING = (gl.lu_factor, gl.cholesky, gl.solve, gl.inv, *_CHECKING)
 
 
 def traced(backend, function, *args, **options):
@@ -48,7 +50,7 @@ def test_a_call_that_raises_waits_once_for_one_word_and_no_other_waits(backend):
                 trace = traced(backend, function, *sample.args, **sample.options)
                 assert len(trace.waits) == (function in _RAISING)
                 assert [copy.bytes for copy in trace.copies] == [4] * (function in _RAISING)
-                if function in _RAISING[3:]:
+                if function in _CHECKING:
                     assert not traced(backend, function, *sample.args, **sample.options, check_errors=False).waits
 
 
@@ -56,6 +58,8 @@ def test_looped_makes_one_call_for_each_matrix():
     A, B = system(5, 3)
     assert library_calls(LOOPED, gl.solve_ex, A, B) == ["cusolverDnDgetrf"] * 5 + ["cusolverDnDgetrs"] * 5
     assert library_calls(LOOPED, gl.solve_triangular, A, B, upper=True) == ["cublasDtrsm"] * 5
+    calls = library_calls(LOOPED, gl.solve_ex, positive_definite(A.shape, A.dtype), B, assume_a="pos")
+    assert calls == ["cusolverDnDpotrf"] * 5 + ["cusolverDnDpotrs"] * 5
 
 
 @pytest.mark.parametrize("batch", [2, 300])
@@ -63,6 +67,10 @@ def test_batched_makes_as_many_calls_for_any_batch(batch):
     assert library_calls(BATCHED, gl.solve_ex, *system(batch, 3)) == ["cublasDgetrfBatched", "cublasDgetrsBatched"]
     assert library_calls(BATCHED, gl.solve_ex, *system(batch, 9, 12))[1:] == ["cublasDtrsmBatched"] * 2
     assert library_calls(BATCHED, gl.solve_triangular, *system(batch, 3), upper=True) == ["cublasDtrsmBatched"]
+    A, B = positive_definite((batch, 3, 3), "float64"), gaussian((batch, 3, 2), "float64")
+    first = ["cusolverDnDpotrfBatched", "cublasDtrsmBatched"]
+    assert library_calls(BATCHED, gl.solve_ex, A, B, assume_a="pos") == [*first, "cublasDtrsmBatched"]
+    assert library_calls(BATCHED, gl.inv_ex, A, assume_a="pos") == [*first, "cublasDgemmBatched"]
 
 
 @pytest.mark.parametrize("backend", [LOOPED, BATCHED], ids=str)
@@ -70,6 +78,8 @@ def test_one_matrix_for_many_right_hand_sides_is_factored_once(backend):
     A, B = system(6, 3)
     factor, solve = traced(backend, gl.solve_ex, A[0], B).calls
     assert (factor.sizes.get("batch", 1), solve.sizes["nrhs"]) == (1, 6)
+    factor, *solves = traced(backend, gl.solve_ex, np.eye(3), B, assume_a="pos").calls
+    assert (factor.sizes.get("batch", 1), len(solves)) == (1, 1 if backend is LOOPED else 2)
 
 
 def test_one_matrix_for_many_right_hand_sides_spreads_over_the_card():
