@@ -49,18 +49,19 @@ DIRECTIVES = {
 
 
 def instruction_sets() -> dict[str, list[str]]:
-    """A wheel gets all. An install from source gets its machine's best, and a quick build of the baseline."""
+    """A wheel gets all. An editable install gets its machine's best, and a quick build of the baseline."""
     every = {"baseline": []}
     if platform.machine() == "x86_64":
         every |= {name: [f"-m{feature}" for feature in features] for name, features in X86.items()}
-    asked, cpus = os.environ.get("GPULINALG_BUILD_ISA"), Path("/proc/cpuinfo")
-    if asked:
-        return every if asked == "all" else {name: every[name] for name in asked.split(",")}
-    if "bdist_wheel" in sys.argv or len(every) == 1 or not cpus.exists():
+    asked = os.environ.get("GPULINALG_BUILD_ISA") or ("all" if "bdist_wheel" in sys.argv else "native")
+    if asked not in ("all", "native"):
+        return {name: every[name] for name in asked.split(",")}
+    cpus = Path("/proc/cpuinfo")
+    if asked == "all" or len(every) == 1 or not cpus.exists():
         return every
     here = set(cpus.read_text().split())
     best = [name for name, features in X86.items() if here.issuperset(features)][-1:]
-    return {"baseline": ["-O1"] * len(best)} | {name: every[name] for name in best}
+    return {"baseline": ["-O1", "-DQUICK_BUILD"] if best else []} | {name: every[name] for name in best}
 
 
 def installed_name(module: str) -> str:

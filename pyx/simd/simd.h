@@ -3,8 +3,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifndef QUICK_BUILD
 #undef CYTHON_INLINE /* sizes that are constant in a caller must be so in the callee */
 #define CYTHON_INLINE inline __attribute__((always_inline))
+#endif
 
 #if REAL_BYTES == 4
 typedef float real;
