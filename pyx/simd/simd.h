@@ -101,7 +101,7 @@ typedef struct { plane re; } vec;
 #define store(p, a) (*(loose_plane*)(p) = (a))
 #define load_ints(p) __builtin_convertvector(*(const ints*)(p), plane)
 #define store_ints(p, a) (*(ints*)(p) = __builtin_convertvector(a, ints))
-#define LANEWISE(value) ({ plane r_; for (int l = 0; l < LANES; l++) r_[l] = (value); r_; })
+#define LANEWISE(value) ({ plane r_ = {0}; for (int l = 0; l < LANES; l++) r_[l] = (value); r_; })
 
 #if VECTOR_BYTES > 16
 #include <immintrin.h>
