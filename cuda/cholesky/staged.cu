@@ -47,7 +47,7 @@ template <class T> __device__ int factor_unblocked(Team<MAX_THREADS> team, Strid
 
 // For an inverse it stops at inv(L), as the library does.
 struct Redo : Cholesky {
-    // A NaN may lie behind an earlier failure that only our own code can find.
+    // Also with a NaN, since the minors before it decide the info.
     __device__ bool takes(const Status& status) const {
         return factored ? status.redone() : status.has_infinity || status.extreme_pivot;
     }

@@ -55,11 +55,11 @@ def test_both_kinds_of_sweep_conjugate_a_given_diagonal(n, nrhs, upper, monkeypa
 @each_strategy
 @pytest.mark.parametrize("n", [3, 12, 35])
 def test_an_infinite_pivot_is_positive_and_its_reciprocal_is_0(backend, n):
-    A = np.tile(4 * np.eye(n), (3, 1, 1))
+    A = np.tile(4 * np.eye(n), (4, 1, 1))
     A[:, 1, 0], A[:, 0, 0] = 3, np.inf
-    A[1, -1, 1], A[2, 1, 1], A[2, -1, -1] = np.inf, -1, np.nan
+    A[1, -1, 1], A[2, 1, 1], A[2:, -1, -1] = np.inf, -1, np.nan
     L, info = backend.run(gl.cholesky_ex, A)
-    assert_array_equal(info, [0, n, 2])
+    assert_array_equal(info, [0, n, 2, n])
     assert_array_equal(L[0], np.diag([np.inf, *[2] * (n - 1)]))
     assert_array_equal(backend.run(gl.solve, A[0], np.ones(n), **POS), [0, *[0.25] * (n - 1)])
     assert_array_equal(backend.run(gl.inv, A[0], **POS), np.diag([0, *[0.25] * (n - 1)]))
