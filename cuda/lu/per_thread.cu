@@ -58,12 +58,15 @@ template <class T, int N, class F> __device__ __forceinline__ void factor(T (&a)
 
 template <class T, int N> __device__ __forceinline__ bool has_suspect(const T (&a)[N][N]) {
     bool found = false;
+    Real<T> largest = 0;
+#pragma unroll
+    for (int k = 0; k < N; ++k) largest = fmax(largest, pivot_size(a[k][k]));
 #pragma unroll
     for (int k = 0; k < N; ++k) {
         Terms<Real<T>> terms;
 #pragma unroll
         for (int j = 0; j < k; ++j) terms.add(pivot_size(a[k][j]), pivot_size(a[j][k]), pivot_size(a[j][j]));
-        found |= terms.suspect(pivot_size(a[k][k]), N);
+        found |= terms.suspect(pivot_size(a[k][k]), least_safe_pivot(largest), N);
     }
     return found;
 }

@@ -94,7 +94,7 @@ struct Screen : LuStep {
         const int k = min(part * (WARP / LANES) + warp.lane() / LANES, n - 1);
         const Strided<T> a = staged.factors();
         const auto terms = team.reduce(terms_of(a, k, team.lane(), LANES), [](auto s, auto t) { return s + t; });
-        if (terms.suspect(pivot_size(a(k, k)), n)) staged.status().suspect = true;
+        if (terms.suspect(pivot_size(a(k, k)), least_safe_pivot(warp, a, n), n)) staged.status().suspect = true;
     }
 };
 

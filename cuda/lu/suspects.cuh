@@ -12,9 +12,22 @@ template <class R>
 struct Margins {
     static constexpr bool SINGLE = sizeof(R) == 4;
     static constexpr R EPSILON = SINGLE ? 0x1p-23 : 0x1p-52, LEAST_NORMAL = SINGLE ? 0x1p-126 : 0x1p-1022;
-    static constexpr R SLACK = SINGLE ? 1 : 64;  // double precision can afford wider margins
+    static constexpr R SLACK = SINGLE ? 1 : 1024;  // double precision can afford wider margins
+    static constexpr R MARGIN = SINGLE ? 8 : 512;  // by which a pivot must exceed the estimate of its error
     static constexpr R UNDERFLOW = SINGLE ? 0x1p-95 : 0x1p-767;  // a ratio that spans 3/4 of the exponent's bias
 };
+
+// A smaller pivot than this comes from a row whose multipliers may have underflowed, or is subnormal or zero.
+template <class R> __device__ R least_safe_pivot(R largest) {
+    return fmax(largest * Margins<R>::UNDERFLOW, Margins<R>::LEAST_NORMAL);
+}
+
+template <int LANES, class T, class I> __device__ Real<T> least_safe_pivot(Team<LANES> team, Strided<T, I> a, int n) {
+    Real<T> largest = 0;
+#pragma unroll 1
+    for (int k = team.rank(); k < n; k += team.size()) largest = fmax(largest, pivot_size(a(k, k)));
+    return least_safe_pivot(team.reduce(largest, [](auto x, auto y) { return fmax(x, y); }));
+}
 
 // Sums over the steps j before pivot k.
 template <class R>
@@ -27,13 +40,12 @@ struct Terms {
     }
     __device__ Terms operator+(Terms t) const { return {products + t.products, column + t.column}; }
 
-    // A pivot that is zero, or tiny beside the products that were subtracted from it. In a sparse matrix those may
-    // themselves be rounding error, so one that is tiny beside both its row and its column counts too.
-    __device__ bool suspect(R pivot, int n) const {
+    // A pivot that is not safe, or is tiny beside the products that were subtracted from it. In a sparse matrix those
+    // may themselves be rounding error, so one that is tiny beside both its row and its column counts too.
+    __device__ bool suspect(R pivot, R least_safe, int n) const {
         using M = Margins<R>;
         const R tolerance = M::SLACK * M::EPSILON * (n <= SURE_SIZE ? 256 * n : 512);
-        const R terms = fma(column, M::UNDERFLOW / M::EPSILON, products);
-        return pivot < fmax(fmin(column, terms) * tolerance, M::LEAST_NORMAL);
+        return pivot < fmax(fmin(column, products) * tolerance, least_safe);
     }
 };
 
@@ -73,24 +85,23 @@ __device__ bool exceeds_its_error(Team<LANES> team, Strided<T, I> a, int k, T* x
     R error = 0;
     each_index(team, 0, k + 1, [&](int i) { error = fma(peaks[i], peaks[k + 1 + i], error); });
     error = team.reduce(error, [](R left, R right) { return left + right; });
-    return pivot_size(a(k, k)) * (1 / (8 * Margins<R>::SLACK * Margins<R>::EPSILON)) > error;
+    return pivot_size(a(k, k)) * (1 / (Margins<R>::MARGIN * Margins<R>::EPSILON)) > error;
 }
 
 // Whether there is a suspect that an estimate of its error does not clear. `room` holds n elements and 2 n reals.
 template <int LANES, class T, class I> __device__ bool in_doubt(Team<LANES> team, Strided<T, I> a, int n, T* room) {
     using M = Margins<Real<T>>;
     constexpr int MOST_ESTIMATES = 40;  // more would cost what the exact test does
-    const auto may_underflow = [](Real<T> pivot, Real<T> column) {
-        return !(pivot > fma(column, M::UNDERFLOW, M::LEAST_NORMAL / (M::EPSILON * M::EPSILON)));
-    };
+    const Real<T> least_safe = least_safe_pivot(team, a, n);
+    const Real<T> least_estimated = fmax(least_safe, M::LEAST_NORMAL / (M::EPSILON * M::EPSILON));
 #pragma unroll 1
     for (int start = 0, estimates = 0;; ++estimates) {
         bool unclearable = false;
         const int found = team.first(n - start, [&](int i) {
             const Terms<Real<T>> terms = terms_of(a, start + i);
             const Real<T> pivot = pivot_size(a(start + i, start + i));
-            const bool suspect = terms.suspect(pivot, n);
-            unclearable |= suspect && may_underflow(pivot, terms.column);
+            const bool suspect = terms.suspect(pivot, least_safe, n);
+            unclearable |= suspect && !(pivot > least_estimated);
             return suspect;
         });
         if (!found) return false;

@@ -148,7 +148,7 @@ def test_det_survives_a_multiplier_that_underflows(backend, dtype):
 @each_dtype
 def test_det_survives_an_underflow_that_leaves_no_pivot_suspect(backend, dtype):
     info = np.finfo(dtype)
-    big, top = 2.0 ** (info.maxexp * 3 // 4), 2.0 ** (info.maxexp - 1)
+    big, top = 2.0 ** (info.maxexp * 5 // 8), 2.0 ** (info.maxexp - 1)
     cases = [
         ([[big, big, 0], [1 / big, 0, 1 / big], [0, 1, 2]], -3),
         ([[top, top, 0], [float(info.tiny) / 64, 3 * float(info.tiny) / 64, 0], [0, 0, 16]], 1),
