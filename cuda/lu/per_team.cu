@@ -66,7 +66,7 @@ struct TeamLu {
         if (team.rank() < call.n) reinterpret_cast<R*>(pivots)[k] = pivot;
         team.sync();
         Terms<R> terms;
-        R largest = 0;  // only an earlier pivot can have made a multiplier of this row underflow
+        R earlier = 0;  // bounds the pivots that can have made a multiplier of this row underflow
         const auto add_panel = [&](int first, int count) {
             Strip<T> lower = a.from(0, first).strip(k);
             Strip<R> sizes = pivots[unsigned(first) / PANEL];
@@ -74,7 +74,7 @@ struct TeamLu {
             for (int t = 0; t < PANEL; ++t)
                 if (t < count) {
                     terms.add(pivot_size(lower[t]), pivot_size(a(first + t, k)), sizes[t]);
-                    largest = fmax(largest, sizes[t]);
+                    earlier += sizes[t];
                 }
         };
         const int own_panel = k & -PANEL;
@@ -82,7 +82,7 @@ struct TeamLu {
         for (int first = 0; first < own_panel; first += PANEL) add_panel(first, PANEL);
         add_panel(own_panel, k & (PANEL - 1));
         team.sync();
-        return team.rank() < call.n && terms.suspect(pivot, least_safe_pivot(largest), call.n);
+        return team.rank() < call.n && terms.suspect(pivot, least_safe_pivot(earlier), call.n);
     }
 
     // A whole warp takes each of its suspect members in turn. Returns the exponent to add to the determinant's.

@@ -112,7 +112,7 @@ class Call:
         )
         flags["conjugate"] = flags.get("conjugate") and self.dtype.kind == "c"
         chosen = Flags(**{name: bool(flag) for name, flag in flags.items()})
-        problem = Problem(routine, self.dtype, self.device, self.strategy, chosen, roles, bool(checked))
+        problem = Problem(routine, self.dtype, self.device, self.strategy, chosen, roles, bool(checked), has_out=False)
         shared = (list(self.operands).index(in_place), 0) if in_place else None
         return Checked(results, tuple(dtypes.values()), problem, status, shared)
 

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from gpulinalg._core.checks import Checked, require_out
@@ -87,7 +87,7 @@ class Operation:
         except (ValueError, TypeError, OverflowError) as error:
             self.sign(error)
             raise
-        return checked
+        return replace(checked, problem=replace(checked.problem, has_out=True)) if outs and self.signature else checked
 
     def dispatch(self, checked: Checked, arrays: Sequence[Any]) -> Dispatch:
         try:

@@ -54,6 +54,7 @@ class Problem:
     flags: Flags
     roles: tuple[Role, ...]  # the operands, then the results
     checked: bool  # a non-zero info raises, so the kernel must return whether there is one
+    has_out: bool  # the results are the caller's, so operands that are refused must be found before any is written
 
 
 class Axis(NamedTuple):

@@ -10,7 +10,7 @@ from pyx.runtime.call cimport Call
 from pyx.runtime.pool cimport interrupted
 from pyx.simd.lanes cimport first_zero_lanes
 from pyx.simd.transposes cimport move_integers
-from pyx.simd.vector cimport LANES, loose_int, plane, rarely, vec
+from pyx.simd.vector cimport LANES, loose_int, plane, rarely, real, vec
 from pyx.simd.views cimport View, first_zero, lane_view, padded
 
 cdef struct Room:
@@ -88,7 +88,8 @@ cdef void screen_member(Member* member, bint for_det) noexcept nogil:
     cdef Py_ssize_t n = member.call.layout.n, k
     cdef View a = member.factors
     cdef Room room = room_of(member)
-    if not (has_suspects(a, n, False, False) if member.by_lapack or n <= LANES else work_has_suspects(a, n)):
+    cdef bint by_vectors = n > LANES and not member.by_lapack
+    if not (work_has_suspects(a, n, <real*>room.vecs) if by_vectors else has_suspects(a, n, False, False)):
         return
     if lanes_in_doubt(a, n, False, room.vecs) and review(member.call, member.data[0], a, for_det, room.vecs):
         for k in range(n):

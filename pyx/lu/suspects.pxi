@@ -10,10 +10,10 @@ from pyx.simd.numbers cimport (
 )
 from pyx.simd.transposes cimport Lines, move_work_block, point_evenly
 from pyx.simd.vector cimport (
-    LANES, REAL_BYTES, choose, equal, greater, lane_numbers, lanes_of, larger, mask, multiply_add, plane, real,
-    real_bits, smaller, splat, spread, vec,
+    LANES, REAL_BYTES, choose, greater, lane, lane_numbers, lanes_of, larger, load, mask, multiply_add, plane, real,
+    real_bits, smaller, splat, vec,
 )
-from pyx.simd.views cimport View, entry, part, vec_rows
+from pyx.simd.views cimport View, entry, padded, part, vec_rows
 
 cdef enum:
     SURE_SIZE = 32  # up to here, at least 999 in 1,000 singular matrices must be found
@@ -81,34 +81,51 @@ cdef inline bint has_suspects(View a, Py_ssize_t n, bint in_lanes, bint or_extre
     return lanes_of(found | may_have_underflowed(least, most)) != 0
 
 
-cdef bint work_has_suspects(View a, Py_ssize_t n) noexcept nogil:
-    """The same for a work array, with a pivot in each lane."""
+cdef inline plane upper_size(View a, Py_ssize_t j, Py_ssize_t first) noexcept nogil:
+    """Of the elements in row j that lie above the pivots from `first` on."""
+    cdef plane size = size_at(a, j, first, True)
+    return size if j < first else choose(greater(lane_numbers(), splat(j - first)), size, splat(0))
+
+
+cdef plane products_of(View a, Py_ssize_t first, Py_ssize_t stop, const real* pivots) noexcept nogil:
+    """`Terms.products` for the pivots from `first` to `stop`."""
     cdef vec[LANES] lower
-    cdef Py_ssize_t first, start, j
-    cdef unsigned found = 0
-    cdef plane least = splat(INFINITY), most = splat(0), upper, pivots
-    cdef mask later
+    cdef Terms t = no_terms()
+    cdef Py_ssize_t start, j
+    cdef plane size
     cdef Lines rows
-    cdef Terms t
     point_evenly(&rows, NULL, a.row, LANES)
+    for start from 0 <= start < first by LANES:
+        move_work_block(False, &rows, part(a, first, start), vec_rows(lower, 1))
+        for j in range(LANES):
+            t = with_term(t, magnitude(lower[j]), size_at(a, start + j, first, True), splat(pivots[start + j]))
+    move_work_block(False, &rows, part(a, first, first), vec_rows(lower, 1))
+    for j in range(stop - first - 1):
+        size = choose(greater(lane_numbers(), splat(j)), magnitude(lower[j]), splat(0))
+        t = with_term(t, size, upper_size(a, first + j, first), splat(pivots[first + j]))
+    return t.products
+
+
+cdef bint work_has_suspects(View a, Py_ssize_t n, real* pivots) noexcept nogil:
+    """`has_suspects` for a work array, with a pivot in each lane. The columns' sums alone clear most."""
+    cdef plane least = splat(INFINITY), most = splat(0), sizes
+    cdef Py_ssize_t first, stop, j
+    cdef Terms t
+    for j in range(padded(n)):
+        pivots[j] = lane(size_at(a, min(j, n - 1), min(j, n - 1), False), 0)
     for first from 0 <= first < n by LANES:
-        t, pivots = no_terms(), splat(0)
-        for start from 0 <= start < first by LANES:
-            move_work_block(False, &rows, part(a, first, start), vec_rows(lower, 1))
-            for j in range(LANES):
-                upper = size_at(a, start + j, first, True)
-                t = with_term(t, magnitude(lower[j]), upper, size_at(a, start + j, start + j, False))
-        move_work_block(False, &rows, part(a, first, first), vec_rows(lower, 1))
-        for j in range(min(n - first, <Py_ssize_t>LANES)):
-            later, upper = greater(lane_numbers(), splat(j)), size_at(a, first + j, first, True)
-            pivots = choose(equal(lane_numbers(), splat(j)), upper, pivots)
-            t = with_term(
-                t, choose(later, magnitude(lower[j]), splat(0)), choose(later, upper, splat(0)),
-                choose(later, spread(upper, j), splat(0)),
-            )
-        found |= lanes_of(is_suspect(pivots, t, n) & within(n - first))
-        least, most = smaller(choose(within(n - first), pivots, least), least), larger(pivots, most)
-    return found | lanes_of(may_have_underflowed(least, largest_lane(most))) != 0
+        t, stop, sizes = no_terms(), min(first + LANES, n), load(pivots + first)
+        for j in range(first):
+            t.column = t.column + size_at(a, j, first, True)
+        for j in range(first, stop - 1):
+            t.column = t.column + upper_size(a, j, first)
+        t.products = t.column
+        if lanes_of(is_suspect(sizes, t, n) & within(n - first)):
+            t.products = products_of(a, first, stop, pivots)
+            if lanes_of(is_suspect(sizes, t, n) & within(n - first)):
+                return True
+        least, most = smaller(sizes, least), larger(sizes, most)
+    return lanes_of(may_have_underflowed(least, largest_lane(most))) != 0
 
 
 cdef inline void find_null_vector(View a, Py_ssize_t k, bint in_lanes, vec* x, plane* peaks) noexcept nogil:

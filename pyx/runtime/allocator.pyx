@@ -29,7 +29,7 @@ cdef cnp.ndarray empty(cnp.dtype dtype, int ndim, const Py_ssize_t* shape, const
     if nbytes < LEAST_ALIGNED_BYTES:
         return view(dtype, ndim, shape, strides, NULL, 0)
     if nbytes > MOST_BYTES:
-        raise MemoryError(f"a result would take {nbytes:.3g} bytes")
+        raise MemoryError(f"a result would take more than {MOST_BYTES:.0e} bytes")
     cdef cnp.npy_intp size = <cnp.npy_intp>nbytes + ALIGNMENT
     cdef cnp.ndarray memory = cnp.PyArray_EMPTY(1, &size, cnp.NPY_BYTE, 0)
     cdef char* start = memory.data + (-<size_t>memory.data & (ALIGNMENT - 1))

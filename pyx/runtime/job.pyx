@@ -18,7 +18,7 @@ cdef class Job:
     cdef Call settled
     cdef Driver driver
     cdef bytes body
-    cdef bint checked, inside_members, deep_stack
+    cdef bint checked, checks_first, inside_members, deep_stack
     cdef int threads
 
     def __init__(self, task, driver, bytes body, schedule, *, bint streaming, bint by_lapack, bint deep_stack):
@@ -38,7 +38,7 @@ cdef class Job:
         call.body = <const char*>self.body
         self.threads, self.inside_members, call.chunk, call.column_chunk = schedule
         self.driver = <Driver>PyCapsule_GetPointer(driver, "driver")
-        self.checked, self.deep_stack = task.checked, deep_stack
+        self.checked, self.checks_first, self.deep_stack = task.checked, task.checked and task.has_out, deep_stack
 
     def __call__(self, *arrays):
         cdef Call call
@@ -71,9 +71,9 @@ cdef class Job:
         each[0] += GAP_BYTES * (each[0] > 0)
         cdef cnp.ndarray scratch = take_scratch(size + (self.threads - 1) * each[0])
         call.scratch = aligned(scratch)
-        if self.checked and call.check != NULL and chunks == 1:
+        if self.checks_first and call.check != NULL and chunks == 1:
             call.check(call, 0, 0)
-        elif self.checked and call.check != NULL:
+        elif self.checks_first and call.check != NULL:
             run(call.check, call, chunks, self.threads)
         run(call.check if call.failed else call.work, call, chunks, self.threads, call.team, self.deep_stack)
         keep_scratch(scratch, self.threads)

@@ -37,13 +37,23 @@ cdef void move_scattered(
     bint storing, const Lines* lines, char* base, Py_ssize_t step, Py_ssize_t imag, Py_ssize_t length, View work
 ) noexcept nogil
 
+# For `strips`, whose views c, a and b would be copied once more as arguments.
 # c -= a b, where c is an m x n work array and b has its strides. A solve goes on with the triangle that follows in a.
-cdef void strips(View c, View a, View b, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth, Finish finish) noexcept nogil
+cdef void strips_of(const View* views, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth, Finish finish) noexcept nogil
 
 # The same in blocks that stay in cache, without a solve.
 cdef void subtract_product(
     View c, View a, View b, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth, Finish finish
 ) noexcept nogil
+
+
+cdef inline void strips(
+    View c, View a, View b, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth, Finish finish
+) noexcept nogil:
+    cdef View[3] views
+    views[0], views[1], views[2] = c, a, b
+    if n > 0:
+        strips_of(views, m, n, depth, finish)
 
 
 cdef inline void load_run(

@@ -116,7 +116,8 @@ cdef inline void strip_of(
         tile_of(height // 2, width, part(c, i, 0), part(a, i, 0), b, m - i, depth + solving * i, finish)
 
 
-cdef void strips(View c, View a, View b, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth, Finish finish) noexcept nogil:
+cdef void strips_of(const View* views, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth, Finish finish) noexcept nogil:
+    cdef View c = views[0], a = views[1], b = views[2]
     cdef Py_ssize_t vecs = (n + LANES - 1) // LANES, width
     while vecs > 0:
         width = 2 if vecs == 4 and TILE_VECS == 3 else min(vecs, <Py_ssize_t>TILE_VECS)
