@@ -36,7 +36,7 @@ cdef bint copy_band(
 
 
 cdef inline void move_column(bint storing, Group* group, int array, int n, vec* x) noexcept nogil:
-    """For a body's own solve of a constant size, where the calls of `solve_group` would take half the time."""
+    """For a body's own solve of one column, where the calls of `solve_group` could take half the time."""
     if storing and rarely(any_failed(group.info)):
         fill_nan(x, n, group.info)
     transfer_in_line(storing, &group.lines[array], 0, group.call.layout.rows[array], n, vec_rows(x, 1))

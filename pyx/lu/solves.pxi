@@ -1,7 +1,7 @@
 # The bodies of `solve`, `inv` and `lu_solve`. The swaps come before the substitutions, or after them for a transpose.
 # Uses: elimination.pxi, factors.pxi, lapack.pxi, tiles.pxi
 
-from pyx.drivers.body cimport Group, Member, has_one_plain_rhs
+from pyx.drivers.body cimport Group, Member, has_one_plain_rhs, lane_ld
 from pyx.drivers.drivers cimport move_column, solve_group, solve_member, store_lanes
 from pyx.simd.lanes cimport UNROLLED_SIZE, any_failed, fill_identity, fill_nan
 from pyx.simd.vector cimport PLANES, plane, rarely, real, vec
@@ -13,10 +13,10 @@ from pyx.triangular.substitution cimport substitute_lanes
 
 
 cdef inline void solve_lanes(const vec* a, int n, const plane* pivots, vec* x, Py_ssize_t nrhs) noexcept nogil:
-    """For a constant size."""
+    """In line, so that constant sizes and strides shorten its loops."""
     permute_lanes(x, n, nrhs, pivots, False)
-    substitute_lanes(a, n, 1, n, False, True, x, nrhs, nrhs)
-    substitute_lanes(a, n, 1, n, True, False, x, nrhs, nrhs)
+    substitute_lanes(a, lane_ld(n), 1, n, False, True, x, nrhs, nrhs)
+    substitute_lanes(a, lane_ld(n), 1, n, True, False, x, nrhs, nrhs)
 
 
 cdef void permute_group(const Group* group, vec* x, Py_ssize_t nrhs, bint backwards) noexcept nogil:
@@ -44,21 +44,23 @@ cdef void solve_in_lanes(Group* group, vec* x, Py_ssize_t nrhs) noexcept nogil:
         check_group(group, x, nrhs)
 
 
-cdef inline void solve_small_of(Group* group, int n) noexcept nogil:
-    cdef vec[UNROLLED_SIZE] x
+cdef inline void solve_column(Group* group, int n, vec* x) noexcept nogil:
     move_column(False, group, group.call.rhs, n, x)
     solve_lanes(group.a, n, <plane*>group.extra, x, 1)
     move_column(True, group, group.call.solution, n, x)
 
 
 cdef void solve_factored(Group* group) noexcept nogil:
-    cdef Py_ssize_t n = group.call.layout.n if has_one_plain_rhs(group.call) else 0
+    cdef Py_ssize_t n = group.call.layout.n if has_one_plain_rhs(group.call) and not group.call.streaming else 0
+    cdef vec[UNROLLED_SIZE] x
     if n == 2:
-        solve_small_of(group, 2)
+        solve_column(group, 2, x)
     elif n == 3:
-        solve_small_of(group, 3)
+        solve_column(group, 3, x)
     elif n == 4:
-        solve_small_of(group, 4)
+        solve_column(group, 4, x)
+    elif n:
+        solve_column(group, n, group.x)
     else:
         solve_group(group, solve_in_lanes)
 

@@ -37,14 +37,17 @@ cdef inline Terms with_term(Terms t, plane lower, plane upper, plane pivot) noex
     return Terms(multiply_add(lower, pivot * splat(0.25) + upper, t.products), t.column + upper)
 
 
-cdef inline mask is_suspect(plane pivot, Terms t, Py_ssize_t n) noexcept nogil:
-    """A pivot that is tiny beside the products that were subtracted from it.
+cdef inline real tolerance(Py_ssize_t n) noexcept nogil:
+    return <real>SLACK * (256 * n if n <= SURE_SIZE else 512) / (<real_bits>1 << FRACTION_BITS)
 
-    In a sparse matrix those may themselves be rounding error, so a pivot that is tiny beside both its row and its
-    column counts too. Scaling only rows, or only columns, makes no pivot suspect.
+
+cdef inline mask is_suspect(plane pivot, plane terms, Py_ssize_t n) noexcept nogil:
+    """A pivot that is tiny beside the lesser of its `Terms`, and so beside the products that were subtracted from it.
+
+    In a sparse matrix those may themselves be rounding error, which is why its row and its column count too. Scaling
+    only rows, or only columns, makes no pivot suspect.
     """
-    cdef real tolerance = <real>SLACK * (256 * n if n <= SURE_SIZE else 512) / (<real_bits>1 << FRACTION_BITS)
-    return greater(smaller(t.products, t.column) * splat(tolerance), pivot)
+    return greater(terms * splat(tolerance(n)), pivot)
 
 
 cdef inline mask may_have_underflowed(plane least, plane most) noexcept nogil:
@@ -64,21 +67,29 @@ cdef inline Terms terms_of(View a, Py_ssize_t k, bint in_lanes) noexcept nogil:
     return t
 
 
-cdef inline bint has_suspects(View a, Py_ssize_t n, bint in_lanes, bint or_extremes) noexcept nogil:
-    """With `or_extremes`, a pivot that is not moderate counts too."""
-    cdef plane least = size_at(a, 0, 0, in_lanes), most = least, pivot
-    cdef mask found = greater(splat(0), splat(0))
+cdef inline mask out_of_range(View a, Py_ssize_t n, bint in_lanes, bint or_extremes) noexcept nogil:
+    cdef plane least = size_at(a, 0, 0, in_lanes), most = least
     cdef int span = min(<int>UNDERFLOW_SPAN, 2 * MODERATE)
     cdef Py_ssize_t k
     for k in range(1, n):
-        pivot = size_at(a, k, k, in_lanes)
-        found |= is_suspect(pivot, terms_of(a, k, in_lanes), n)
-        least, most = smaller(pivot, least), larger(pivot, most)
-    if or_extremes:  # clamped, so that one comparison tests both ends and the span
-        most = larger(most, power_bits(EXPONENT_BIAS - MODERATE + span))
-        least = smaller(least, power_bits(EXPONENT_BIAS + MODERATE - span))
-        return lanes_of(found | greater(most, least * power_bits(EXPONENT_BIAS + span))) != 0
-    return lanes_of(found | may_have_underflowed(least, most)) != 0
+        least, most = smaller(size_at(a, k, k, in_lanes), least), larger(size_at(a, k, k, in_lanes), most)
+    if not or_extremes:
+        return may_have_underflowed(least, most)
+    # Clamped, so that one comparison tests both ends and the span.
+    most = larger(most, power_bits(EXPONENT_BIAS - MODERATE + span))
+    least = smaller(least, power_bits(EXPONENT_BIAS + MODERATE - span))
+    return greater(most, least * power_bits(EXPONENT_BIAS + span))
+
+
+cdef inline bint has_suspects(View a, Py_ssize_t n, bint in_lanes, bint or_extremes) noexcept nogil:
+    """With `or_extremes`, a pivot that is not moderate counts too."""
+    cdef mask found = out_of_range(a, n, in_lanes, or_extremes)
+    cdef Py_ssize_t k
+    cdef Terms t
+    for k in range(1, n):
+        t = terms_of(a, k, in_lanes)
+        found |= is_suspect(size_at(a, k, k, in_lanes), smaller(t.products, t.column), n)
+    return lanes_of(found) != 0
 
 
 cdef inline plane upper_size(View a, Py_ssize_t j, Py_ssize_t first) noexcept nogil:
@@ -119,10 +130,9 @@ cdef bint work_has_suspects(View a, Py_ssize_t n, real* pivots) noexcept nogil:
             t.column = t.column + size_at(a, j, first, True)
         for j in range(first, stop - 1):
             t.column = t.column + upper_size(a, j, first)
-        t.products = t.column
-        if lanes_of(is_suspect(sizes, t, n) & within(n - first)):
+        if lanes_of(is_suspect(sizes, t.column, n) & within(n - first)):
             t.products = products_of(a, first, stop, pivots)
-            if lanes_of(is_suspect(sizes, t, n) & within(n - first)):
+            if lanes_of(is_suspect(sizes, smaller(t.products, t.column), n) & within(n - first)):
                 return True
         least, most = smaller(sizes, least), larger(sizes, most)
     return lanes_of(may_have_underflowed(least, largest_lane(most))) != 0
@@ -168,14 +178,13 @@ cdef inline Py_ssize_t doubt_vecs(Py_ssize_t n) noexcept nogil:
 
 cdef unsigned lanes_in_doubt(View a, Py_ssize_t n, bint in_lanes, vec* room) noexcept nogil:
     """Clear the suspects that an estimate of their error clears, and return a bit for each lane that keeps one."""
-    cdef plane least = splat(INFINITY), most = splat(0), pivot
+    cdef unsigned doubted = lanes_of(out_of_range(a, n, in_lanes, False)), suspects
     cdef Py_ssize_t k, estimates = 0
-    for k in range(n):
-        least, most = smaller(size_at(a, k, k, in_lanes), least), larger(size_at(a, k, k, in_lanes), most)
-    cdef unsigned doubted = lanes_of(may_have_underflowed(least, most)), suspects
+    cdef plane pivot
+    cdef Terms t
     for k in range(1, 0 if doubted == (1 << LANES) - 1 else n):
-        pivot = size_at(a, k, k, in_lanes)
-        suspects = lanes_of(is_suspect(pivot, terms_of(a, k, in_lanes), n)) & ~doubted
+        pivot, t = size_at(a, k, k, in_lanes), terms_of(a, k, in_lanes)
+        suspects = lanes_of(is_suspect(pivot, smaller(t.products, t.column), n)) & ~doubted
         doubted |= suspects & lanes_of(greater(power_bits(2 * FRACTION_BITS), pivot))  # its error would underflow
         if suspects & ~doubted:
             estimates += 1

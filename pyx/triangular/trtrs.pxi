@@ -2,7 +2,7 @@
 
 from pyx.blas.blas_threads cimport enter_blas, leave_blas
 from pyx.blas.routines cimport Trsm, call_trsm, routine
-from pyx.drivers.body cimport Body, Group, Member, export, has_one_plain_rhs
+from pyx.drivers.body cimport Body, Group, Member, export, has_one_plain_rhs, lane_ld
 from pyx.drivers.dense cimport DENSE_SIZE, DENSE_VECS, move_square, move_vector, store_results
 from pyx.drivers.drivers cimport load_groups, move_column, solve_group, solve_member
 from pyx.runtime.call cimport Call, Flags
@@ -29,29 +29,31 @@ cdef void solve_in_lanes(Group* group, vec* x, Py_ssize_t nrhs) noexcept nogil:
         check_group(group, x, nrhs)
 
 
-cdef inline void substitute_small(const Call* call, const vec* a, int n, vec* x) noexcept nogil:
+cdef inline void substitute_column(const Call* call, const vec* a, int n, vec* x) noexcept nogil:
     if call.flags.upper:
-        substitute_lanes(a, n, 1, n, True, call.flags.unit, x, 1, 1)
+        substitute_lanes(a, lane_ld(n), 1, n, True, call.flags.unit, x, 1, 1)
     else:
-        substitute_lanes(a, n, 1, n, False, call.flags.unit, x, 1, 1)
+        substitute_lanes(a, lane_ld(n), 1, n, False, call.flags.unit, x, 1, 1)
 
 
-cdef inline void solve_small_of(Group* group, int n) noexcept nogil:
-    cdef vec[UNROLLED_SIZE] x
-    group.info = splat(0) if group.call.flags.unit else first_zero_lanes(group.a, n, n)
+cdef inline void solve_column(Group* group, int n, vec* x) noexcept nogil:
+    group.info = splat(0) if group.call.flags.unit else first_zero_lanes(group.a, lane_ld(n), n)
     move_column(False, group, 1, n, x)
-    substitute_small(group.call, group.a, n, x)
+    substitute_column(group.call, group.a, n, x)
     move_column(True, group, 2, n, x)
 
 
 cdef void finish_group(Group* group) noexcept nogil:
-    cdef Py_ssize_t n = group.call.layout.n if has_one_plain_rhs(group.call) else 0
+    cdef Py_ssize_t n = group.call.layout.n if has_one_plain_rhs(group.call) and not group.call.streaming else 0
+    cdef vec[UNROLLED_SIZE] x
     if n == 2:
-        solve_small_of(group, 2)
+        solve_column(group, 2, x)
     elif n == 3:
-        solve_small_of(group, 3)
+        solve_column(group, 3, x)
     elif n == 4:
-        solve_small_of(group, 4)
+        solve_column(group, 4, x)
+    elif n:
+        solve_column(group, n, group.x)
     else:
         if not (group.call.streaming or group.call.flags.unit):
             check_group(group, NULL, 0)
@@ -64,7 +66,7 @@ cdef inline Py_ssize_t solve_dense_of(Call* call, Py_ssize_t first, Py_ssize_t s
     while first + LANES <= stop:
         move_square(False, call, 0, first, n, a)
         move_vector(False, call, 1, first, n, x)
-        substitute_small(call, a, n, x)
+        substitute_column(call, a, n, x)
         store_results(call, 2, first, n, x, splat(0) if call.flags.unit else first_zero_lanes(a, n, n))
         first += LANES
     return first
