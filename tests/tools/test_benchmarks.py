@@ -1,5 +1,6 @@
 """The programs in benchmarks/: that they compute the right things, never how fast."""
 
+import os
 import subprocess
 import sys
 
@@ -52,7 +53,8 @@ def test_a_benchmark_can_be_selected_by_its_id():
     pytest.importorskip("pytest_benchmark")
     name = "solve-float64-n4-batch31250-nrhs1-auto"
     command = [sys.executable, "-m", "pytest", "--collect-only", "-q", "benchmarks/test_speed.py", "-k", name]
-    assert f"test_speed[{name}]" in subprocess.check_output(command, cwd=ROOT, text=True)
+    plain = os.environ | {"PYTEST_ADDOPTS": ""}  # a second -q would print only a count
+    assert f"test_speed[{name}]" in subprocess.check_output(command, cwd=ROOT, env=plain, text=True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
