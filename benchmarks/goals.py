@@ -20,6 +20,12 @@ from gpulinalg._cli.peers import kind
 _SLACK, _NEAR_THE_LIMIT = 0.9, 0.8
 _SIZES = {"cpu": (2, 5, 8, 13, 32, 48, 128, 160, 400, 520), "cuda": (2, 5, 8, 13, 32, 48, 128, 256, 1024)}
 _ONE_LARGE = {"cpu": 1024, "cuda": 4096}
+_LINE_LENGTHS = (16, 64, 256, 1024, 4096)
+_LINE_GOALS = {  # against the fastest of some peers
+    "cpu": [("solve_tridiagonal", "scipy jax", 4), ("solve_tridiagonal", "numba", 1.5), ("solve_banded", "scipy", 4)],
+    "cuda": [("solve_tridiagonal", "cusparse jax", 2)],
+}
+_OWN_LOOPS = "numba"  # no library, so it counts only where a goal names it
 _BAND_ENDS = {"cpu": (8, 32, 128, 512, math.inf), "cuda": (32, 128, 1024, math.inf)}
 _GOALS = {  # for each band of sizes
     "cpu": {
@@ -54,6 +60,7 @@ _REPORTED = [
     Point(Case("solve_triangular", 64, 1_024, "float32", 64, options={"unitriangular": True}), 2),
     Point(Case("solve", 80, 257, "complex128", 8), 2),
     Point(Case("solve", 256, 1_024, nrhs=2, layout="broadcast"), 2),
+    Point(Case("solve_tridiagonal", 200, 10_000), 2),
 ]
 _RANGES_AND_CONTRACTIONS = [
     *(Point(Case(name, n), goal) for name in ("linspace", "logspace") for n, goal in ((50, 1), (10**7, 2))),
@@ -73,7 +80,7 @@ def main(argv: Sequence[str]) -> int:
 def _measure(args: argparse.Namespace) -> list[Result]:
     results = []
     for device in args.devices:
-        results += _bands(args, device)
+        results += _bands(args, device) + _lines(args, device)
         for title, points in _single_points(device, arguments.elements(args, device)).items():
             results += _points(args, device, title, points)
         rates = [f"{gemm_rate(device, dtype) / 1e9:.0f} in {dtype}" for dtype in args.dtypes or DTYPES]
@@ -113,16 +120,48 @@ def _bands(args: argparse.Namespace, device: str) -> list[Result]:
         goal, sizes = operations[name][band], f"n {below + 1}-{most}" if most < math.inf else f"n from {below + 1}"
         inside = [r for r in results if r.case.operation == name and below < r.case.n <= most]
         if inside:
-            by_dtype = [[(r.ratio, _share(r)) for r in inside if r.case.dtype == dtype] for dtype in dtypes]
-            worst = min(inside, key=lambda result: result.ratio)
-            lowest = f"{report.times(worst.ratio)} ({worst.case.dtype}, n={worst.case.n})"
-            rows.append([f"{name}, {sizes}", f"{goal:g}x", *(verdict(points, goal) for points in by_dtype), lowest])
+            rows.append(_row(f"{name}, {sizes}", goal, inside, dtypes))
     if rows:
         print(f"### Large batches on {device}\n")
         sizes = ", ".join(f"{n} (one matrix)" if batch == 1 else str(n) for n, batch in shapes)
         print(f"The fastest peer's time over gpulinalg's: geometric means over n = {sizes}.\n")
         print(report.table(["work", "goal", *dtypes, "lowest point"], rows), end="\n\n", flush=True)
     return results
+
+
+def _lines(args: argparse.Namespace, device: str) -> list[Result]:
+    """Tridiagonal and banded systems along the last axis of a grid, and along the first."""
+    goals = [goal for goal in _LINE_GOALS[kind(device)] if goal[0] in (args.operations or goal)]
+    sizes, dtypes, layouts = args.sizes or _LINE_LENGTHS, args.dtypes or DTYPES, ("contiguous", "transposed")
+    grid = [
+        Case(name, n, large_batch(n, arguments.elements(args, device), name), dtype, layout=layout, device=device)
+        for name, layout, dtype, n in itertools.product(
+            dict.fromkeys(goal[0] for goal in goals), layouts, dtypes, sizes
+        )
+    ]
+    arguments.require_memory(grid)
+    results = [measure(case, ["auto", *arguments.peers(args, device)], args.rounds) for case in report.progress(grid)]
+    rows = []
+    for (name, peers, goal), layout in itertools.product(goals, layouts):
+        inside = [_among(r, peers.split()) for r in results if (r.case.operation, r.case.layout) == (name, layout)]
+        rows.append(_row(f"{name}, {layout}, against {' or '.join(peers.split())}", goal, inside, dtypes))
+    if rows:
+        print(f"### Lines of a grid on {device}\n")
+        print(f"The peer's time over gpulinalg's: geometric means over n = {', '.join(map(str, sizes))}.\n")
+        print(report.table(["work", "goal", *dtypes, "lowest point"], rows), end="\n\n", flush=True)
+    return results
+
+
+def _among(result: Result, peers: Sequence[str]) -> Result:
+    kept = {name: seconds for name, seconds in result.seconds.items() if name in ("auto", *peers)}
+    return dataclasses.replace(result, seconds=kept)
+
+
+def _row(work: str, goal: float, results: Sequence[Result], dtypes: Sequence[str]) -> list[str]:
+    by_dtype = [[(r.ratio, _share(r)) for r in results if r.case.dtype == dtype] for dtype in dtypes]
+    worst = min(results, key=lambda result: result.ratio)
+    lowest = f"{report.times(worst.ratio)} ({worst.case.dtype}, n={worst.case.n})"
+    return [work, f"{goal:g}x", *(verdict(points, goal) for points in by_dtype), lowest]
 
 
 def _single_points(device: str, elements: int) -> dict[str, list[Point]]:
@@ -138,6 +177,7 @@ def _single_points(device: str, elements: int) -> dict[str, list[Point]]:
     kinds = itertools.product(("solve", "lu_factor", "inv", "det", "cholesky"), (8, 100))
     return sections | {
         "One small call": [Point(Case(name, 4), 1, "numpy") for name in ("solve", "cholesky")],
+        "One long system": [Point(Case(name, 10**6), 1, "scipy") for name in ("solve_tridiagonal", "solve_banded")],
         "Ranges and contractions": _RANGES_AND_CONTRACTIONS,
         "NaN members": [Point(large(name, n, members="NaN"), 0.5, "healthy") for name, n in kinds],
         # NumPy's `solve` and `inv` would raise.
@@ -152,7 +192,7 @@ def _points(args: argparse.Namespace, device: str, title: str, points: Sequence[
 
     points = [point for point in points if wanted(point.case)]
     placed = [dataclasses.replace(point.case, device=device) for point in points]
-    results, rows, peers = [], [], arguments.peers(args, device)
+    results, rows, peers = [], [], [name for name in arguments.peers(args, device) if name != _OWN_LOOPS]
     for case, (_, goal, against) in zip(report.progress(placed), points, strict=True):
         result = measure(case, ["auto", *(name for name in peers if against in (None, name))], args.rounds)
         rival, seconds, share = result.best_peer or "-", result.ratio * result.ours, _share(result)

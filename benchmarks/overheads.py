@@ -34,7 +34,7 @@ def _report(args: argparse.Namespace) -> int:
     if args.devices != ["cpu"]:
         raise arguments.UsageError("overheads are measured on the CPU alone")
     grid = [
-        Case(name, n, cases.large_batch(n, arguments.elements(args, "cpu")), dtype)
+        Case(name, n, cases.large_batch(n, arguments.elements(args, "cpu"), name), dtype)
         for name in operations
         for dtype in args.dtypes or ["float64"]
         for n in args.sizes or (4, 32, 256)

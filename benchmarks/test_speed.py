@@ -18,7 +18,7 @@ def cases(device):
     for name, workload in workloads().items():
         if workload.is_batched:
             for n in (4, 16, 64, 256) if name in MAIN_JOB else (8, 64):
-                yield Case(name, n, large_batch(n, elements), device=device)
+                yield Case(name, n, large_batch(n, elements, name), device=device)
         elif workload.is_range:
             yield from (Case(name, n, device=device) for n in (50, 10_000_000))
         else:

@@ -11,6 +11,7 @@ from gpulinalg._core.errors import (
     StrategyError,
 )
 from gpulinalg._core.operation import Explanation
+from gpulinalg._ops.banded.api import solve_banded, solve_tridiagonal
 from gpulinalg._ops.cholesky.api import cholesky, cholesky_ex, cholesky_inverse, cholesky_solve
 from gpulinalg._ops.lu.determinant import det, lu_slogdet, rcond, slogdet
 from gpulinalg._ops.lu.factor import lu, lu_factor, lu_factor_ex, lu_unpack
@@ -57,7 +58,9 @@ __all__ = [
     "show_config",
     "slogdet",
     "solve",
+    "solve_banded",
     "solve_ex",
     "solve_triangular",
+    "solve_tridiagonal",
     "tensordot",
 ]

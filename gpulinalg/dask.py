@@ -69,7 +69,7 @@ def _build(operation: Operation, arrays: dict[str, da.Array], options: dict[str,
     assert signature
     samples = [meta_from_array(array, ndim=1) for array in arrays.values()]
     specs = [Spec(x.shape, x.dtype, spec_of(sample).device) for x, sample in zip(arrays.values(), samples, strict=True)]
-    results = predict(operation.function, *specs, **options)
+    results = predict(operation.function, **dict(zip(arrays, specs, strict=True)), **options)
     results = results if operation.result_type else (results,)
 
     # Batch axes are labelled from the right, as they broadcast, by negative numbers.
@@ -121,9 +121,10 @@ def _part(results: tuple[Array, ...], part: int, ndim: int) -> Array:
 def _run_chunk(name: str, options: dict[str, Any], own: list[int], *chunks: Array) -> tuple[Array, ...]:
     """After the operands come the members' positions in the whole array, along each of the `own` axes."""
     operands, positions = chunks[: len(chunks) - len(own)], chunks[len(chunks) - len(own) :]
+    operation = OPERATIONS[name]
     try:
         with threads.alone():
-            results = OPERATIONS[name].function(*operands, **options)
+            results = operation.function(**dict(zip(operation.operands, operands, strict=True)), **options)
     except FailedMemberError as error:
         raise _in_whole_array(error, dict(zip(own, positions, strict=True))) from None
     except ValueError as error:

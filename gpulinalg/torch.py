@@ -33,9 +33,11 @@ def _public(operation: Operation) -> Callable[..., Any]:
     defaults = {option: value for option, value in (plain.__kwdefaults__ or {}).items() if option != "out"}
 
     def function(*args: torch.Tensor, **kwargs: Any) -> Any:
+        options = {**defaults, **dict(zip(operator.leading, args, strict=False)), **kwargs}
         if not torch.compiler.is_compiling():
             _require_arguments(operator, args, kwargs)
-        options = {**defaults, **kwargs}
+            options = operation.normalise(options)
+        args = args[len(operator.leading) :]
         operands = (*args, *[options.pop(operand) for operand in operator.operands[len(args) :]])
         results = forward(operator, *operands, **options)
         return results if result_type is None else result_type(*results)
@@ -55,7 +57,7 @@ def _require_arguments(operator: Operator, args: tuple[Any, ...], kwargs: dict[s
                     raise TypeError(f"{name} must be a tensor; got {type(value).__name__}")
             elif operator.parameters.parameters[name].annotation is bool:
                 require_flags(**{name: value})
-            elif not isinstance(value, str):
+            elif name not in operator.leading and not isinstance(value, str):
                 raise TypeError(f"{name} must be a string; got {value!r}")
     except TypeError as error:
         raise TypeError(f"{operator.name}: {error}") from None

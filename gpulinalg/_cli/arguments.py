@@ -96,7 +96,7 @@ def elements(args: argparse.Namespace, device: str) -> int:
 
 
 def peers(args: argparse.Namespace, device: str) -> list[str]:
-    for package in {"torch", "jax"}.intersection(args.peers or ()):
+    for package in {"torch", "jax", "numba"}.intersection(args.peers or ()):
         require_package("peers", package)
     return [name for name in PEERS[kind(device)] if args.peers is None or name in args.peers]
 

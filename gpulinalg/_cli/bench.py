@@ -101,7 +101,7 @@ def _grid(args: argparse.Namespace) -> list[Case]:
             continue
         counts = args.nrhs if args.nrhs and workloads()[name].has_nrhs else [1]
         for nrhs, batch, n in itertools.product(counts, args.batches or [None], args.sizes or _SIZES):
-            batch = batch or cases.large_batch(n, arguments.elements(args, device))
+            batch = batch or cases.large_batch(n, arguments.elements(args, device), name)
             grid.append(Case(name, n, batch, dtype, nrhs, layout, device=device))
     return grid
 

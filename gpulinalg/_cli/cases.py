@@ -70,6 +70,8 @@ class Case:
 
     @property
     def shape(self) -> tuple[int, int]:
+        if self.workload.diagonals:
+            return self.workload.diagonals, self.n
         half = (self.n + 1) // 2
         return half if self.layout == "wide" else self.n, half if self.layout == "tall" else self.n
 
@@ -95,8 +97,8 @@ class Case:
         return moved * dtype.itemsize, flops * (4 if dtype.kind == "c" else 1)
 
 
-def large_batch(n: int, elements: int) -> int:
-    return max(8, elements // (n * n))
+def large_batch(n: int, elements: int, operation: str = "solve") -> int:
+    return max(8, elements // math.prod(Case(operation, n).shape))
 
 
 def draw(rng: random.Random, operation: str, dtype: str, layout: str, device: str, elements: int) -> Case:
@@ -122,8 +124,10 @@ class Operands:
         self.case, self.distinct, self._rng = case, distinct, np.random.default_rng(0)
         self.arrays = case.workload.operands(self)
 
-    def arguments(self, adopt: Callable[[Array], Array], first_pivot: int = 1) -> list[Array]:
+    def arguments(self, adopt: Callable[[Array], Array], first_pivot: int = 1, for_peer: bool = False) -> list[Array]:
         """The operands in the case's layout. `adopt` copies a C-ordered array into a library."""
+        if self.case.workload.arrange:
+            return self.case.workload.arrange(self, adopt, for_peer)
         if not self.arrays:
             return []
         matrix, *others = self.arrays

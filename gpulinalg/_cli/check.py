@@ -81,7 +81,7 @@ def _cases(args: argparse.Namespace, device: str) -> Iterator[Case]:
         drawn = cases.draw(rng, operation, dtype, rng.choice(load.layouts), device, elements=1000)
         yield dataclasses.replace(drawn, n=n, batch=37 if n <= 32 else 3)
         if turn % 7 == 0:
-            yield Case(operation, n, cases.large_batch(n, args.elements) + 1, dtype, device=device)
+            yield Case(operation, n, cases.large_batch(n, args.elements, operation) + 1, dtype, device=device)
         if load.solves and f"{load.row.name}_ex" in OPERATIONS:
             yield Case(operation, n, 11, dtype, device=device, members=rng.choice(["singular", "NaN"]))
 

@@ -92,7 +92,7 @@ def prepare(name: str, operands: Operands) -> list[TimedCall]:
     if source is None or not ways:
         return []
     team = "auto" if name == "auto" else "strategies" if name in STRATEGIES else "peers"
-    arguments = operands.arguments(source.adopt, source.first_pivot)
+    arguments = operands.arguments(source.adopt, source.first_pivot, for_peer=team == "peers")
     return [TimedCall(functools.partial(way, *arguments), source.waits, team) for way in ways]
 
 

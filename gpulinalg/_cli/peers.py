@@ -15,7 +15,10 @@ from gpulinalg._cli.workload import Function, Toolkit
 from gpulinalg._core.kernels import STRATEGIES
 from gpulinalg._core.operation import OPERATIONS, Array
 
-PEERS = {"cpu": ("numpy", "scipy", "torch", "jax"), "cuda": ("cublas", "cusolver", "cupy", "torch", "jax")}
+PEERS = {
+    "cpu": ("numpy", "scipy", "torch", "jax", "numba"),
+    "cuda": ("cublas", "cusolver", "cusparse", "cupy", "torch", "jax"),
+}
 
 
 class Entrant(NamedTuple):
@@ -39,6 +42,8 @@ def entrant(name: str, device: str) -> Entrant | None:
         return ours(device, name)
     if name in ("torch", "jax"):
         return (_torch if name == "torch" else _jax)(device) if importlib.util.find_spec(name) else None
+    if name == "numba":
+        return Entrant(partial(_ways_by_import, name, name), np.array, waits=True)
     if device == "cpu":
         import scipy.linalg
 
@@ -51,6 +56,9 @@ def entrant(name: str, device: str) -> Entrant | None:
     if name == "cupy":
         kit = Toolkit(cupy, cupyx.scipy.linalg, partial(_looping, cupy))
         return Entrant(partial(_ways, name, kit), cupy.array, cupy.asnumpy, first_pivot=0)
+
+    if name == "cusparse":
+        return Entrant(partial(_ways_by_import, name, "cupy_backends.cuda.libs.cusparse"), cupy.array, cupy.asnumpy)
 
     from gpulinalg._cli.vendor import Direct
 
@@ -86,6 +94,16 @@ def _our_ways(strategy: str, case: Case) -> list[Function]:
 
 def _ways(peer: str, kit: Toolkit, case: Case) -> list[Function]:
     return [way for recipe in case.workload.recipes(peer) if (way := recipe(kit, case))]
+
+
+def _ways_by_import(peer: str, module: str, case: Case) -> list[Function]:
+    """For a peer that few workloads have, and that may be missing."""
+    if not case.workload.recipes(peer):
+        return []
+    try:
+        return _ways(peer, Toolkit(importlib.import_module(module)), case)
+    except ImportError:
+        return []
 
 
 def _looping(xp: Any, function: Function) -> Function:

@@ -54,7 +54,8 @@ def results_table(results: Sequence[Result], names: Sequence[str]) -> str:
 def environment(devices: Sequence[str]) -> str:
     """The hardware, and the versions of the libraries that have been loaded."""
     versions = [f"{name} {metadata.version(name)}" for name in ("numpy", "scipy")]
-    versions += [f"{name} {sys.modules[name].__version__}" for name in ("torch", "jax", "cupy") if name in sys.modules]
+    loaded = [name for name in ("torch", "jax", "numba", "cupy") if name in sys.modules]
+    versions += [f"{name} {sys.modules[name].__version__}" for name in loaded]
     return f"{'; '.join(map(machine, devices))}. gpulinalg {gl.__version__}, {', '.join(versions)}."
 
 

@@ -66,6 +66,9 @@ class Workload:
     layouts: tuple[str, ...] = ANY_STRIDES
     by_columns: bool = False  # the matrix usually comes column-major
     tuned: bool = False  # `tune` measures it
+    diagonals: int = 0  # a member has only so many, each of length n
+    # Makes the arguments in place of `Operands.arguments`: from the data, `adopt`, and whether they are for a peer.
+    arrange: Callable[["Operands", Function, bool], list[Any]] | None = None
 
     @property
     def row(self) -> Operation:

@@ -32,7 +32,7 @@ class Gradient(NamedTuple):
 
 
 class Operator:
-    """The positional parameters of `kernel` are the tensors, and its keyword-only ones the options."""
+    """The parameters of `kernel` that the signature names are the tensors. The operator takes the others by keyword."""
 
     def __init__(
         self,
@@ -46,9 +46,15 @@ class Operator:
         self.name, self._kernel, self._rule, self._gradient = kernel.__name__, kernel, rule, gradient
         self._signature, self._lacks = signature, lacks or f"{self.name} has no gradient"
         parameters = [parameter for name, parameter in inspect.signature(kernel).parameters.items() if name != "out"]
-        self.parameters, self.operands = inspect.Signature(parameters), list(signature.operands)
+        names = [one.name for one in parameters]
+        self.parameters = inspect.Signature(parameters)
+        self.operands = [name for name in names if name in signature.operands]
+        self.leading = names[: names.index(self.operands[0])]  # options that come before the tensors
         self._defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
-        options, results = list(map(_declare, parameters[len(self.operands) :])), len(signature.results)
+        options, results = (
+            [_declare(one) for one in parameters if one.name not in self.operands],
+            len(signature.results),
+        )
         declared = [f"Tensor {name}" for name in self.operands] + (["*", *options] if options else [])
         returns = "Tensor" if results == 1 else f"({', '.join(['Tensor'] * results)})"
         schema = f"({', '.join(declared)}) -> {returns}"
@@ -64,15 +70,19 @@ class Operator:
     def __call__(self, *operands: Tensor, **options: Any) -> Any:
         return _apply(self.name, options, *operands)
 
+    def _call(self, function: Callable[..., Any], operands: Sequence[Tensor], options: dict[str, Any]) -> Any:
+        others = {name: value for name, value in options.items() if name not in self.leading}
+        return function(*(options[name] for name in self.leading), *operands, **others)
+
     def _run(self, *operands: Tensor, **options: Any) -> Any:
-        results = self._kernel(*(operand.detach() for operand in operands), **options)
+        results = self._call(self._kernel, [operand.detach() for operand in operands], options)
         return tuple(results) if isinstance(results, tuple) else results
 
     def _fake(self, *operands: Tensor, **options: Any) -> Any:
         if not operands[0].is_meta and any(operand.is_meta for operand in operands):
             caller, first = options.get("caller", self.name), self.operands[0]
             raise DeviceError(f"{caller}: {first} is on {operands[0].device} but another operand is on meta")
-        specs = self._rule(*operands, **options)
+        specs = self._call(self._rule, operands, options)
         if isinstance(specs, Spec):
             return blank(specs, operands[0])
         return tuple(blank(spec, operands[0]) for spec in specs)
@@ -85,7 +95,7 @@ class Operator:
         members = [
             torch.empty(shape, dtype=x.dtype, device="meta") for shape, x in zip(shapes.values(), operands, strict=True)
         ]
-        wanted = _parts(self._rule(*members, **options))
+        wanted = _parts(self._call(self._rule, members, options))
         ndims, rhs = {name: len(shape) for name, shape in shapes.items()}, self._signature.rhs
         if self._signature.is_vector(ndims, options):
             options["vector"] = True
@@ -168,4 +178,5 @@ def _parts(results: Any) -> tuple[Any, ...]:
 
 def _declare(option: inspect.Parameter) -> str:
     default = "" if option.default is option.empty else f"={option.default!r}"
-    return f"{option.annotation.__name__} {option.name}{default}"
+    kind = "int[]" if option.annotation == Sequence[int] else option.annotation.__name__
+    return f"{kind} {option.name}{default}"

@@ -10,7 +10,7 @@ from gpulinalg._core.checks import Checked, common_device, is_served, promoted, 
 from gpulinalg._core.errors import DTypeError, ShapeError, StrategyError
 from gpulinalg._core.operation import Operation
 from gpulinalg._core.signature import RHS, Labels, Signature
-from gpulinalg._core.sizes import Shape, Size, broadcast, same, same_shape, smaller
+from gpulinalg._core.sizes import Shape, Size, broadcast, is_exactly, same, same_shape, smaller
 from gpulinalg._core.spec import Spec, column_major
 from gpulinalg._core.task import Flags, Problem, Role, Routine
 
@@ -63,7 +63,8 @@ class Call:
         self._labels = signature.resolved({name: spec.ndim for name, spec in operands.items()}, options)
         (self._name, self._matrix), *others = operands.items()
         self.sizes = _matrix_sizes(self._name, self._matrix, self._labels[self._name])
-        self._members = self._batch = self._matrix.shape[:-2]  # the batch axes without and with those of B
+        self._own_batch = self._matrix.shape[: -len(self._labels[self._name])]
+        self._members = self._batch = self._own_batch  # the batch axes without and with those of B
         for name, spec in others:
             (self._take_rhs if name == signature.rhs else self._take)(name, spec)
         self.results: dict[str, Spec] = {}
@@ -91,6 +92,7 @@ class Call:
         flipped: Collection[str] = (),
         inverse: str = "",
         in_place: str = "",
+        settings: tuple[int, ...] = (),
         **flags: Any,
     ) -> Checked:
         """Hand the call to a routine.
@@ -112,7 +114,9 @@ class Call:
         )
         flags["conjugate"] = flags.get("conjugate") and self.dtype.kind == "c"
         chosen = Flags(**{name: bool(flag) for name, flag in flags.items()})
-        problem = Problem(routine, self.dtype, self.device, self.strategy, chosen, roles, bool(checked), has_out=False)
+        problem = Problem(
+            routine, self.dtype, self.device, self.strategy, chosen, roles, bool(checked), False, settings=settings
+        )
         shared = (list(self.operands).index(in_place), 0) if in_place else None
         return Checked(results, tuple(dtypes.values()), problem, status, shared)
 
@@ -129,7 +133,7 @@ class Call:
             raise DTypeError(f"{name} must hold NumPy's integers; got dtype {spec.dtype}")
         batch = self._broadcast(spec, self._labels[name])
         if batch is None:
-            wanted = (*self._matrix.shape[:-2], *(self.sizes[label] for label in self._labels[name]))
+            wanted = (*self._own_batch, *(self.sizes[label] for label in self._labels[name]))
             raise ShapeError(
                 f"{self._name} has shape {self._matrix.shape}, so {name} must have shape {wanted}; got {spec.shape}"
             )
@@ -170,14 +174,16 @@ def _working_dtype(dtypes: dict[str, np.dtype[Any]]) -> np.dtype[Any]:
 
 
 def _matrix_sizes(name: str, matrix: Spec, labels: Labels) -> dict[str, Size]:
-    square = labels[0] == labels[1]
-    if matrix.ndim < 2 or (square and not same(*matrix.shape[-2:])):
-        wanted = "square, with shape (..., n, n)" if square else "a matrix, with shape (..., m, n)"
-        raise ShapeError(f"{name} must be {wanted}; got {matrix.shape}")
-    if any(isinstance(size, int) and size > INT32_MAX for size in matrix.shape[-2:]):
+    core, square = matrix.shape[-len(labels) :], len(set(labels)) < len(labels)
+    if len(core) < len(labels) or (square and not same(*core)):
+        kind = "square" if square else "a matrix" if len(labels) == 2 else "a vector"
+        raise ShapeError(f"{name} must be {kind}, with shape (..., {', '.join(labels)}); got {matrix.shape}")
+    if any(isinstance(size, int) and size > INT32_MAX for size in core):
         raise ShapeError(
             f"{name} has shape {matrix.shape}, but LAPACK's sizes are 32-bit: "
             f"a matrix has at most 2**31 - 1 = {INT32_MAX} rows and columns"
         )
-    sizes = dict(zip(labels, matrix.shape[-2:], strict=True))
-    return sizes if square else sizes | {"r": smaller(*matrix.shape[-2:])}
+    sizes = dict(zip(labels, core, strict=True))
+    if len(core) == 1:
+        return sizes | {f"{labels[0]}-1": 0 if is_exactly(core[0], 0) else core[0] - 1}
+    return sizes if square else sizes | {"r": smaller(*core)}

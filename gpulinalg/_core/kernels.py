@@ -65,7 +65,9 @@ def _named(task: Task) -> Kernel:
     records = [kernel for kernel in _records(task) if kernel.strategy == task.strategy]
     if kernel := _cheapest(records, task):
         return kernel
-    raise StrategyError(f'"{task.strategy}" {records[-1].limit(task)}. Use "auto" or "looped".')
+    limit = records[-1].limit(task) if records else f"has no routine for this on {task.device}"
+    others = ' or "looped"' if any(kernel.strategy == "looped" for kernel in candidates(task)) else ""
+    raise StrategyError(f'"{task.strategy}" {limit}. Use "auto"{others}.')
 
 
 def _cheapest(records: Sequence[Kernel], task: Task) -> Kernel | None:

@@ -1,7 +1,8 @@
 """Gufunc signatures with named arrays, such as ``A(n,n), B(n,k?) -> X(n,k?)``.
 
-The first operand is the matrix. ``r`` is the smaller of its two sizes. ``k?`` counts right-hand sides: a vector lacks
-that axis, and with ``left=False`` it comes first.
+The first operand is the matrix, and ``r`` is the smaller of its two sizes. Or it is the matrix's diagonal, ``d(n)``,
+and ``n-1`` is the length of those beside it. ``k?`` counts right-hand sides: a vector lacks that axis, and with
+``left=False`` it comes first.
 """
 
 import re

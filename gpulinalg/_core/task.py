@@ -6,7 +6,7 @@ kernels are chosen and built for. What is built, such as the CPU's `Job`, takes 
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +55,7 @@ class Problem:
     roles: tuple[Role, ...]  # the operands, then the results
     checked: bool  # a non-zero info raises, so the kernel must return whether there is one
     has_out: bool  # the results are the caller's, so operands that are refused must be found before any is written
+    settings: tuple[int, ...] = field(default=(), kw_only=True)  # the routine's own numbers, such as bandwidths
 
 
 class Axis(NamedTuple):

@@ -24,7 +24,7 @@ def schedule(task: Task, products: float, limit: int, *, in_lanes: bool, can_tea
     """`products` are the multiplications of one member's factorisation, and `limit` the most threads."""
     factors_ns, column_ns = _member_ns(task, products, in_lanes)
     member_ns, batch, lanes = factors_ns + task.nrhs * column_ns, max(task.batch, 1), isa.lanes(task.dtype)
-    count = max(1, min(limit, int(batch * member_ns / _NS_PER_THREAD)))
+    count = threads_for(batch * member_ns, limit)
     ns_per_thread = _NS_PER_TEAM_THREAD if products else _NS_PER_TEAM_THREAD / 2.5
     team = max(1, min(limit, int(factors_ns / ns_per_thread + task.nrhs * column_ns / _NS_PER_THREAD)))
     # With fewer members than threads, or a last round that leaves many idle, working inside the members may win.
@@ -32,14 +32,18 @@ def schedule(task: Task, products: float, limit: int, *, in_lanes: bool, can_tea
     team_ns = factors_ns / min(team, by_rows) + task.nrhs * column_ns / min(team, max(by_rows, strips))
     if can_team and 1.2 * batch * team_ns < -(-batch // count) * member_ns:
         team = min(team, math.ceil(2 * max(by_rows, strips)))
-        return Schedule(team, True, 1, _chunk(task.nrhs, column_ns, team, 3 * lanes, 2))
+        return Schedule(team, True, 1, chunk(task.nrhs, column_ns, team, 3 * lanes, 2))
     step = lanes if in_lanes else 1
     count = min(count, -(-batch // step))
     if in_lanes and batch >= 16 * count * step:
         step *= 4  # as many groups as take turns
     # One thread still takes its right-hand sides as a team would, so that it answers Ctrl-C between them.
-    chunks = _chunk(batch, member_ns, count, step, _CHUNKS_PER_THREAD), _chunk(task.nrhs, column_ns, 1, 768, 1)
+    chunks = chunk(batch, member_ns, count, step), chunk(task.nrhs, column_ns, 1, 768, 1)
     return Schedule(count, count == 1 and not in_lanes, *chunks)
+
+
+def threads_for(ns: float, limit: int) -> int:
+    return max(1, min(limit, int(ns / _NS_PER_THREAD)))
 
 
 def blas_threads(task: Task, products: float, chosen: Schedule) -> int:
@@ -59,7 +63,7 @@ def _member_ns(task: Task, products: float, in_lanes: bool) -> tuple[float, floa
     return factors, n * n * ns_per_product + 2 * n * ns_per_element + 1
 
 
-def _chunk(total: int, ns_each: float, count: int, multiple: int, per_thread: int) -> int:
+def chunk(total: int, ns_each: float, count: int, multiple: int, per_thread: int = _CHUNKS_PER_THREAD) -> int:
     """`total` is rounded down, so one thread gets room for more."""
     size = min(total / (count * per_thread) if count > 1 else 2 * total, _MAX_CHUNK_NS / max(ns_each, 1))
     return max(1, -int(-size // multiple)) * multiple

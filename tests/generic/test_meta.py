@@ -10,6 +10,7 @@ import sympy
 import gpulinalg as gl
 from gpulinalg.meta import Spec
 from tests.support.cases import as_out, each_row, naming, parts, samples_of
+from tests.table import ROWS
 from tests.table.row import Scope
 
 
@@ -18,7 +19,7 @@ def test_signature_is_the_real_one(row):
     assert inspect.signature(getattr(gl.meta, row.name)) == inspect.signature(row.function)
 
 
-@each_row
+@pytest.mark.parametrize("row", [row for row in ROWS if not row.related_sizes], ids=str)
 def test_numbers_put_into_a_symbolic_answer_give_the_concrete_one(row):
     rule = getattr(gl.meta, row.name)
     for sample in samples_of(row, row.dtypes[-1], Scope("cpu", thorough=True)):

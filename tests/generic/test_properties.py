@@ -40,7 +40,7 @@ def matrices(random, shape, dtype, shuffled):
 @st.composite
 def calls(draw, backend):
     """A row, a sample, and whether its shapes fit."""
-    row = draw(st.sampled_from(BATCHED_ROWS))
+    row = draw(st.sampled_from([row for row in BATCHED_ROWS if not row.related_sizes]))
     parameters = inspect.signature(row.function).parameters
     options = {name: draw(st.booleans()) for name, parameter in parameters.items() if parameter.annotation is bool}
     random = np.random.default_rng(draw(st.integers(0, 2**16)))

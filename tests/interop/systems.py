@@ -6,6 +6,7 @@ import gpulinalg as gl
 from gpulinalg._core.operation import OPERATIONS
 
 LINALG = [name for name, operation in OPERATIONS.items() if operation.signature]
+LINALG.remove("solve_banded")  # its first argument is no array; tests/ops/banded has it
 SOLVES = [name for name in LINALG if OPERATIONS[name].signature.rhs]
 
 
@@ -28,6 +29,8 @@ def call(name, batch=(5,), n=3, dtype=np.float64, rhs=None):
         A = A @ A.conj().mT
     factor = {"LU": gl.lu_factor, "L": gl.cholesky}.get(OPERATIONS[name].operands[0])
     operands = list(parts(factor(A))) if factor else [A]
+    if name == "solve_tridiagonal":
+        operands = [np.diagonal(A, offset, -2, -1).copy() for offset in (-1, 0, 1)]
     if name in SOLVES:
         operands.append(normal((*batch, n, 2) if rhs is None else rhs, dtype))
     return operands, {"upper": False} if name == "solve_triangular" else {}

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import gpulinalg as gl
-from tests.interop.systems import assert_same, call, matrices, normal, parts
+from tests.interop.systems import LINALG, assert_same, call, matrices, normal, parts
 from tests.support.hermitian import only_what_is_read, positive_definite
 
 da = pytest.importorskip("dask.array")
@@ -33,7 +33,7 @@ def check_lazy(name, chunked, operands, options, xp=np):
 
 
 @pytest.mark.parametrize("batch", [(), (0,), (5,), (3, 4)])
-@pytest.mark.parametrize("name", gld.__all__)
+@pytest.mark.parametrize("name", LINALG)
 def test_results_match_the_plain_functions(name, batch):
     check(name, *call(name, batch, dtype=np.complex64))
 
@@ -47,7 +47,7 @@ def test_oblong_factors_and_row_indices(shape, p_indices):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", gld.__all__)
+@pytest.mark.parametrize("name", LINALG)
 def test_cupy_chunks(name):
     check(name, *call(name), xp=pytest.importorskip("cupy"))
 
@@ -178,7 +178,7 @@ def test_xarray_apply_ufunc(chunked):
 
 
 @pytest.mark.parametrize("survivors", [[], [2], [0, 7]], ids=str)
-@pytest.mark.parametrize("name", gld.__all__)
+@pytest.mark.parametrize("name", LINALG)
 def test_a_filtered_batch_computes_the_shape_that_it_declares(name, survivors):
     operands, options = call(name, (8, 3))
     keep = np.isin(np.arange(8), survivors)

@@ -54,7 +54,7 @@ class Backend:
         """False only where the strategy refuses a call that it is not promised to serve."""
         if not self.on_gpu or self.strategy not in ("batched", "fused"):
             return True
-        m, n = np.shape(args[0])[-2:]
+        *_, m, n = 0, *np.shape(args[0])
         if m == n if self.strategy == "batched" else max(m, n) <= 32:
             return True
         try:

@@ -59,6 +59,8 @@ class Row:
     dtypes: tuple[np.dtype, ...] = FLOATS
     batch_changes_bits: bool = False  # as the size of the batch chooses among fused kernels that round differently
     variant: str = ""  # tells it from another row of the same function
+    unserved: tuple[Backend, ...] = ()  # the strategies that refuse every call
+    related_sizes: bool = False  # some follow from others or from an option, so tests that draw sizes leave it out
 
     @property
     def name(self):
@@ -69,4 +71,6 @@ class Row:
 
     @property
     def backends(self):
-        return BACKENDS if "strategy" in inspect.signature(self.function).parameters else WITHOUT_STRATEGY
+        if "strategy" not in inspect.signature(self.function).parameters:
+            return WITHOUT_STRATEGY
+        return tuple(backend for backend in BACKENDS if backend not in self.unserved)

@@ -1,6 +1,7 @@
 """The demonstration and `bench`: that they compute the right things, never how fast."""
 
 import json
+import os
 import random
 import re
 import subprocess
@@ -53,8 +54,9 @@ def test_a_peer_counts_with_its_fastest_way(monkeypatch):
 @pytest.mark.gpu
 @pytest.mark.parametrize("operation", workloads())
 def test_every_gpu_library_computes_the_same_thing(operation):
+    names = [name for name in peers.PEERS["cuda"] if name != "cusparse" or "CUDASIM" not in os.environ]  # not simulated
     for batch, nrhs in [(1, 2)] if workloads()[operation].is_range else [(3, 2), (3, 1), (1, 2)]:
-        assert_all_agree(Case(operation, 4, batch, nrhs=nrhs, device="cuda:0"), peers.PEERS["cuda"])
+        assert_all_agree(Case(operation, 4, batch, nrhs=nrhs, device="cuda:0"), names)
 
 
 @pytest.mark.parametrize("left", [True, False])

@@ -1,0 +1,1 @@
+"""Tridiagonal and banded solves."""
