@@ -33,10 +33,12 @@ _GOALS = {  # for each band of sizes
         "lu_factor": (7, 4, 3, 2, 1),
         "lu_solve solve_triangular cholesky_solve inv det slogdet": (8, 4, 3, 2, 1),
         "cholesky": (10, 5, 3, 2, 1),
+        "matmul matvec": (3, 1.5, 1, 1, 1),
     },
     "cuda": {
         "lu_factor": (2, 2, 1.5, 1),
         "solve solve_pos lu_solve solve_triangular inv cholesky cholesky_solve": (2, 2, 1, 1),
+        "matmul": (1, 1, 1, 1),
     },
 }
 
@@ -66,6 +68,21 @@ _RANGES_AND_CONTRACTIONS = [
     *(Point(Case(name, n), goal) for name in ("linspace", "logspace") for n, goal in ((50, 1), (10**7, 2))),
     *(Point(Case(name, n, nrhs=n), 1, "numpy") for name in ("tensordot", "inner") for n in (8, 1024)),
     Point(Case("tensordot", 128, 256, nrhs=8, options={"axes": ((-2,), (0,))}), 2, "numpy"),  # NumPy copies `a`
+]
+_SHARED = [("matmul", "broadcast", "adjoint_a"), ("matmul_shared", "contiguous", "adjoint_b")]
+_PRODUCTS = [  # of filters, equalisers and finite-element codes
+    *(
+        Case(name, n, 10_000, layout=layout, options=options)
+        for n, (name, layout, adjoint) in itertools.product((2, 6), _SHARED)
+        for options in ({}, {adjoint: True})
+    ),
+    *(
+        Case("matmul_gram", n, batch, nrhs=terms, options=options)
+        for batch, n, terms in [(1_025, 6, 200), (257, 80, 500)]
+        for options in ({}, {"adjoint_a": True})
+    ),
+    Case("matvec_shared", 64, 4_096, nrhs=3),
+    *(Case(name, n, 100_000, layout="interleaved") for name in ("matmul", "matvec") for n in (3, 8)),
 ]
 
 
@@ -168,7 +185,8 @@ def _single_points(device: str, elements: int) -> dict[str, list[Point]]:
     def large(operation: str, n: int, members: str = "healthy") -> Case:
         return Case(operation, n, large_batch(n, elements), members=members)
 
-    sections = {"Work that users report": _REPORTED}
+    products = [dataclasses.replace(case, dtype=dtype) for dtype in ("float64", "complex128") for case in _PRODUCTS]
+    sections = {"Work that users report": _REPORTED, "Products": [Point(case, 1) for case in products]}
     if device != "cpu":
         return sections | {
             "One small call": [Point(Case("solve", 4), 1, "torch")],
@@ -176,7 +194,7 @@ def _single_points(device: str, elements: int) -> dict[str, list[Point]]:
         }
     kinds = itertools.product(("solve", "lu_factor", "inv", "det", "cholesky"), (8, 100))
     return sections | {
-        "One small call": [Point(Case(name, 4), 1, "numpy") for name in ("solve", "cholesky")],
+        "One small call": [Point(Case(name, 4), 1, "numpy") for name in ("solve", "cholesky", "matmul", "matvec")],
         "One long system": [Point(Case(name, 10**6), 1, "scipy") for name in ("solve_tridiagonal", "solve_banded")],
         "Ranges and contractions": _RANGES_AND_CONTRACTIONS,
         "NaN members": [Point(large(name, n, members="NaN"), 0.5, "healthy") for name, n in kinds],

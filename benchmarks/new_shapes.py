@@ -37,6 +37,8 @@ def cases() -> Iterator[tuple[str, str, Calls]]:
         yield name, "1 to 500 points", [(0.0, 1.0, num) for num in counts]
     A, B = rng.random((500, 4, 4)) + 4 * np.eye(4), rng.random((500, 4, 1))
     yield "solve", "500 to 1 systems of 4 x 4", [(A[:n], B[:n]) for n in reversed(counts)]
+    yield "matmul", "500 to 1 pairs of 4 x 4", [(A[:n], A[-n:]) for n in reversed(counts)]
+    yield "vecdot", "500 to 1 pairs of 8", [(tall[:n], tall[-n:]) for n in reversed(counts)]
 
 
 def time_each(function: Callable[..., Any], calls: Calls) -> float:

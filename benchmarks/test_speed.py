@@ -16,7 +16,7 @@ MAIN_JOB = ("solve", "lu_factor", "cholesky")
 def cases(device):
     elements = LARGE_ELEMENTS[kind(device)] // (4 if device == "cpu" else 1)
     for name, workload in workloads().items():
-        if workload.is_batched:
+        if workload.row.signature:
             for n in (4, 16, 64, 256) if name in MAIN_JOB else (8, 64):
                 yield Case(name, n, large_batch(n, elements, name), device=device)
         elif workload.is_range:

@@ -9,13 +9,19 @@ STEPS = 20
 DRIFT = 1.0  # the variance that one step adds to each coordinate
 
 
+def solve_positive(linalg: Any, A: Any, B: Any) -> Any:
+    """NumPy cannot solve with a Cholesky factor."""
+    return linalg.solve(A, B) if linalg is np.linalg else linalg.cholesky_solve(linalg.cholesky(A), B)
+
+
 def track(xp: Any, linalg: Any, noise: Any, readings: Any) -> Any:
-    """The filter in information form. Returns each covariance, with the position as one more column."""
-    precision, drift = linalg.inv(noise), DRIFT * xp.eye(3)
-    position, covariance = readings[0], noise
+    """Returns each covariance, with the position as one more column."""
+    position, covariance, drift = readings[0], noise, DRIFT * xp.eye(3)
     for reading in readings[1:]:
-        covariance = linalg.inv(linalg.inv(covariance + drift) + precision)
-        position = position + covariance @ linalg.solve(noise, reading - position)
+        covariance = covariance + drift
+        gain = solve_positive(linalg, covariance + noise, covariance).swapaxes(-1, -2)
+        position = position + linalg.matmul(gain, reading - position)
+        covariance = linalg.matmul(gain, noise)
     return xp.concatenate([covariance, position], axis=-1)
 
 

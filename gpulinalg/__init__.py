@@ -16,7 +16,7 @@ from gpulinalg._ops.cholesky.api import cholesky, cholesky_ex, cholesky_inverse,
 from gpulinalg._ops.lu.determinant import det, lu_slogdet, rcond, slogdet
 from gpulinalg._ops.lu.factor import lu, lu_factor, lu_factor_ex, lu_unpack
 from gpulinalg._ops.lu.solve import lu_solve
-from gpulinalg._ops.products.api import inner, tensordot
+from gpulinalg._ops.products.api import inner, matmul, matvec, tensordot, vecdot
 from gpulinalg._ops.ranges.api import linspace, logspace
 from gpulinalg._ops.solve.inverses import inv, inv_ex
 from gpulinalg._ops.solve.systems import solve, solve_ex
@@ -52,6 +52,8 @@ __all__ = [
     "lu_slogdet",
     "lu_solve",
     "lu_unpack",
+    "matmul",
+    "matvec",
     "meta",
     "rcond",
     "set_num_threads",
@@ -63,4 +65,5 @@ __all__ = [
     "solve_triangular",
     "solve_tridiagonal",
     "tensordot",
+    "vecdot",
 ]

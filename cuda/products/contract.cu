@@ -12,6 +12,7 @@ struct Sums {
     Loop<2, AXES> terms;     // a, b
     alignas(8) int lanes;    // a power of two
     Index part_stride;
+    alignas(8) bool conjugate_a, conjugate_b;
 };
 
 // Signed integers are passed as unsigned ones, and C++ would turn the short ones back into ints, which may not wrap.
@@ -32,7 +33,11 @@ contract(GRID_CONSTANT Sums<AXES> sums, char* a, char* b, char* out) {
         a += sums.elements.offset(0, element), b += sums.elements.offset(1, element);
         for (Index term = blockIdx.y * lanes + lane; term < sums.terms.count; term += gridDim.y * lanes) {
             Total value = Total(at<From>(a, sums.terms.offset(0, term)));
-            if constexpr (MULTIPLIES) value = value * Total(at<From>(b, sums.terms.offset(1, term)));
+            if (sums.conjugate_a) value = conjugate(value);
+            if constexpr (MULTIPLIES) {
+                const Total factor = Total(at<From>(b, sums.terms.offset(1, term)));
+                value = value * either(sums.conjugate_b, conjugate(factor), factor);
+            }
             total = sums.terms.count == 1 ? value : Total(total + value);  // adding to 0 would lose the sign of -0
         }
     }

@@ -12,8 +12,8 @@ from gpulinalg._cli.workload import Workload, workloads
 from gpulinalg._core.operation import Array
 
 DTYPES = ("float32", "float64", "complex64", "complex128")
-# "broadcast" is one A for every B, and "tall" is n x n/2.
-LAYOUTS = ("contiguous", "transposed", "strided", "broadcast", "tall", "wide")
+# "broadcast" is one A for every B, "tall" is n x n/2, and "interleaved" gives the batch axis the unit stride.
+LAYOUTS = ("contiguous", "transposed", "strided", "broadcast", "tall", "wide", "interleaved")
 # The elements of A in a large batch. On a GPU they must overflow the L2 cache.
 LARGE_ELEMENTS = {"cpu": 2_000_000, "cuda": 32_000_000}
 _DISTINCT_MEMBERS = 16_381  # more than a branch predictor learns
@@ -130,6 +130,8 @@ class Operands:
             return self.case.workload.arrange(self, adopt, for_peer)
         if not self.arrays:
             return []
+        if self.case.layout == "interleaved":
+            return [adopt(np.ascontiguousarray(array.swapaxes(0, -1))).swapaxes(0, -1) for array in self.arrays]
         matrix, *others = self.arrays
         if self.case.layout == "strided":
             matrix = adopt(np.repeat(matrix, 2, axis=-1))[..., ::2]
@@ -150,7 +152,11 @@ class Operands:
     def rhs(self) -> Array:
         case = self.case
         shape = (case.n, case.nrhs) if case.options.get("left", True) else (case.nrhs, case.n)
-        return _repeated(self.noise(case.batch, shape), case.batch)
+        return self.noises(shape)
+
+    def noises(self, shape: tuple[int, int]) -> Array:
+        """One for each member of the batch."""
+        return _repeated(self.noise(self.case.batch, shape), self.case.batch)
 
     def near_identity(self) -> Array:
         """The distinct members."""

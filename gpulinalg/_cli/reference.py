@@ -23,7 +23,9 @@ class Reference:
         def operand(array: Array, index: Any) -> Array:
             if array.dtype.kind == "i":
                 return (array[index] if array.ndim > 1 else array) - 1
-            return (array[index] if array.ndim > 2 else array).astype(double)
+            return (array[index if len(array) > 1 else 0] if array.ndim > 2 and case.batch > 1 else array).astype(
+                double
+            )
 
         def member(index: Any) -> list[Array]:
             return parts_of(function(*(operand(array, index) for array in operands.arrays)))

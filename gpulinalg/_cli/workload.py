@@ -65,6 +65,7 @@ class Workload:
     unusual: Mapping[str, Any] = field(default_factory=dict)  # options that a random case may draw
     layouts: tuple[str, ...] = ANY_STRIDES
     by_columns: bool = False  # the matrix usually comes column-major
+    reads_nrhs: bool = False  # although it solves nothing
     tuned: bool = False  # `tune` measures it
     diagonals: int = 0  # a member has only so many, each of length n
     # Makes the arguments in place of `Operands.arguments`: from the data, `adopt`, and whether they are for a peer.
@@ -76,7 +77,8 @@ class Workload:
 
     @property
     def is_batched(self) -> bool:
-        return self.row.signature is not None
+        """It factors or solves, and so has strategies."""
+        return "strategy" in self.row.options
 
     @property
     def is_range(self) -> bool:
@@ -89,8 +91,7 @@ class Workload:
 
     @property
     def has_nrhs(self) -> bool:
-        """A contraction multiplies the batch by one matrix of `nrhs` columns."""
-        return self.solves or not (self.is_batched or self.is_range)
+        return self.solves or self.reads_nrhs
 
     def recipes(self, peer: str) -> list[Recipe]:
         return [recipe for names, recipe in (*self.peers.items(), *self.other_ways.items()) if peer in names.split()]

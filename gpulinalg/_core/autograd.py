@@ -97,6 +97,9 @@ class Operator:
         ]
         wanted = _parts(self._call(self._rule, members, options))
         ndims, rhs = {name: len(shape) for name, shape in shapes.items()}, self._signature.rhs
+        for name, axis in self._signature.lacking_axes(ndims, options).items():
+            operands = tuple(x.unsqueeze(axis) if one == name else x for one, x in zip(ndims, operands, strict=True))
+            ndims[name] += 1
         if self._signature.is_vector(ndims, options):
             options["vector"] = True
         labels = self._signature.resolved(ndims, options)

@@ -87,7 +87,9 @@ class Operation:
         except (ValueError, TypeError, OverflowError) as error:
             self.sign(error)
             raise
-        return replace(checked, problem=replace(checked.problem, has_out=True)) if outs and self.signature else checked
+        return (
+            replace(checked, problem=replace(checked.problem, has_out=True)) if outs and not self.elastic else checked
+        )
 
     def dispatch(self, checked: Checked, arrays: Sequence[Any]) -> Dispatch:
         try:

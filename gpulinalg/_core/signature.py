@@ -32,6 +32,10 @@ class Signature(NamedTuple):
     def is_vector(self, ndims: Mapping[str, int], options: Mapping[str, Any]) -> bool:
         return self.rhs is not None and bool(options.get("vector") or ndims[self.rhs] == 1)
 
+    def lacking_axes(self, ndims: Mapping[str, int], options: Mapping[str, Any]) -> dict[str, int]:
+        """Where each operand needs an axis of size 1 before it can have batch axes."""
+        return {}
+
     def resolved(self, ndims: Mapping[str, int], options: Mapping[str, Any]) -> dict[str, Labels]:
         """The axes that each array's members have in a call with these operands and options."""
         vector, left = self.is_vector(ndims, options), options.get("left", True)

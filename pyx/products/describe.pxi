@@ -5,41 +5,45 @@ from libc.string cimport memset
 
 from pyx.core.loops cimport MAX_ARRAYS, MAX_AXES, Loop, nest_axis, start_loop
 from pyx.core.specs cimport read_spec
-from pyx.products.program cimport LIBRARY, THIN, Mode, Nest, Program, WorkingCopy
+from pyx.products.products cimport Mode
+from pyx.products.program cimport Nest, Program, WorkingCopy
+
+METHODS = "plain loops", "library", "SIMD lanes", "register tiles", "SIMD dot products", "shared-memory tiles"
 
 
-def describe(specs, axes, dtype, unsigned converted, machine):
+def describe(specs, ranks, tuple options, dtype, unsigned converted, machine):
     """The fields of `gpulinalg._ops.products.plan.Program`, for a result that is not empty."""
     cdef Py_ssize_t[3][MAX_AXES] shapes, strides
     cdef Machine limits = machine_of(machine)
     cdef Contraction contraction
     cdef Program program
-    cdef Loop[3] loops
+    cdef Loop[GROUPS] loops
     cdef const Nest* nest = &program.nest
     cdef int array, place
     for array in range(3):
         contraction.arrays[array] = read_spec(specs[array], &shapes[array][0], &strides[array][0])
-    pair_axes(&contraction, axes)
+    read_axes(&contraction, ranks, options)
     contraction.must_copy, program.kind, program.itemsize = converted, ord(dtype.kind), dtype.itemsize
     choose(&program, loops, &contraction, &limits)
     outer = [as_tuple(nest.outer[place]) for place in range(nest.outer_modes)]
     return {
-        "method": "library" if program.method == LIBRARY else "thin" if program.method == THIN else "own loops",
+        "method": METHODS[<int>program.method],
         "copies": [
             layout_of(&program.copies[array], specs[array].ndim) if has_bit(program.copied, array) else None
             for array in range(3)
         ],
         "summed": (axes_in(program.summed[0]), axes_in(program.summed[1])),
+        "conjugated": (has_bit(program.conjugated, A), has_bit(program.conjugated, B)),
         "swapped": nest.swapped,
         "modes": (
             [as_tuple(nest.rows), as_tuple(nest.columns), as_tuple(nest.depth)],
-            modes_of(&loops[0]) + modes_of(&loops[1]),
+            modes_of(&loops[<int>OF_BOTH]) + modes_of(&loops[0]) + modes_of(&loops[1]),
             modes_of(&loops[2]),
             outer[:nest.batch_modes],
             outer[nest.batch_modes:],
         ),
         "strided": strided_mode(nest),
-        "matrices": [(nest.transposed[array] == b"T", nest.leading[array]) for array in range(3)],
+        "matrices": [(chr(<unsigned char>nest.transposed[array]), nest.leading[array]) for array in range(3)],
     }
 
 

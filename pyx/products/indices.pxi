@@ -10,7 +10,7 @@ from pyx.products.program cimport Program, WorkingCopy
 cdef enum:
     A, B, OUT  # the arrays
 cdef enum:
-    OF_A, OF_B, PAIRED  # the groups of indices: those that the result takes from a and from b, and those of the sum
+    OF_A, OF_B, PAIRED, OF_BOTH, GROUPS  # of indices: those of the sum, and those that the result takes from each
 
 cdef struct Index:
     Py_ssize_t size
@@ -25,8 +25,10 @@ cdef struct Contraction:
     int pairs
     int[2][MAX_AXES] paired  # the axes of a and of b
     unsigned long long[2] is_paired  # a bit for each axis
-    unsigned must_copy  # a bit for each array
-    Group[3] groups
+    int[2][MAX_AXES] kept  # for each axis of the result, that of a and of b, or -1
+    Py_ssize_t[MAX_AXES] shape  # of the result
+    unsigned batched, conjugated, must_copy  # a bit for each array
+    Group[GROUPS] groups
 
 
 cdef inline bint has_bit(unsigned long long bits, int place) noexcept:
@@ -54,6 +56,18 @@ cdef bint add_pair(Contraction* contraction, Py_ssize_t of_a, Py_ssize_t of_b) n
     return sizes[A] == sizes[B] or sizes[A] == 1 or sizes[B] == 1
 
 
+cdef bint keep_axis(Contraction* contraction, int of_a, int of_b) noexcept:
+    """Give the result one more axis. False for one too many, and for sizes that do not broadcast."""
+    cdef Strided* arrays = contraction.arrays
+    cdef Py_ssize_t in_a = arrays[0].shape[of_a] if of_a >= 0 else 1, in_b = arrays[1].shape[of_b] if of_b >= 0 else 1
+    cdef int place = arrays[2].ndim
+    if place == MAX_AXES:
+        return False
+    contraction.kept[0][place], contraction.kept[1][place] = of_a, of_b
+    contraction.shape[place], arrays[2].ndim = in_b if in_a == 1 else in_a, place + 1
+    return in_a == in_b or in_a == 1 or in_b == 1
+
+
 cdef double stored_size(const Strided* array, bint with_broadcasts) noexcept:
     cdef double size = 1
     cdef int axis
@@ -69,29 +83,33 @@ cdef inline void add_index(Group* group, Py_ssize_t size, int of_a, int of_b, in
     group.count += 1
 
 
+cdef inline int moving_axis(const Contraction* contraction, int side, int place) noexcept:
+    cdef const Strided* array = &contraction.arrays[side]
+    cdef int axis = contraction.kept[side][place]
+    return axis if axis >= 0 and array.shape[axis] > 1 and (array.strides[axis] or not stored_size(array, True)) else -1
+
+
 cdef void find_indices(Contraction* contraction, Program* program) noexcept:
     """For a result that is not empty. Adds to `must_copy` what the shapes and strides call for."""
     cdef const Strided* arrays = contraction.arrays
     cdef Group* groups = contraction.groups
     cdef Py_ssize_t[2] sizes
-    cdef int side, axis, pair, place = 0
+    cdef int side, axis, pair, place, of_a, of_b
     program.summed[0] = program.summed[1] = 0
+    program.conjugated = contraction.conjugated if program.kind == b"c" else 0
+    for place in range(GROUPS):
+        groups[place].count = 0
     for side in range(3):
-        groups[side].count = 0
         for axis in range(arrays[side].ndim):
             if arrays[side].strides[axis] & (program.itemsize - 1):
                 contraction.must_copy |= 1 << side
-    for side in range(2):
-        for axis in range(arrays[side].ndim):
-            if has_bit(contraction.is_paired[side], axis):
-                continue
-            if arrays[side].shape[axis] == 1:
-                pass
-            elif arrays[side].strides[axis] or not stored_size(&arrays[side], True):
-                add_index(&groups[side], arrays[side].shape[axis], -1 if side else axis, axis if side else -1, place)
-            else:  # a broadcast axis is computed once, and broadcast again when the result is copied out
-                contraction.must_copy |= 1 << OUT
-            place += 1
+    for place in range(arrays[2].ndim):
+        of_a, of_b = moving_axis(contraction, A, place), moving_axis(contraction, B, place)
+        if max(of_a, of_b) >= 0:
+            side = OF_B if of_a < 0 else OF_A if of_b < 0 else OF_BOTH
+            add_index(&groups[side], arrays[2].shape[place], of_a, of_b, place)
+        elif arrays[2].shape[place] > 1:  # computed once, and broadcast again when the result is copied out
+            contraction.must_copy |= 1 << OUT
     for pair in range(contraction.pairs):
         for side in range(2):
             sizes[side] = arrays[side].shape[contraction.paired[side][pair]]
@@ -156,13 +174,14 @@ cdef double slowness(const Group* group, const Strided* arrays, int array) noexc
 cdef void shape_copy(Program* program, int array, const Group* groups, const Strided* arrays) noexcept:
     """Each group becomes one run, with the one that is quickest to copy innermost."""
     cdef WorkingCopy* copy = &program.copies[array]
-    cdef const Group* runs[2]
+    cdef const Group* runs[3]
     cdef double size = 1, most = 0
     cdef int run, place, axis
     runs[0], runs[1] = &groups[OF_B if array == OUT else PAIRED], &groups[OF_A if array == OUT else array]
     if runs[0].count and runs[1].count and slowness(runs[0], arrays, array) > slowness(runs[1], arrays, array):
         runs[0], runs[1] = runs[1], runs[0]
-    for run in range(2):
+    runs[2] = &groups[<int>OF_BOTH]
+    for run in range(3):
         for place in range(runs[run].count):
             size *= runs[run].indices[place].size
     for place in range(3):
@@ -170,7 +189,7 @@ cdef void shape_copy(Program* program, int array, const Group* groups, const Str
     for axis in range(arrays[array].ndim):
         copy.shape[axis], copy.strides[axis] = 1, 0
     copy.nbytes = program.itemsize
-    for run in range(2):
+    for run in range(3):
         for place in reversed(range(runs[run].count)):
             axis = runs[run].indices[place].axes[array]
             # A broadcast is expanded only if that takes no more memory than another array of the call does.
@@ -181,18 +200,18 @@ cdef void shape_copy(Program* program, int array, const Group* groups, const Str
 
 cdef void arrange(Program* program, Loop* loops, const Contraction* contraction, unsigned copied) noexcept:
     """Set the program's working copies, and each group's loops, whose strides count elements."""
-    cdef Group[3] groups
+    cdef Group[GROUPS] groups
     cdef const Py_ssize_t* strides[3]
     cdef int place, shift = 0
     while 1 << shift < program.itemsize:
         shift += 1
     program.copied = copied
-    for place in range(3):
+    for place in range(GROUPS):
         sort_group(&groups[place], &contraction.groups[place], contraction.arrays, copied)
     for place in range(3):
         strides[place] = contraction.arrays[place].strides
         if has_bit(copied, place):
             shape_copy(program, place, groups, contraction.arrays)
             strides[place] = program.copies[place].strides
-    for place in range(3):
+    for place in range(GROUPS):
         merge_group(&loops[place], &groups[place], strides, shift)

@@ -9,10 +9,12 @@ cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.contextvars cimport PyContext_Copy, PyContext_Enter, PyContext_Exit
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.string cimport memcmp, memcpy
 
 from pyx.core.loops cimport MAX_AXES, Loop, Strided
-from pyx.products.program cimport OWN_LOOPS, THIN, Program
+from pyx.products.products cimport LIBRARY, Kernel
+from pyx.products.program cimport Program
 from pyx.runtime.allocator cimport empty, view
 
 cnp.import_array()
@@ -42,29 +44,25 @@ cdef class Job:
     cdef Py_ssize_t serial
     cdef cnp.dtype dtype, result_dtype
     cdef unsigned converted  # a bit for each array whose dtype is another
-    cdef object kernels, multiply, serial_blas
+    cdef Kernel simd
+    cdef object ranks, kernels, multiply, serial_blas
 
-    def __init__(self, cnp.dtype dtype, cnp.dtype result_dtype, unsigned converted, machine, kernels):
+    def __init__(self, ranks, cnp.dtype dtype, cnp.dtype result_dtype, unsigned converted, machine, kernels):
         global jobs_made
-        self.dtype, self.result_dtype, self.converted = dtype, result_dtype, converted
+        self.ranks, self.dtype, self.result_dtype, self.converted = ranks, dtype, result_dtype, converted
         self.machine = machine_of(machine)
         self.serial = jobs_made = jobs_made + 1
         self.kernels, self.multiply, self.serial_blas = kernels, kernels.multiply, kernels.blas(0, 1)
+        self.simd = <Kernel>PyCapsule_GetPointer(kernels.simd, "kernel") if kernels.simd else NULL
 
     def run(self, tuple operands, tuple options, tuple targets):
         cdef cnp.ndarray a = operands[0], b = operands[1], out
         cdef Contraction contraction
-        cdef Py_ssize_t[2 * MAX_AXES] shape
-        cdef int ndim = 0, side, axis
+        cdef const Py_ssize_t* shape = contraction.shape
         contraction.arrays[0], contraction.arrays[1] = strided(a), strided(b)
-        if not pair_axes(&contraction, options[0] if options else None):
+        if not read_axes(&contraction, self.ranks, options):
             return None
-        for side in range(2):
-            for axis in range(contraction.arrays[side].ndim):
-                shape[ndim] = contraction.arrays[side].shape[axis]
-                ndim += not has_bit(contraction.is_paired[side], axis)
-        if ndim > MAX_AXES:
-            return None
+        cdef int ndim = contraction.arrays[2].ndim
         out = targets[0] if targets else empty(self.result_dtype, ndim, shape, NULL)
         if out.ndim != ndim or (ndim and memcmp(out.shape, shape, ndim * sizeof(Py_ssize_t))):
             return None
@@ -83,8 +81,8 @@ cdef class Job:
         if length > 0 and not memcmp(PyBytes_AS_STRING(entry) + length, key.words, key_bytes):
             return entry
         cdef Program program
-        cdef Loop[3] loops
-        program.kind, program.itemsize = self.dtype.kind, self.dtype.itemsize
+        cdef Loop[GROUPS] loops
+        program.kind, program.itemsize, program.simd = self.dtype.kind, self.dtype.itemsize, self.simd
         choose(&program, loops, contraction, &self.machine)
         entry = recent[place] = pack(&program, contraction, &key)
         return entry
@@ -94,15 +92,13 @@ cdef class Job:
         cdef const Py_ssize_t* copy = <Py_ssize_t*>&program.nest.outer[program.nest.outer_modes]
         cdef cnp.ndarray result = out
         if has_bit(program.copied, A):
-            a, copy = self.copy_of(a, copy, program.summed[0]), copy + 2 * a.ndim
+            a, copy = self.copy_of(a, copy, program.summed[0], program.conjugated & 1), copy + 2 * a.ndim
         if has_bit(program.copied, B):
-            b, copy = self.copy_of(b, copy, program.summed[1]), copy + 2 * b.ndim
+            b, copy = self.copy_of(b, copy, program.summed[1], program.conjugated & 2), copy + 2 * b.ndim
         if has_bit(program.copied, OUT):
             result = empty(self.dtype, out.ndim, copy, copy + out.ndim)
-        if program.method == OWN_LOOPS:
+        if program.method != LIBRARY:
             kernel = self.multiply
-        elif program.method == THIN:
-            kernel = self.kernels.thin
         elif program.schedule.blas_threads == 0 and program.schedule.threads == 1:
             kernel = self.serial_blas
         else:
@@ -111,7 +107,7 @@ cdef class Job:
         if result is not out:
             self.assign(out, result)
 
-    cdef cnp.ndarray copy_of(self, cnp.ndarray operand, const Py_ssize_t* shape, unsigned long long summed):
+    cdef cnp.ndarray copy_of(self, cnp.ndarray operand, const Py_ssize_t* shape, unsigned long long summed, bint adjoint):
         cdef cnp.ndarray working = empty(self.dtype, operand.ndim, shape, shape + operand.ndim)
         cdef Py_ssize_t[MAX_AXES] stored
         cdef int axis
@@ -122,7 +118,7 @@ cdef class Job:
             self.assign(working, self.kernels.add_up(part, axes_in(summed)) if summed else part)
         else:
             self.assign(working, operand)
-        return working
+        return np.conjugate(working, out=working) if adjoint else working
 
     cdef assign(self, cnp.ndarray target, cnp.ndarray source):
         """A cast that overflows is as silent as a product that does. `numpy.errstate` would take too long."""
@@ -178,7 +174,7 @@ cdef size_t make_key(Key* key, const Contraction* contraction, Py_ssize_t job) n
             add_word(key, contraction.arrays[array].strides[place])
     for place in range(contraction.pairs):
         add_word(key, contraction.paired[0][place] * MAX_AXES + contraction.paired[1][place])
-    add_word(key, job << 3 | contraction.must_copy)
+    add_word(key, job << 5 | contraction.conjugated << 3 | contraction.must_copy)
     add_word(key, key.count)
     for place in range(key.count):
         mixed = (mixed << 7 | mixed >> 57) + <size_t>key.words[place] * GOLDEN

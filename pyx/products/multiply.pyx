@@ -1,5 +1,5 @@
 # Built for each instruction set.
-"""Runs a `Program`: loops around one matrix product, which BLAS computes or, for any strides and dtype, we do."""
+"""Runs a `Program`: loops around a run of matrix products, which go to BLAS, a SIMD kernel or plain loops."""
 
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING
@@ -7,19 +7,20 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 from pyx.blas.blas_threads cimport enter_blas, leave_blas
 from pyx.core.loops cimport pieces
-from pyx.products.program cimport LIBRARY, Mode, Nest, Program, Schedule
-from pyx.products.tiles cimport Tile, element, inexact, truth
+from pyx.products.elements cimport element, inexact, truth
+from pyx.products.products cimport LIBRARY, Mode, Products
+from pyx.products.program cimport Nest, Program, Schedule, products_of
 from pyx.runtime.pool cimport run
 
 cnp.import_array()
 
 include "multiply_blas.pxi"
-include "multiply_own.pxi"
+include "multiply_plain.pxi"
 
 cdef struct Tiling:
     const Program* program
-    Tile whole
-    Py_ssize_t row_tiles, column_tiles, tiles
+    Products whole
+    Py_ssize_t member_tiles, row_tiles, column_tiles, tiles
 
 
 def multiply(bytes stored, cnp.ndarray a, cnp.ndarray b, cnp.ndarray out):
@@ -30,10 +31,14 @@ def multiply(bytes stored, cnp.ndarray a, cnp.ndarray b, cnp.ndarray out):
     cdef Tiling tiling
     if nest.swapped:
         a, b = b, a
-    tiling.program, tiling.whole = program, Tile(a.data, b.data, out.data, nest.rows.size, nest.columns.size, False)
+    tiling.program, tiling.whole = program, products_of(nest)
+    tiling.whole.left, tiling.whole.right, tiling.whole.out = a.data, b.data, out.data
+    tiling.member_tiles = pieces(tiling.whole.members.size, schedule.members)
     tiling.row_tiles = pieces(nest.rows.size, schedule.rows)
     tiling.column_tiles = pieces(nest.columns.size, schedule.columns)
-    tiling.tiles = tiling.row_tiles * tiling.column_tiles * nest.members
+    tiling.tiles = tiling.row_tiles * tiling.column_tiles * tiling.member_tiles
+    if nest.batch_modes > 1:
+        tiling.tiles *= nest.members // tiling.whole.members.size
     cdef bint threaded_gemm = schedule.blas_threads > 1 and min(schedule.rows, schedule.columns) > 1
     run(fill_tiles, &tiling, pieces(tiling.tiles, schedule.tiles_per_item), schedule.threads, NULL, threaded_gemm)
 
@@ -43,23 +48,25 @@ cdef void fill_tiles(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef const Program* program = tiling.program
     cdef const Nest* nest = &program.nest
     cdef Schedule schedule = program.schedule
-    cdef Py_ssize_t itemsize = program.itemsize, index, term, row, column, member
-    cdef Tile first, tile
+    cdef Py_ssize_t itemsize = program.itemsize, index, term, rest
+    cdef int place
+    cdef Products first, tile
     if program.method == LIBRARY:
         enter_blas()
     for index in range(item * schedule.tiles_per_item, min((item + 1) * schedule.tiles_per_item, tiling.tiles)):
-        member = index
-        row = take_digit(&member, tiling.row_tiles) * schedule.rows
-        column = take_digit(&member, tiling.column_tiles) * schedule.columns
-        first = tiling.whole
-        first.rows, first.columns = min(schedule.rows, first.rows - row), min(schedule.columns, first.columns - column)
-        step(&first, &nest.rows, row * itemsize)
-        step(&first, &nest.columns, column * itemsize)
-        locate(&first, nest.outer, nest.batch_modes, member, itemsize)
+        first, rest = tiling.whole, index
+        cut(&first, &first.rows, take_digit(&rest, tiling.row_tiles), schedule.rows, itemsize)
+        cut(&first, &first.columns, take_digit(&rest, tiling.column_tiles), schedule.columns, itemsize)
+        for place in reversed(range(nest.batch_modes)):
+            if place == nest.along:
+                cut(&first, &first.members, take_digit(&rest, tiling.member_tiles), schedule.members, itemsize)
+            else:
+                step(&first, &nest.outer[place], take_digit(&rest, nest.outer[place].size) * itemsize)
         for term in range(nest.terms):
-            tile = first
+            tile, rest = first, term
             tile.adds = term > 0
-            locate(&tile, &nest.outer[nest.batch_modes], nest.outer_modes - nest.batch_modes, term, itemsize)
+            for place in reversed(range(nest.batch_modes, nest.outer_modes)):
+                step(&tile, &nest.outer[place], take_digit(&rest, nest.outer[place].size) * itemsize)
             multiply_tile(program, &tile)
     if program.method == LIBRARY:
         leave_blas()
@@ -72,20 +79,22 @@ cdef inline Py_ssize_t take_digit(Py_ssize_t* number, Py_ssize_t base) noexcept 
     return digit - number[0] * base
 
 
-cdef inline void step(Tile* tile, const Mode* mode, Py_ssize_t scale) noexcept nogil:
+cdef inline void step(Products* tile, const Mode* mode, Py_ssize_t scale) noexcept nogil:
     tile.left += mode.left * scale
     tile.right += mode.right * scale
     tile.out += mode.out * scale
 
 
-cdef inline void locate(Tile* tile, const Mode* modes, int count, Py_ssize_t index, Py_ssize_t itemsize) noexcept nogil:
-    cdef int place
-    for place in reversed(range(count)):
-        step(tile, modes + place, take_digit(&index, modes[place].size) * itemsize)
+cdef inline void cut(Products* tile, Mode* mode, Py_ssize_t piece, Py_ssize_t size, Py_ssize_t itemsize) noexcept nogil:
+    """Narrow one of the tile's modes to one of its pieces."""
+    step(tile, mode, piece * size * itemsize)
+    mode.size = min(size, mode.size - piece * size)
 
 
-cdef void multiply_tile(const Program* program, const Tile* tile) noexcept nogil:
-    if program.kind == b"f" and program.itemsize == 4:
+cdef void multiply_tile(const Program* program, const Products* tile) noexcept nogil:
+    if program.method > LIBRARY:
+        program.simd(program.method, tile)
+    elif program.kind == b"f" and program.itemsize == 4:
         multiply_as(program, tile, <float*>tile.out)
     elif program.kind == b"f":
         multiply_as(program, tile, <double*>tile.out)
@@ -105,12 +114,15 @@ cdef void multiply_tile(const Program* program, const Tile* tile) noexcept nogil
         multiply_as(program, tile, <uint64_t*>tile.out)
 
 
-cdef void multiply_as(const Program* program, const Tile* tile, element* out) noexcept nogil:
-    if element in inexact:
+cdef void multiply_as(const Program* program, const Products* tile, element* out) noexcept nogil:
+    cdef Products one = tile[0]
+    cdef Py_ssize_t member
+    for member in range(tile.members.size):
         if program.method == LIBRARY:
-            with_blas(program, tile, out)
-            return
-    if program.schedule.by_columns:
-        add_columns(&program.nest, tile, out)
-    else:
-        add_elements(&program.nest, tile, out)
+            if element in inexact:
+                with_blas(program, &one, <element*>one.out)
+        elif program.schedule.by_columns:
+            add_columns(&one, <element*>one.out)
+        else:
+            add_elements(&one, <element*>one.out)
+        step(&one, &tile.members, sizeof(element))

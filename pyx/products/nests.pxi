@@ -5,11 +5,13 @@ from libc.limits cimport INT_MAX
 from libc.stdlib cimport labs
 
 from pyx.core.loops cimport Loop
-from pyx.products.program cimport Mode, Nest
+from pyx.products.products cimport Mode
+from pyx.products.program cimport Nest
 
 cdef enum:
     NONE = -1  # a pick that leaves all of a group's modes to the outer loops
     MOST_PICKS = 5
+    LONG_RUN = 64  # members
 
 
 cdef inline int modes_in(const Loop* loop) noexcept:
@@ -51,16 +53,33 @@ cdef inline Py_ssize_t add_outer(Nest* nest, const Loop* loop, int picked) noexc
     return steps
 
 
-cdef void make_nest(Nest* nest, const Loop* loops, const int* picks) noexcept:
+cdef void order_batch(Nest* nest) noexcept:
+    """As the result lies. Kernels run along the innermost mode that is long, or else along the longest."""
+    cdef Mode* modes = nest.outer
+    cdef int done, place
+    for done in range(1, nest.batch_modes):
+        for place in range(done, 0, -1):
+            if labs(modes[place - 1].out) < labs(modes[place].out):
+                modes[place - 1], modes[place] = modes[place], modes[place - 1]
+    nest.along = NONE
+    for place in range(nest.batch_modes):
+        if place == 0 or modes[place].size >= min(modes[nest.along].size, <Py_ssize_t>LONG_RUN):
+            nest.along = place
+
+
+cdef void make_nest(Nest* nest, const Loop* loops, const int* picks, unsigned conjugated) noexcept:
     cdef Mode of_a = mode_of(&loops[0], picks[0], False), of_b = mode_of(&loops[1], picks[1], False)
     cdef bint swapped = of_b.out == 1 or (of_b.size == 1 and of_a.out != 1)
     nest.swapped, nest.outer_modes = swapped, 0
     nest.rows = mode_of(&loops[swapped], picks[swapped], swapped)
     nest.columns = mode_of(&loops[not swapped], picks[not swapped], swapped)
     nest.depth = mode_of(&loops[2], picks[2], swapped)
-    nest.members = add_outer(nest, &loops[0], picks[0])
+    nest.conjugate_left, nest.conjugate_right = has_bit(conjugated, swapped), has_bit(conjugated, not swapped)
+    nest.members = add_outer(nest, &loops[<int>OF_BOTH], NONE)
+    nest.members *= add_outer(nest, &loops[0], picks[0])
     nest.members *= add_outer(nest, &loops[1], picks[1])
     nest.batch_modes = nest.outer_modes
+    order_batch(nest)
     nest.terms = add_outer(nest, &loops[2], picks[2])
 
 
@@ -72,18 +91,19 @@ cdef inline bint read_as(
 
 
 cdef bint fit_to_blas(Nest* nest) noexcept:
-    """Find how BLAS, which is column-major, reads the three arrays in place. False if it cannot."""
+    """Find how BLAS, which is column-major, reads the three arrays in place. It conjugates only what it transposes."""
     cdef Mode rows = nest.rows, columns = nest.columns, depth = nest.depth
+    cdef bint of_left = nest.conjugate_left, of_right = nest.conjugate_right
     return (
         depth.size > 0
         and read_as(nest, 2, b"N", rows.size, rows.out, columns.size, columns.out)
         and (
-            read_as(nest, 0, b"N", rows.size, rows.left, depth.size, depth.left)
-            or read_as(nest, 0, b"T", depth.size, depth.left, rows.size, rows.left)
+            (not of_left and read_as(nest, 0, b"N", rows.size, rows.left, depth.size, depth.left))
+            or read_as(nest, 0, b"C" if of_left else b"T", depth.size, depth.left, rows.size, rows.left)
         )
         and (
-            read_as(nest, 1, b"N", depth.size, depth.right, columns.size, columns.right)
-            or read_as(nest, 1, b"T", columns.size, columns.right, depth.size, depth.right)
+            (not of_right and read_as(nest, 1, b"N", depth.size, depth.right, columns.size, columns.right))
+            or read_as(nest, 1, b"C" if of_right else b"T", columns.size, columns.right, depth.size, depth.right)
         )
     )
 

@@ -3,7 +3,6 @@
 include "indices.pxi"
 include "nests.pxi"
 include "costs.pxi"
-include "thin_choice.pxi"
 include "search.pxi"
 include "arguments.pxi"
 include "job.pxi"

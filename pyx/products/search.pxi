@@ -1,11 +1,12 @@
 # Chooses what is copied, which modes form the matrix product, and whose code multiplies.
-# Uses: costs.pxi, indices.pxi, nests.pxi, thin_choice.pxi
+# Uses: costs.pxi, indices.pxi, nests.pxi
 
 from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY
 
-from pyx.core.loops cimport Loop
-from pyx.products.program cimport LIBRARY, OWN_LOOPS, Method, Nest, Program
+from pyx.core.loops cimport Loop, Strided
+from pyx.products.products cimport LIBRARY, Method
+from pyx.products.program cimport Nest, Program
 
 cdef unsigned[8] FEWEST_COPIES_FIRST = [0, 4, 2, 1, 6, 5, 3, 7]
 
@@ -19,33 +20,41 @@ cdef struct Choice:
 cdef void choose(Program* program, Loop* loops, Contraction* contraction, const Machine* machine) noexcept:
     """Given the program's dtype, fill in the rest, and the loops of each group."""
     cdef Choice best
-    cdef unsigned copied
     find_indices(contraction, program)
+    cdef unsigned allowed = contraction.must_copy | optional_copies(contraction, program) if machine.on_cpu else 7
+    cdef unsigned copied
     best.time = INFINITY
     for copied in FEWEST_COPIES_FIRST:
-        if contraction.must_copy & ~copied:
+        if contraction.must_copy & ~copied or copied & ~allowed:
             continue
         if copying_time(copied, NULL, machine) >= best.time:
             break
         arrange(program, loops, contraction, copied)
         try_nests(&best, program, loops, machine, copied == contraction.must_copy)
-    if best.time > 0 and machine.on_cpu and is_inexact(program):
-        if program.copied != contraction.must_copy:
-            arrange(program, loops, contraction, contraction.must_copy)
-        if take_as_thin(program, loops, machine, best.copied & ~contraction.must_copy):
-            return
     if program.copied != best.copied:
         arrange(program, loops, contraction, best.copied)
-    make_nest(&program.nest, loops, best.picks)
+    make_nest(&program.nest, loops, best.picks, program.conjugated & ~best.copied)
     program.method = best.method
     fit_to_blas(&program.nest)
-    program.schedule = schedule_of(program, machine)
+    if machine.on_cpu:
+        program.schedule = schedule_of(program, machine)
+
+
+cdef unsigned optional_copies(const Contraction* contraction, const Program* program) noexcept:
+    """Neither a batch nor an adjoint is copied for speed, but for a result that only the lanes could write."""
+    cdef const Strided* out = &contraction.arrays[2]
+    cdef bint has_lines = False
+    cdef int axis
+    for axis in range(max(out.ndim - 2, 0), out.ndim):
+        has_lines |= out.strides[axis] == out.itemsize
+    return ~(contraction.batched | program.conjugated) | (not has_lines) << OUT
 
 
 cdef void try_nests(Choice* best, Program* program, const Loop* loops, const Machine* machine, bint first) noexcept:
     cdef int[3][MOST_PICKS] offered
     cdef int[3] counts, picks
     cdef double copying = copying_time(program.copied, program, machine)
+    cdef Method method
     cdef int group, of_a, of_b, paired
     if copying >= best.time:
         return
@@ -55,23 +64,22 @@ cdef void try_nests(Choice* best, Program* program, const Loop* loops, const Mac
         for of_b in range(counts[1]):
             for paired in range(counts[2]):
                 picks[0], picks[1], picks[2] = offered[0][of_a], offered[1][of_b], offered[2][paired]
-                make_nest(&program.nest, loops, picks)
+                make_nest(&program.nest, loops, picks, program.conjugated & ~program.copied)
                 # BLAS would lose the sign of a zero in a plain product, by adding it to +0.
                 if is_inexact(program) and modes_in(&loops[2]) and suits_library(&program.nest, machine):
-                    program.method = LIBRARY
-                    if first and program.nest.members == program.nest.terms == 1:
-                        offer(best, program, picks, 0)  # one call with the fewest copies, which nothing beats by much
+                    if first and program.nest.members == program.nest.terms == 1 and fills_blas(program, machine):
+                        offer(best, program, picks, LIBRARY, 0)  # one call and the fewest copies: nothing wins by much
                         return
-                    offer(best, program, picks, copying + program_time(program, machine))
-                program.method = OWN_LOOPS
-                offer(best, program, picks, copying + program_time(program, machine))
+                    offer(best, program, picks, LIBRARY, copying + program_time(program, LIBRARY, machine))
+                method = own_method(program, machine)
+                offer(best, program, picks, method, copying + program_time(program, method, machine))
 
 
 cdef inline bint suits_library(Nest* nest, const Machine* machine) noexcept:
     return fit_to_blas(nest) and (machine.on_cpu or max(nest.rows.size, nest.columns.size, nest.depth.size) <= INT_MAX)
 
 
-cdef inline void offer(Choice* best, const Program* program, const int* picks, double time) noexcept:
+cdef inline void offer(Choice* best, const Program* program, const int* picks, Method method, double time) noexcept:
     if time < best.time:
-        best.time, best.copied, best.method = time, program.copied, program.method
+        best.time, best.copied, best.method = time, program.copied, method
         best.picks[0], best.picks[1], best.picks[2] = picks[0], picks[1], picks[2]

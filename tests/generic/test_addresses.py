@@ -74,7 +74,7 @@ def test_no_gap_is_read_after_the_last_of_every_other_element(backend, dtype, n)
     A, b = general((32, n, n), dtype), gaussian((n, 3), dtype)
     spaced = holding(A, alternate_at_the_end(A, 0))
     assert same_bits(gl.inv(spaced, strategy="fused"), gl.inv(A, strategy="fused"))
-    assert gl.explain(gl.tensordot, spaced, b, 1).kernel == "thin product"
+    assert gl.explain(gl.tensordot, spaced, b, 1).strategy == "fused"
     assert same_bits(gl.tensordot(spaced, b, 1), gl.tensordot(layouts.spaced(A), b, 1))
 
 

@@ -33,6 +33,9 @@ def call(name, batch=(5,), n=3, dtype=np.float64, rhs=None):
         operands = [np.diagonal(A, offset, -2, -1).copy() for offset in (-1, 0, 1)]
     if name in SOLVES:
         operands.append(normal((*batch, n, 2) if rhs is None else rhs, dtype))
+    if OPERATIONS[name].family == "products":
+        core = (n, 2) if name == "matmul" else (n,)
+        operands = [A[..., 0] if name == "vecdot" else A, normal((*batch, *core), dtype)]
     return operands, {"upper": False} if name == "solve_triangular" else {}
 
 

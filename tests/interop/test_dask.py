@@ -67,6 +67,11 @@ def test_broadcasting(name, batch, rhs, options):
     check(name, call(name, batch, rhs=rhs)[0], options)
 
 
+@pytest.mark.parametrize(("a", "b"), [((5, 1, 3, 4), (4, 2, 3)), ((3,), (5, 2, 3)), ((5, 3, 4), (3,)), ((3,), (3,))])
+def test_matmul_of_adjoints_and_vectors(a, b):
+    check("matmul", [normal(a, complex), normal(b, complex)], {"adjoint_a": True, "adjoint_b": True})
+
+
 def test_operands_may_be_plain_or_chunked_differently():
     A, B = matrices((6,), 3), normal((6, 3, 2))
     assert_same(gld.solve(da.from_array(A, (2, 3, 3)), da.from_array(B, (3, 1, 1))).compute(), gl.solve(A, B))

@@ -16,7 +16,7 @@ import gpulinalg.torch as glt  # noqa: E402
 from gpulinalg._ops.solve import derivatives  # noqa: E402
 
 DIFFERENTIABLE = ("solve", "solve_ex", "solve_triangular", "inv", "inv_ex", "det", "slogdet")
-DIFFERENTIABLE += ("cholesky", "cholesky_ex", "cholesky_solve", "cholesky_inverse")
+DIFFERENTIABLE += ("cholesky", "cholesky_ex", "cholesky_solve", "cholesky_inverse", "matmul", "matvec", "vecdot")
 both_kinds = pytest.mark.parametrize("dtype", [np.float64, np.complex128])
 gradcheck = functools.partial(torch.autograd.gradcheck, fast_mode=True)
 gradgradcheck = functools.partial(torch.autograd.gradgradcheck, fast_mode=True)
@@ -73,8 +73,6 @@ def test_opcheck_of_the_gradients_own_operators():
     }
     torch.library.opcheck(torch.ops.gpulinalg.solve_keeping_factors, tensors(call("solve")[0], True), options)
     torch.library.opcheck(torch.ops.gpulinalg.cofactors, tensors(call("det")[0]))
-    diagonals = {"lowest": 0, "highest": 3}
-    torch.library.opcheck(torch.ops.gpulinalg.outer, tensors([normal((5, 3, 1)), normal((5, 1, 3))]), diagonals)
 
 
 @pytest.mark.usefixtures("either_route")
@@ -83,6 +81,7 @@ def test_one_compilation_serves_every_batch():
         LU, pivots = glt.lu_factor(A.detach())
         fixed = glt.lu_solve(LU, pivots, B.detach()) + glt.lu_unpack(LU, pivots).U.sum() + glt.rcond(A.detach()).sum()
         X = glt.solve(A, B) + glt.solve_triangular(A, B=B, upper=True) + glt.inv_ex(A).inverse @ B + fixed
+        X = glt.matmul(A, X) + glt.matmul(A[0], X, adjoint_a=True)
         return X.sum() + glt.det(A).sum() + glt.slogdet(A).logabsdet.sum()
 
     torch.compiler.reset()
@@ -148,6 +147,28 @@ def test_first_and_second_derivatives(name, batch, dtype):
             gradgradcheck(function, operands)
     else:
         assert gradgradcheck(function, operands)
+
+
+@both_kinds
+@pytest.mark.parametrize(("adjoint_a", "adjoint_b"), list(itertools.product([False, True], repeat=2)))
+@pytest.mark.parametrize(
+    ("a", "b"), [((2, 4, 3), (2, 3, 5)), ((2, 1, 4, 3), (5, 3, 2)), ((3,), (2, 3, 4)), ((2, 4, 3), (3,)), ((3,), (3,))]
+)
+def test_matmul_gradients_and_vmap(a, b, adjoint_a, adjoint_b, dtype):
+    A, B = normal((3, *a), dtype), normal((3, *b), seed=1)
+    A, B = tensors([x.mT if flag and x.ndim > 2 else x for x, flag in [(A, adjoint_a), (B, adjoint_b)]], grad=True)
+    function = functools.partial(glt.matmul, adjoint_a=adjoint_a, adjoint_b=adjoint_b)
+    assert gradcheck(function, (A[0], B[0]))
+    assert gradgradcheck(function, (A[0], B[0]))
+    torch.testing.assert_close(torch.vmap(function)(A, B), torch.stack(list(map(function, A, B))))
+    torch.testing.assert_close(torch.vmap(function, (None, 0))(A[0], B), torch.stack([function(A[0], x) for x in B]))
+
+
+@both_kinds
+@pytest.mark.parametrize("name", ["matvec", "vecdot"])
+def test_gradients_by_shared_matrices_and_vectors(name, dtype):
+    for shapes in [(2, 4, 3), (5, 1, 1, 3)], [(5, 2, 4, 3), (3,)]:
+        assert gradcheck(getattr(glt, name), tensors([normal(shape, dtype) for shape in shapes], grad=True))
 
 
 @both_kinds
@@ -264,7 +285,8 @@ def test_det_gradient_outlives_the_determinant(size):
 @pytest.mark.parametrize(("batch", "n"), [((0,), 3), ((2,), 0)])
 def test_empty_gradients(name, batch, n):
     A, B = torch.zeros(*batch, n, n, requires_grad=True), torch.zeros(n, 2)
-    results = getattr(glt, name)(*([A, B] if name in SOLVES else [A]), **call(name)[1])
+    others = {"matmul": [B], "matvec": [B[:, 0]], "vecdot": [B[:, 0]]}.get(name, [B] if name in SOLVES else [])
+    results = getattr(glt, name)(A, *others, **call(name)[1])
     parts(results)[name == "slogdet"].sum().backward()
     assert A.grad.shape == A.shape
 

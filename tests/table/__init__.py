@@ -10,4 +10,4 @@ ROWS = [
     for module in pkgutil.iter_modules(__path__, f"{__name__}.")
     for row in getattr(importlib.import_module(module.name), "ROWS", ())
 ]
-BATCHED_ROWS = [row for row in ROWS if OPERATIONS[row.name].signature]
+BATCHED_ROWS = [row for row in ROWS if "strategy" in OPERATIONS[row.name].options]

@@ -87,25 +87,31 @@ def paired_axes(a, b, axes):
     return [[int(axis) % operand.ndim for axis in np.ravel(side)] for operand, side in zip((a, b), axes, strict=True)]
 
 
-def sum_of_products(a, b, axes, dtype):
+def sum_of_products(a, b, axes):
     """`einsum` broadcasts an axis of size 1, and without `optimize` calls no BLAS."""
     of_a, of_b = list(range(a.ndim)), list(range(a.ndim, a.ndim + b.ndim))
     for i, j in zip(*paired_axes(a, b, axes), strict=True):
         of_b[j] = i
     kept = [label for label in of_a + of_b if (label in of_a) != (label in of_b)]
-    return np.einsum(a.astype(dtype), of_a, b.astype(dtype), of_b, kept)
+    return np.einsum(a, of_a, b, of_b, kept)
 
 
 def assert_contraction(result, a, b, axes):
+    assert_sums(result, a, b, partial(sum_of_products, axes=axes))
+
+
+def assert_sums(result, a, b, multiply):
+    """`multiply` is the reference, and gets operands of one dtype."""
     dtype = np.result_type(a, b)
-    if dtype.kind in "biu":
-        np.testing.assert_array_equal(result, sum_of_products(a, b, axes, dtype), strict=True)
-        return
     a, b = a.astype(dtype), b.astype(dtype)
-    expected = sum_of_products(a, b, axes, np.promote_types(dtype, np.float64))
+    if dtype.kind in "biu":
+        np.testing.assert_array_equal(result, multiply(a, b), strict=True)
+        return
+    a, b = (operand.astype(np.promote_types(dtype, np.float64)) for operand in (a, b))
+    expected = multiply(a, b)
     assert (result.shape, result.dtype) == (expected.shape, dtype)
     # Rounding errors in a sum grow with the sizes of its terms. float16 is summed in float32, and rounded once.
-    terms, limits = sum_of_products(abs(a), abs(b), axes, np.float64), np.finfo(dtype)
+    terms, limits = multiply(abs(a), abs(b)), np.finfo(dtype)
     allowed = 8 * np.finfo(np.promote_types(dtype, np.float32)).eps * terms + limits.eps * abs(expected)
     assert (abs(result - expected) <= allowed + limits.smallest_subnormal).all()
 

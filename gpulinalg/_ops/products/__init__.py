@@ -1,1 +1,1 @@
-"""`tensordot` and `inner`."""
+"""`matmul`, `matvec`, `vecdot`, `tensordot` and `inner`."""

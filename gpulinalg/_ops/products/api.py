@@ -1,12 +1,24 @@
-"""Sums of products over paired axes."""
+"""Products of the members of two batches, and sums of products over paired axes."""
 
 from collections.abc import Sequence
 
 from gpulinalg._core.operation import Array, Operation
 from gpulinalg._core.route import run
+from gpulinalg._core.signature import Signature
 from gpulinalg._ops.products import rules
 from gpulinalg._ops.products.plan import plan
 
+_MATMUL = Operation(
+    "matmul",
+    ("A", "B"),
+    ("adjoint_a", "adjoint_b"),
+    rules.matmul,
+    plan,
+    rules.MatmulSignature.parse("A(m,k), B(k,n) -> C(m,n)"),
+    elastic=True,
+)
+_MATVEC = Operation("matvec", ("A", "x"), (), rules.matvec, plan, Signature.parse("A(m,n), x(n) -> y(m)"), elastic=True)
+_VECDOT = Operation("vecdot", ("a", "b"), (), rules.vecdot, plan, Signature.parse("a(n), b(n) -> c()"), elastic=True)
 _TENSORDOT = Operation(
     "tensordot",
     ("a", "b"),
@@ -17,6 +29,71 @@ _TENSORDOT = Operation(
     normalise=lambda given: {**given, "axes": rules.as_axes(given["axes"])},
 )
 _INNER = Operation("inner", ("a", "b"), (), rules.inner, plan, elastic=True)
+
+
+@_MATMUL.defines
+def matmul(A: Array, B: Array, *, adjoint_a: bool = False, adjoint_b: bool = False, out: Array | None = None) -> Array:
+    """Multiply matrices member by member, as ``A @ B`` does.
+
+    Batch axes broadcast, and a shared matrix is never expanded. Integers are exact, and wrap as NumPy's do.
+
+    Parameters
+    ----------
+    A : array_like, (..., m, k) or (k,)
+        The left factors. With one axis it is a row, for which the result has no axis.
+    B : array_like, (..., k, n) or (k,)
+        The right factors. With one axis it is a column, likewise.
+    adjoint_a, adjoint_b : bool
+        Use that operand's conjugate transpose, which is read in place. A vector is conjugated.
+    out : array, optional
+        Where to write the result.
+
+    Returns
+    -------
+    C : array, (..., m, n)
+        Has the dtype ``numpy.result_type(A, B)``.
+    """
+    return run(_MATMUL, (A, B), (adjoint_a, adjoint_b), out)
+
+
+@_MATVEC.defines
+def matvec(A: Array, x: Array, *, out: Array | None = None) -> Array:
+    """Multiply each matrix by its vector.
+
+    Parameters
+    ----------
+    A : array_like, (..., m, n)
+        The matrices.
+    x : array_like, (..., n)
+        The vectors. Their batch axes broadcast against those of `A`.
+    out : array, optional
+        Where to write the result.
+
+    Returns
+    -------
+    y : array, (..., m)
+        Has the dtype ``numpy.result_type(A, x)``.
+    """
+    return run(_MATVEC, (A, x), (), out)
+
+
+@_VECDOT.defines
+def vecdot(a: Array, b: Array, *, out: Array | None = None) -> Array:
+    """Take the dot product of each pair of vectors, conjugating the first.
+
+    Parameters
+    ----------
+    a, b : array_like, (..., n)
+        The vectors. Their batch axes broadcast.
+    out : array, optional
+        Where to write the result.
+
+    Returns
+    -------
+    c : array, (...)
+        Has the dtype ``numpy.result_type(a, b)``.
+    """
+    return run(_VECDOT, (a, b), (), out)
 
 
 @_TENSORDOT.defines

@@ -1,6 +1,5 @@
 """What a `planner.Job` calls on to multiply NumPy arrays."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,7 @@ class Kernels:
         blas.load()
         self.dtype = dtype
         self.multiply: Runner = isa.load("gpulinalg._ops.products.multiply").multiply
-
-    @cached_property
-    def thin(self) -> Runner:
-        return isa.load("gpulinalg._ops.products.thin", self.dtype).multiply
+        self.simd = isa.load("gpulinalg._ops.products.kernels", dtype).KERNEL if dtype.kind in "fc" else None
 
     def blas(self, limit: int, callers: int) -> Runner:
         return blas_threads.Limited(self.multiply, limit, callers)

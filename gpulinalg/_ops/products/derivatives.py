@@ -1,15 +1,11 @@
-"""The products of which the later families' gradients are made."""
+"""The gradients of the products, and the products of which the later families' gradients are made."""
 
-import numpy as np
+from typing import Any
+
 import torch
 from torch import Tensor
 
-from gpulinalg._core.autograd import Operator
-from gpulinalg._core.signature import Signature
-from gpulinalg._core.spec import Spec
-from gpulinalg._cpu import threads
-from gpulinalg._cpu.arrays import allocator
-from gpulinalg._ops.products.outer import outer as fill_outer
+from gpulinalg._core.autograd import OPERATORS, Gradient
 
 Diagonals = tuple[int, int]  # the lowest and the highest
 FAR = 2**31  # past every diagonal
@@ -31,30 +27,51 @@ def scaled(matrices: Tensor, factors: Tensor) -> Tensor:
 
 
 def product(U: Tensor, V: Tensor, diagonals: Diagonals = ALL) -> Tensor:
-    """``U @ V`` on a range of diagonals. Our operator has no gradient, and would keep a compiler from fusing."""
+    """``U @ V`` on a range of diagonals. PyTorch is slow on short outer products, unless a compiler fuses them."""
     lowest, highest = diagonals
-    if U.shape[-1] == 1 and U.is_cpu and not (torch.is_grad_enabled() or torch.compiler.is_compiling()):
-        return _OUTER(U, V, lowest=lowest, highest=highest)
-    whole = U * V if U.shape[-1] == 1 else U @ V
+    if U.shape[-1] != 1:
+        whole = U @ V
+    else:
+        whole = OPERATORS["matmul"](U, V) if U.is_cpu and not torch.compiler.is_compiling() else U * V
     if diagonals == ALL:
         return whole
     return whole.triu(lowest) if highest == FAR else whole.tril(highest)
 
 
-def outer(U: Tensor, V: Tensor, *, lowest: int, highest: int) -> Tensor:
-    """Columns times rows on the CPU, on the diagonals from `lowest` to `highest`."""
-    spec = _outer_rule(U, V)
-    u, v = (
-        np.ascontiguousarray(np.broadcast_to(x.numpy(force=True), (*spec.shape[:-2], *x.shape[-2:])), spec.dtype)
-        for x in (U, V)
-    )
-    (result,) = allocator([spec])()
-    fill_outer(u, v, result, lowest, highest, threads.limit())
-    return torch.from_numpy(result)
+def _summed_product(X: Tensor, Y: Tensor, adjoint_x: bool, adjoint_y: bool, shape: torch.Size) -> Tensor:
+    batch = torch.broadcast_shapes(X.shape[:-2], Y.shape[:-2])
+    if batch == shape[:-2]:
+        return OPERATORS["matmul"](X, Y, adjoint_a=adjoint_x, adjoint_b=adjoint_y)
+    dtype, factors = torch.result_type(X, Y), (X.mH if adjoint_x else X, Y.conj() if adjoint_y else Y.mT)
+    U, V = (factor.to(dtype).expand(*batch, -1, -1) for factor in factors)
+    return summed_outer(U, V, shape, ALL)
 
 
-def _outer_rule(U: Tensor, V: Tensor, **_: int) -> Spec:
-    return Spec(torch.broadcast_shapes(U.shape, V.shape), str(torch.result_type(U, V)).removeprefix("torch."))
+def _gradients(
+    ctx: Any, grad: Tensor, vectors: tuple[bool, bool], adjoint_a: bool = False, adjoint_b: bool = False
+) -> tuple[Tensor | None, ...]:
+    """Of a matrix product. Operands that are `vectors` get the axis that makes them a row and a column."""
+    (A, B), by_A, by_B = ctx.saved_tensors, None, None
+    if vectors[1]:
+        B, grad = B.unsqueeze(-2 if adjoint_b else -1), grad.unsqueeze(-1)
+    if vectors[0]:
+        A, grad = A.unsqueeze(-1 if adjoint_a else -2), grad.unsqueeze(-2)
+    if ctx.needs_input_grad[-2]:
+        factors = (B, grad, adjoint_b, True) if adjoint_a else (grad, B, False, not adjoint_b)
+        by_A = _summed_product(*factors, A.shape).reshape(ctx.operands[0][0])
+    if ctx.needs_input_grad[-1]:
+        factors = (grad, A, True, adjoint_a) if adjoint_b else (A, grad, not adjoint_a, False)
+        by_B = _summed_product(*factors, B.shape).reshape(ctx.operands[1][0])
+    return by_A, by_B
 
 
-_OUTER = Operator(outer, _outer_rule, Signature.parse("U(m,1), V(1,n) -> product(m,n)"))
+def _matmul(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    (A_shape, _), (B_shape, _) = ctx.operands
+    return _gradients(ctx, grad, (len(A_shape) == 1, len(B_shape) == 1), **ctx.options)
+
+
+GRADIENTS = {
+    "matmul": Gradient(_matmul, saves=("A", "B")),
+    "matvec": Gradient(lambda ctx, grad: _gradients(ctx, grad, (False, True)), saves=("A", "x")),
+    "vecdot": Gradient(lambda ctx, grad: _gradients(ctx, grad, (True, True), adjoint_a=True), saves=("a", "b")),
+}

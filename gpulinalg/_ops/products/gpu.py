@@ -1,4 +1,4 @@
-"""Runs a contraction's program on CuPy arrays."""
+"""Runs a product's program on CuPy arrays."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +13,7 @@ from gpulinalg._gpu.alignment import aligned_specs, aligning
 from gpulinalg._gpu.arrays import allocator
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import blocks, capacity, device_index, loop, on_device, record, refuse_capture
+from gpulinalg._ops.products import gpu_tiles
 from gpulinalg._ops.products.plan import UNIT, Mode, Program
 from gpulinalg._ops.products.planner import merged
 from gpulinalg._ops.products.rules import Axes
@@ -29,19 +30,22 @@ def build(program: Program, arrays: Sequence[Spec]) -> Runner:
 
 def _kernel(program: Program, arrays: Sequence[Spec], device: int) -> Runner:
     dtype = program.dtype
+    conjugated = [flag and not copy for flag, copy in zip(program.conjugated, program.copies, strict=False)]
     if program.method == "library":
         multiply = _with_cublas(program)
-    else:
+    elif program.method == "plain loops":
         elements, terms = (_in_bytes(axes, dtype.itemsize) for axes in (program.kept, program.paired))
-        multiply = _sums(device, dtype, dtype, elements, terms, multiplies=True)
+        multiply = _sums(device, dtype, dtype, elements, terms, conjugated)
+    else:
+        multiply = _in_tiles(program, device, conjugated)
     if not any(program.copies):
         return multiply
     copy_a, copy_b = (
-        copy and _copier(spec, copy, summed)
-        for spec, copy, summed in zip(arrays, program.copies, program.summed, strict=False)
+        copy and _copier(spec, copy, summed, flag)
+        for spec, copy, summed, flag in zip(arrays, program.copies, program.summed, program.conjugated, strict=False)
     )
     result = program.copies[2]
-    allocate, copy_out = (allocator([result]), _transfer(device, result, arrays[2], ())) if result else (None, None)
+    allocate, copy_out = (allocator([result]), _transfer(device, result, arrays[2])) if result else (None, None)
 
     def kernel(a: Array, b: Array, out: Array) -> None:
         refuse_capture("allocate a working copy", f"Pass GPU arrays of dtype {dtype}, and see what explain says")
@@ -53,10 +57,10 @@ def _kernel(program: Program, arrays: Sequence[Spec], device: int) -> Runner:
     return kernel
 
 
-def _copier(source: Spec, copy: Spec, summed: Axes) -> Callable[[Array], Array]:
+def _copier(source: Spec, copy: Spec, summed: Axes, conjugated: bool) -> Callable[[Array], Array]:
     if source.device == "cpu":  # a scalar
         return lambda scalar: cupy.asarray(scalar.astype(copy.dtype))
-    allocate, transfer = allocator([copy]), _transfer(device_index(copy.device), source, copy, summed)
+    allocate, transfer = allocator([copy]), _transfer(device_index(copy.device), source, copy, summed, conjugated)
 
     def copied(operand: Array) -> Array:
         (working,) = allocate()
@@ -66,22 +70,38 @@ def _copier(source: Spec, copy: Spec, summed: Axes) -> Callable[[Array], Array]:
     return copied
 
 
-def _transfer(device: int, source: Spec, target: Spec, summed: Axes) -> Runner:
+def _transfer(device: int, source: Spec, target: Spec, summed: Axes = (), conjugated: bool = False) -> Runner:
     elements = [Mode(size, source.strides[axis], 0, target.strides[axis]) for axis, size in enumerate(target.shape)]
     terms = [Mode(source.shape[axis], source.strides[axis], 0, 0) for axis in summed]
-    return _sums(device, source.dtype, target.dtype, elements, terms, multiplies=False)
+    return _sums(device, source.dtype, target.dtype, elements, terms, [conjugated])
 
 
 def _in_bytes(axes: list[Mode], itemsize: int) -> list[Mode]:
     return [Mode(axis.size, *(step * itemsize for step in axis[1:])) for axis in axes]
 
 
+def _unsigned(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Signed integers wrap to the same bits."""
+    return np.dtype(f"u{dtype.itemsize}") if dtype.kind == "i" else dtype
+
+
+def _in_tiles(program: Program, device: int, conjugated: list[bool]) -> Runner:
+    product, batch = (_in_bytes(modes, program.dtype.itemsize) for modes in (program.product, program.batch))
+    order = -1 if program.swapped else 1
+    launch = gpu_tiles.build(device, _unsigned(program.dtype), product, merged(batch), conjugated[::order])
+    return (lambda a, b, out: launch(b, a, out)) if program.swapped else launch
+
+
 def _sums(
-    device: int, source: np.dtype[Any], target: np.dtype[Any], elements: list[Mode], terms: list[Mode], multiplies: bool
+    device: int,
+    source: np.dtype[Any],
+    target: np.dtype[Any],
+    elements: list[Mode],
+    terms: list[Mode],
+    conjugated: list[bool],
 ) -> Runner:
-    """Our own kernel. The axes are in bytes, and `left` and `right` are a and b."""
-    if target.kind == "i":
-        source, target = (np.dtype(f"u{target.itemsize}") if dtype == target else dtype for dtype in (source, target))
+    """The plain kernel. The axes are in bytes, `left` and `right` are a and b, and there is a flag for each operand."""
+    source, target = (_unsigned(dtype) if dtype == target else dtype for dtype in (source, target))
     elements = sorted(elements, key=lambda axis: -abs(axis.out))
     elements, terms = (list(map(Mode._make, merged(modes))) or [UNIT] for modes in (elements, terms))
     count = math.prod(axis.size for axis in elements)
@@ -93,8 +113,14 @@ def _sums(
         [(axis.size, (axis.left, axis.right)) for axis in terms],
     )
     room = capacity(*loops)
-    sums = record(elements=loop(loops[0], room), terms=loop(loops[1], room), lanes=lanes, part_stride=totals.strides[0])
-    kernel = load(device, "products/contract.cu", instance("contract", source, target, multiplies, room))
+    sums = record(
+        elements=loop(loops[0], room),
+        terms=loop(loops[1], room),
+        lanes=lanes,
+        part_stride=totals.strides[0],
+        conjugated=(*conjugated, False)[:2],
+    )
+    kernel = load(device, "products/contract.cu", instance("contract", source, target, len(conjugated) == 2, room))
     grid = (blocks(count * lanes, _THREADS), parts)
 
     def launch(a: Array, b: Array, out: Array) -> None:
@@ -104,7 +130,7 @@ def _sums(
         return launch
     allocate = allocator([totals])
     gathered = [axis._replace(left=step, right=0) for axis, step in zip(elements, steps, strict=True)]
-    add_parts = _sums(device, target, target, gathered, [Mode(parts, totals.strides[0], 0, 0)], multiplies=False)
+    add_parts = _sums(device, target, target, gathered, [Mode(parts, totals.strides[0], 0, 0)], [False])
 
     def in_parts(a: Array, b: Array, out: Array) -> None:
         refuse_capture("allocate partial sums", "Run it outside the graph")
@@ -130,9 +156,10 @@ def _with_cublas(program: Program) -> Runner:
 
     dtype, looped = program.dtype, list(program.batch)
     gemm = getattr(cublas, f"{'sdcz'['fdFD'.index(dtype.char)]}gemmStridedBatched")
-    (transpose_left, lda), (transpose_right, ldb), (_, ldc) = program.matrices
+    (read_left, lda), (read_right, ldb), (_, ldc) = program.matrices
     strided = looped.pop(program.strided) if program.strided >= 0 else UNIT
-    shape = (transpose_left, transpose_right, *(mode.size for mode in program.product))
+    operations = (getattr(cublas, f"CUBLAS_OP_{letter}") for letter in (read_left, read_right))
+    shape = (*operations, *(mode.size for mode in program.product))
     scalars = np.array([0, 1], dtype)
 
     def kernel(a: Array, b: Array, result: Array) -> None:

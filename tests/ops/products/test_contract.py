@@ -89,7 +89,7 @@ def test_a_small_matrix_times_many_strided_vectors(backend, dtype, count, terms,
     b = values((terms, columns), dtype, 1)
     for axis, arrange in itertools.product((1, 2), layouts.STRIDED):
         a = values((count, terms, 100) if axis == 1 else (count, 100, terms), dtype, 0).repeat(2, -1)[..., ::2]
-        assert gl.explain(gl.tensordot, a, arrange(b), (axis, 0)).kernel == "thin product"
+        assert gl.explain(gl.tensordot, a, arrange(b), (axis, 0)).strategy == "fused"
         assert_contraction(gl.tensordot(a, arrange(b), (axis, 0)), a, b, (axis, 0))
         out = arrange(blank((columns, count, 100), dtype))
         assert_contraction(gl.tensordot(b, a, (0, axis), out=out), b, a, (0, axis))
@@ -100,7 +100,7 @@ def test_a_small_matrix_times_many_strided_vectors(backend, dtype, count, terms,
 def test_thin_products_cancel_to_a_positive_zero_and_keep_nan_in_its_row(dtype):
     a, b = np.ones((50, 4), dtype)[:, ::2], np.array([[1, 0], [-1, 0]], dtype)
     a[7, 0] = np.nan
-    assert gl.explain(gl.tensordot, a, b, 1).kernel == "thin product"
+    assert gl.explain(gl.tensordot, a, b, 1).strategy == "fused"
     product = gl.tensordot(a, b, 1)
     assert np.isnan(product[7]).all()
     assert same_bits(np.delete(product, 7, 0), np.zeros((49, 2), dtype))
@@ -215,9 +215,8 @@ def extra_bytes(*args):
 
 
 @pytest.mark.parametrize(("a", "b", "axes"), COPIED_BY_NUMPY)
-def test_blas_reads_in_place_what_numpy_copies(a, b, axes):
+def test_what_numpy_copies_is_read_in_place(a, b, axes):
     a, b = np.ones(a), np.ones(b)
-    assert gl.explain(gl.tensordot, a, b, axes).kernel == "BLAS"
     assert extra_bytes(a, b, axes) < a.nbytes / 50
 
 

@@ -1,11 +1,11 @@
-# One product in plain loops, which the compiler vectorises.
+# One product in plain loops, which the compiler vectorises. They conjugate nothing.
 
 cimport cython
 from libc.stdint cimport uint16_t, uint32_t
 from libc.string cimport memchr
 
-from pyx.products.program cimport Mode, Nest
-from pyx.products.tiles cimport Tile, element, truth
+from pyx.products.elements cimport element, truth
+from pyx.products.products cimport Mode, Products
 
 cdef enum:
     TRUTHS_AT_ONCE = 64
@@ -38,17 +38,17 @@ cdef inline element plus(element x, element y) noexcept nogil:
         return x + y
 
 
-cdef void add_columns(const Nest* nest, const Tile* tile, element* out) noexcept nogil:
+cdef void add_columns(const Products* tile, element* out) noexcept nogil:
     """Each column of the result is a sum of multiples of `left`'s columns, and both have unit stride."""
-    cdef Mode columns = nest.columns, depth = nest.depth
+    cdef Mode columns = tile.columns, depth = tile.depth
     cdef Py_ssize_t strip, first, height, row, column, term
     cdef element* source
     cdef element* target
     cdef element factor
-    for strip in range((tile.rows + STRIP - 1) // STRIP):
+    for strip in range((tile.rows.size + STRIP - 1) // STRIP):
         first = strip * STRIP
-        height = min(STRIP, tile.rows - first)
-        for column in range(tile.columns):
+        height = min(STRIP, tile.rows.size - first)
+        for column in range(tile.columns.size):
             target = out + first + column * columns.out
             for term in range(depth.size):
                 source = <element*>tile.left + first + term * depth.left
@@ -64,16 +64,16 @@ cdef void add_columns(const Nest* nest, const Tile* tile, element* out) noexcept
                         break
 
 
-cdef void add_elements(const Nest* nest, const Tile* tile, element* out) noexcept nogil:
-    cdef Mode rows = nest.rows, columns = nest.columns, depth = nest.depth
+cdef void add_elements(const Products* tile, element* out) noexcept nogil:
+    cdef Mode rows = tile.rows, columns = tile.columns, depth = tile.depth
     cdef Py_ssize_t row, column
     cdef element* left
     cdef element* right
     cdef element* target
     cdef element total
-    for column in range(tile.columns):
+    for column in range(tile.columns.size):
         right = <element*>tile.right + column * columns.right
-        for row in range(tile.rows):
+        for row in range(tile.rows.size):
             left, target = <element*>tile.left + row * rows.left, out + row * rows.out + column * columns.out
             if element is truth:
                 total = (tile.adds and target[0]) or any_product(depth.size, left, depth.left, right, depth.right)

@@ -1,4 +1,4 @@
-# What the kernels of multiply.pyx work on.
+# The dtypes that multiply.pyx is written for.
 
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
@@ -21,11 +21,3 @@ ctypedef fused element:
     double
     float complex
     double complex
-
-cdef struct Tile:
-    # A part of the result, and the parts of the operands that it needs.
-    char* left
-    char* right
-    char* out
-    Py_ssize_t rows, columns
-    bint adds  # to what `out` holds

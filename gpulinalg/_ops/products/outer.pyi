@@ -1,3 +1,0 @@
-import numpy as np
-
-def outer(u: np.ndarray, v: np.ndarray, out: np.ndarray, lowest: int, highest: int, threads: int) -> None: ...

@@ -1,0 +1,31 @@
+# Built for each dtype and instruction set.
+"""The SIMD kernels for small and thin products. See products.pxd."""
+
+from cpython.pycapsule cimport PyCapsule_New
+
+from pyx.products.products cimport LANES_OF_MEMBERS, REGISTER_TILES, Method, Products
+from pyx.simd.numbers cimport ITEM_BYTES
+
+include "lanes.pxi"
+include "tiles.pxi"
+include "dots.pxi"
+
+
+cdef void multiply(Method method, const Products* whole) noexcept nogil:
+    """A long sum goes in pieces, so that its rounding errors grow slowly."""
+    cdef Py_ssize_t piece = DOT_DEPTH if method > REGISTER_TILES else TILE_DEPTH, done
+    cdef Products p = whole[0]
+    for done from 0 <= done < whole.depth.size by piece:
+        p.depth.size = min(piece, whole.depth.size - done)
+        if method == LANES_OF_MEMBERS:
+            in_lanes(&p)
+        elif method == REGISTER_TILES:
+            in_tiles(&p)
+        else:
+            by_dots(&p)
+        p.left += piece * p.depth.left * ITEM_BYTES
+        p.right += piece * p.depth.right * ITEM_BYTES
+        p.adds = True
+
+
+KERNEL = PyCapsule_New(<void*>multiply, "kernel", NULL)

@@ -1,0 +1,47 @@
+# What every kernel on the CPU computes: a run of matrix products, from pointers and strides. None needs the GIL, and
+# the SIMD kernels need no memory but 25 KB of stack.
+
+cdef enum Method:
+    PLAIN_LOOPS
+    LIBRARY  # BLAS or cuBLAS
+    LANES_OF_MEMBERS  # this and the next two are the SIMD kernels
+    REGISTER_TILES  # only where the result's rows have unit stride
+    DOT_PRODUCTS  # only where both operands have unit stride along the depth
+    SHARED_TILES  # on a GPU
+
+cdef struct Mode:
+    # A loop, with the elements that each array moves by in one step.
+    Py_ssize_t size, left, right, out
+
+cdef struct Products:
+    # out[member, rows, columns] = left[member, rows, depth] @ right[member, depth, columns]
+    char* left
+    char* right
+    char* out
+    Mode members, rows, columns, depth
+    bint conjugate_left, conjugate_right
+    bint adds  # to what `out` holds
+
+# `KERNEL` in kernels.pyx is a capsule of one. The depth is at least 1, and `out` overlaps no operand.
+ctypedef void (*Kernel)(Method method, const Products* products) noexcept nogil
+
+cdef enum:
+    PASS_BYTES = 128  # the lanes take as many members at a time as this holds elements
+    BLOCK = 8  # and of each, as many elements as a square of this size has
+
+
+cdef inline double empty_sum(const Products* p) noexcept nogil:
+    """A single product that is added to +0 would lose the sign of -0."""
+    return -0.0 if p.depth.size == 1 else 0.0
+
+
+cdef inline Mode exchanged(Mode mode) noexcept nogil:
+    return Mode(mode.size, mode.right, mode.left, mode.out)
+
+
+cdef inline Products transposed(const Products* p) noexcept nogil:
+    """The same products, with the operands in each other's place."""
+    return Products(
+        p.right, p.left, p.out, exchanged(p.members), exchanged(p.columns), exchanged(p.rows), exchanged(p.depth),
+        p.conjugate_right, p.conjugate_left, p.adds,
+    )
