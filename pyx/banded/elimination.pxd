@@ -67,10 +67,10 @@ cdef inline void substitute_forward(const vec* step, vec* x, Py_ssize_t below) n
         x[i] = minus_product(x[i], step[i], x[0])
 
 
-cdef inline void substitute_back(const vec* u, vec* x, Py_ssize_t ldx, Py_ssize_t right) noexcept nogil:
-    """For one row, with `right` elements beyond its diagonal. The newest unknown comes last, as it is still awaited."""
+cdef inline vec remainder(const vec* u, const vec* x, Py_ssize_t ldx, Py_ssize_t right) noexcept nogil:
+    """Of a row with `right` elements beyond its diagonal. The newest unknown comes last, as it is still awaited."""
     cdef vec total = x[0]
     cdef Py_ssize_t j
     for j in range(right, 0, -1):
         total = minus_product(total, u[j], x[j * ldx])
-    x[0] = quotient(total, u[0])
+    return total

@@ -1,9 +1,9 @@
-# The two drivers of the own kernel: a system to each lane, or one system at a time with its right-hand sides in the lanes.
+# The two drivers of "fused": a system to each lane, or one system at a time with its right-hand sides in the lanes.
 # Uses: sweeps.pxi
 
 from libc.string cimport memset
 
-from pyx.banded.band cimport Band, band_of, width_of
+from pyx.banded.band cimport band_of, width_of
 from pyx.banded.elimination cimport row_vecs
 from pyx.core.loops cimport Layout, Loop, offset_of, pieces
 from pyx.runtime.call cimport Call
@@ -91,7 +91,7 @@ cdef void run_systems(void* context, Py_ssize_t item, int worker) noexcept nogil
             point_group(block.groups + index, call, first + index * LANES, stop)
         block.rhs_offset = block.solution_offset = block.streams = 0
         if columns.count == 1:
-            plan_fetches(&block, &call.layout.members, 0, True)
+            plan_fetches(&block, &call.layout.members, 0)
             factor_and_solve(&block)
         else:
             factor(&block)
@@ -164,5 +164,5 @@ cdef void solve_columns(void* context, Py_ssize_t item, int worker) noexcept nog
             for lane in range(LANES):
                 group.info[lane] = shared.info
             first += LANES
-        plan_fetches(&block, &layout.columns, call.rhs, True)
+        plan_fetches(&block, &layout.columns, call.rhs)
         solve(&block)

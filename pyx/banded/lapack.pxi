@@ -1,6 +1,6 @@
 # The driver of "looped" and "batched". gbsv is gbtrf and then gbtrs; gtsv keeps no factors, so gttrf and gttrs take its
-# place where the right-hand sides are too many to copy at once. A member that is not finite, or has an extreme pivot, goes
-# to the own kernel.
+# place where the right-hand sides are too many to copy at once. A member that is not finite, or has an extreme pivot,
+# goes to the lanes.
 # Uses: lanes.pxi
 
 from libc.stdlib cimport free, malloc
@@ -12,8 +12,9 @@ from pyx.core.loops cimport offset_of, pieces
 from pyx.drivers.drivers cimport copy_band
 from pyx.runtime.call cimport Call
 from pyx.runtime.pool cimport share
-from pyx.simd.numbers cimport ITEM_BYTES, not_a_number
-from pyx.simd.vector cimport REAL_BYTES
+from pyx.simd.numbers cimport ITEM_BYTES, all_moderate, everywhere, magnitude, not_a_number
+from pyx.simd.transposes cimport load_adjacent
+from pyx.simd.vector cimport LANES, PLANES, REAL_BYTES, VECTOR_BYTES, equal, load, plane, splat, store
 from pyx.simd.views cimport View, column_major, element, part, set_element
 
 ctypedef void (*Gtsv)(int* n, int* nrhs, char* dl, char* d, char* du, char* b, int* ldb, int* info) noexcept nogil
@@ -81,8 +82,30 @@ cdef inline View line(char* data, Py_ssize_t step) noexcept nogil:
     return View(data, step, 0, REAL_BYTES)
 
 
-cdef inline bint copy_line(View target, View source, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    return copy_band(part(target, first, 0), part(source, first, 0), stop - first, 1, first - stop, 0)
+cdef bint copy_line(View target, View source, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """Return whether it is finite. Whole vectors, where they fit, keep one long system as fast as LAPACK alone."""
+    cdef plane values, zeros = splat(0)
+    cdef int component
+    while target.row == source.row == ITEM_BYTES and first + LANES <= stop:
+        for component in range(PLANES):
+            values = load(source.data + first * ITEM_BYTES + component * VECTOR_BYTES)
+            store(target.data + first * ITEM_BYTES + component * VECTOR_BYTES, values)
+            zeros = zeros + (values - values)
+        first += LANES
+    cdef bint finite = copy_band(part(target, first, 0), part(source, first, 0), stop - first, 1, first - stop, 0)
+    return finite and everywhere(equal(zeros, splat(0)))
+
+
+cdef bint are_tame(View pivots, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t first = 0, i
+    while pivots.row == ITEM_BYTES and first + LANES <= count:
+        if not all_moderate(magnitude(load_adjacent(part(pivots, first, 0).data, LANES))):
+            break
+        first += LANES
+    for i in range(first, count):
+        if not is_tame(element(pivots, i, 0)):
+            return False
+    return True
 
 
 cdef View copied_diagonal(const Copy* copy, Py_ssize_t k) noexcept nogil:
@@ -126,8 +149,8 @@ cdef void move_columns(bint storing, const Copy* copy, char* room, Py_ssize_t fi
 
 cdef bint factor_by_lapack(Copy* copy) noexcept nogil:
     """Return whether the factors can be trusted. With gtsv, the solution is then in `copy.rhs`."""
-    cdef Py_ssize_t n = copy.n, step = n * ITEM_BYTES, i
-    cdef int nrhs = copy.call.layout.columns.count
+    cdef Py_ssize_t step = <Py_ssize_t>copy.n * ITEM_BYTES
+    cdef int nrhs = min(copy.call.layout.columns.count, <Py_ssize_t>LAPACK_COLUMNS)
     cdef char* dl = copy.band
     if not copy_member(copy):
         return False
@@ -141,11 +164,7 @@ cdef bint factor_by_lapack(Copy* copy) noexcept nogil:
     else:
         gbtrf(&copy.n, &copy.n, &copy.lower, &copy.upper, copy.band, &copy.ld, copy.pivots, &copy.info)
     leave_blas()
-    cdef View pivots = copied_diagonal(copy, 0)
-    for i in range(copy.info - 1 if copy.info else n):
-        if not is_tame(element(pivots, i, 0)):
-            return False
-    return True
+    return are_tame(copied_diagonal(copy, 0), copy.info - 1 if copy.info else copy.n)
 
 
 cdef void solve_by_lapack(void* context, Py_ssize_t item, int worker) noexcept nogil:

@@ -2,18 +2,20 @@
 # A lane holds a system, or a right-hand side of the one system that all lanes share. Rows come and go a tile at a time.
 
 from pyx.banded.band cimport Band, Diagonal, band_of, diagonal, width_of
-from pyx.banded.elimination cimport align_first_rows, eliminate, row_vecs, substitute_back, substitute_forward
+from pyx.banded.elimination cimport align_first_rows, eliminate, remainder, row_vecs, substitute_forward
 from pyx.core.loops cimport Loop, pieces
 from pyx.runtime.call cimport Call
 from pyx.simd.blocks cimport transfer_in_line
 from pyx.simd.lanes cimport Vectors
-from pyx.simd.numbers cimport ITEM_BYTES, constant, not_a_number, pick
+from pyx.simd.numbers cimport COMPLEX, ITEM_BYTES, Divisor, constant, divided, divisor, not_a_number, pick, quotient
 from pyx.simd.transposes cimport Lines, move_adjacent
 from pyx.simd.vector cimport LANES, equal, is_constant, load_ints, prefetch, rarely, splat, vec
 from pyx.simd.views cimport vec_rows
 
 cdef enum:
     ARRAYS = 6
+    FETCHED_ROWS = 4  # ahead, where the lines lie side by side; more would crowd a cache set if the step is 4 KiB
+    STORED_ROWS = 32  # at a time
 
 cdef struct Group:
     Lines lines[ARRAYS]
@@ -35,26 +37,26 @@ cdef struct Block:
     Stream ahead[ARRAYS]
 
 
-cdef void plan_fetches(Block* block, const Loop* loop, int first_array, bint has_next) noexcept nogil:
+cdef void plan_fetches(Block* block, const Loop* loop, int first_array) noexcept nogil:
     """The sweeps fetch the next block's operands and this one's solution, where those lie together.
 
     The hardware does not, as the lanes follow more lines than it can, and memory would idle while they compute.
     """
     cdef const Call* call = block.call
     cdef Py_ssize_t n = call.layout.m, stride, span, size
+    cdef Stream* stream
+    cdef char* base
     cdef int array
     block.streams = 0
-    for array in range(first_array if has_next else call.solution, call.solution + 1 if n else 0):
+    for array in range(first_array, call.solution + 1 if n else 0):
         stride = loop.strides[loop.depth - 1][array]
         span, size = block.count * LANES * stride, n * ITEM_BYTES * (call.layout.n if array == 0 else 1)
         if size // 2 <= stride <= 2 * size:
-            block.ahead[block.streams] = Stream(
-                block.groups.lines[array].base + (span if array < call.solution else 0),
-                pieces(span, n if array == call.solution else 2 * n),
-            )
-            block.ahead[block.streams].next += (
-                block.rhs_offset if array == call.rhs else block.solution_offset if array == call.solution else 0
-            )
+            stream, base = block.ahead + block.streams, block.groups.lines[array].base
+            if array == call.solution:  # it must be there after one sweep
+                stream[0] = Stream(base + block.solution_offset, pieces(span, n))
+            else:
+                stream[0] = Stream(base + span + block.rhs_offset * (array == call.rhs), pieces(span, 2 * n))
             block.streams += 1
 
 
@@ -79,7 +81,7 @@ cdef inline void move_rows(
         for i in range(first, stop):
             row = lines.base + offset + i * step
             for ahead from 0 <= ahead < block.count * LANES * ITEM_BYTES by 64:
-                prefetch(row + (-8 if storing else 8) * step + ahead, 0, 2)
+                prefetch(row + (-FETCHED_ROWS if storing else FETCHED_ROWS) * step + ahead, 0, 2)
             move_adjacent(
                 storing, row, LANES, LANES * ITEM_BYTES, block.count, vec_rows(work.first + i * work.step, work.spacing)
             )
@@ -195,17 +197,23 @@ cdef void solve(Block* block) noexcept nogil:
 cdef inline void step_up(Block* block, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t right) noexcept nogil:
     cdef Py_ssize_t count = block.count, i, group
     cdef Vectors a = block.a, x = block.x
+    cdef Divisor pivot
+    cdef vec total
+    cdef vec* u
+    cdef vec* unknown
     for i in reversed(range(first, stop)):
         fetch_ahead(block)
         for group in range(count):
-            substitute_back(
-                a.first + group * a.spacing + i * a.step, x.first + group * x.spacing + i * x.step, x.step, right
-            )
+            u, unknown = a.first + group * a.spacing + i * a.step, x.first + group * x.spacing + i * x.step
+            if COMPLEX and (group == 0 or a.spacing):  # once for the groups that share it
+                pivot = divisor(u[0])
+            total = remainder(u, unknown, x.step, right)
+            unknown[0] = divided(total, pivot) if COMPLEX else quotient(total, u[0])
 
 
 cdef void sweep_up(Block* block) noexcept nogil:
-    cdef Py_ssize_t n = block.call.layout.m, tile = band_of(block.call).tile, right = width_of(band_of(block.call)) - 1
-    cdef Py_ssize_t top = (n - 1) // tile * tile, bottom = n, whole, i
+    cdef Py_ssize_t n = block.call.layout.m, right = width_of(band_of(block.call)) - 1
+    cdef Py_ssize_t top = (n - 1) // STORED_ROWS * STORED_ROWS, bottom = n, whole, i
     while bottom > 0:
         whole = max(min(bottom, n - right), top)  # the rows above it have all their elements
         for i in reversed(range(whole, bottom)):
@@ -217,4 +225,4 @@ cdef void sweep_up(Block* block) noexcept nogil:
         else:
             step_up(block, top, whole, right)
         store_solution(block, top, bottom)
-        top, bottom = top - tile, top
+        top, bottom = top - STORED_ROWS, top
