@@ -9,7 +9,7 @@
 
 // Finds the first minor that is not positive, and the members whose pivots may be subnormal.
 struct Inspect : Cholesky {
-    template <class T, int AXES> __device__ void run(Team<WARP> team, const Staged<T, AXES>& staged, int) const {
+    template <int LANES, class T, int AXES> __device__ void run(Team<LANES> team, const Staged<T, AXES>& staged) const {
         constexpr Real<T> TINY = sizeof(Real<T>) == 4 ? 0x1p-80 : 0x1p-918;  // the least normal, over epsilon squared
         const Strided<T> a = staged.original(), l = staged.factors();
         Status& status = staged.status();
@@ -20,11 +20,11 @@ struct Inspect : Cholesky {
             return found;
         };
         // The library may pass a NaN that an overflow has made.
-        int failure = staged.iwork[staged.number()];
-        if (!failure) failure = team.first(n, [&](int i) { return fails(l(i, i)); });
+        const int reported = staged.iwork[staged.number()];
+        const int failure = reported + team.first(reported ? 0 : n, [&](int i) { return fails(l(i, i)); });
         const int hidden = team.first(!status.has_nan ? 0 : failure ? failure : n, row_has_nan);
         const bool extreme = team.first(n, is_tiny);
-        if (team.lane() == 0) status.info = hidden ? hidden : failure, status.extreme_pivot = extreme;
+        if (team.rank() == 0) status.info = hidden ? hidden : failure, status.extreme_pivot = extreme;
     }
 };
 
@@ -82,7 +82,7 @@ struct Mirror : Cholesky {
 };
 
 struct Report : Cholesky {
-    template <class T, int AXES> __device__ void run(Team<WARP> team, const Staged<T, AXES>& staged, int) const {
-        staged.member.report(staged.status().info, team.lane(), WARP);
+    template <int LANES, class T, int AXES> __device__ void run(Team<LANES> team, const Staged<T, AXES>& staged) const {
+        staged.member.report(staged.status().info, team.rank(), team.size());
     }
 };

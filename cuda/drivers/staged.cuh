@@ -11,7 +11,7 @@ struct Workspace {
     enum { FACTORS, SOLVED, NUMBER };  // the last counts the workspace's matrices, not bytes
     Loop<3, AXES> members;
     Index rows[2], cols[2];
-    Index parts, scratch_bytes;  // the warps for each member of `each_member`; for each block of `redo`
+    Index share;  // the warps for each member of `each_part`; the bytes of scratch for each block of `redo`
 };
 
 // What is in the last three is up to the family.
@@ -41,14 +41,26 @@ struct Staged {
     }
 };
 
-// Calls `Step::run(warp, staged, part)` with a warp for each part of each member.
-template <class Step, class T, int AXES>
+// Calls `Step::run(team, staged)` for each member. Spare teams of the last warp repeat the last member.
+template <class Step, int LANES, class T, int AXES>
 __global__ void each_member(
     GRID_CONSTANT Geometry<AXES> geometry, GRID_CONSTANT Step step, GRID_CONSTANT Workspace<AXES> workspace,
     STAGED_ARRAYS
 ) {
-    const Index warp = thread_in_grid() / WARP, index = workspace.parts == 1 ? warp : warp / workspace.parts;
-    if (index < geometry.members.count) step.run(Team<WARP>{}, STAGED_OF(index), int(warp - index * workspace.parts));
+    __shared__ __align__(16) char mailbox[32 * MAX_THREADS / WARP];
+    const Team<LANES> team{mailbox};
+    const Index index = team.IS_BLOCK ? blockIdx.x : thread_in_grid() / LANES, last = geometry.members.count - 1;
+    if (team.any(index <= last)) step.run(team, STAGED_OF(min(index, last)));
+}
+
+// Calls `Step::run(warp, staged, part)` with a warp for each part of each member.
+template <class Step, class T, int AXES>
+__global__ void each_part(
+    GRID_CONSTANT Geometry<AXES> geometry, GRID_CONSTANT Step step, GRID_CONSTANT Workspace<AXES> workspace,
+    STAGED_ARRAYS
+) {
+    const Index warp = thread_in_grid() / WARP, index = workspace.share == 1 ? warp : warp / workspace.share;
+    if (index < geometry.members.count) step.run(Team<WARP>{}, STAGED_OF(index), int(warp - index * workspace.share));
 }
 
 // Calls `Step::run(block, staged, scratch)` for the rare members that `Step::takes(status)`.
@@ -69,7 +81,7 @@ __global__ void __launch_bounds__(MAX_THREADS, 1) redo(
         });
         index += Index((next ? next : MAX_THREADS) - 1) * gridDim.x;
         if (!next) continue;
-        step.run(team, STAGED_OF(index), scratch + blockIdx.x * workspace.scratch_bytes);
+        step.run(team, STAGED_OF(index), scratch + blockIdx.x * workspace.share);
         team.sync();
     }
 }

@@ -1,4 +1,4 @@
-// The working copies and pointer arrays that cuBLAS and cuSOLVER need.
+// The working copies and pointer arrays of a staged call.
 #include "common/index.cuh"
 #include "common/scalar.cuh"
 #include "drivers/call.cuh"
@@ -22,53 +22,86 @@ struct Transfer {
     alignas(8) bool fills_failed;                  // and so is one that failed
 };
 
+// A thread's share of column j: rows `first`, `first + blockDim.x` and so on.
+template <class T, int AXES>
+__device__ void transfer_rows(
+    const Transfer<AXES>& copy, char* from, char* to, const int* positions, Status& status, bool fill_nan,
+    unsigned first, Index j
+) {
+    const auto clipped = [&](Index row) { return unsigned(max(Index(0), min(row, copy.rows))); };
+    const unsigned rows = copy.rows, diagonal = clipped(j), top = clipped(j - copy.read.highest);
+    const unsigned height = from ? clipped(j - copy.read.lowest + 1) - top : 0;
+    const bool from_positions = copy.from_positions && !(from && status.redone());  // a redo leaves its rows in order
+
+    // All loads come before the first store, or each would have to wait for the one before.
+    T values[ROWS_PER_THREAD];
+#pragma unroll
+    for (int turn = 0; turn < ROWS_PER_THREAD; ++turn) {
+        const unsigned i = first + turn * blockDim.x;
+        if (i >= rows) break;
+        const unsigned row = from_positions ? positions[i] : i;
+        values[turn] = T(row == diagonal);
+        if (row - top < height) values[turn] = at<T>(from, row * copy.row_strides[FROM]);
+    }
+#pragma unroll
+    for (int turn = 0; turn < ROWS_PER_THREAD; ++turn) {
+        const unsigned i = first + turn * blockDim.x;
+        if (i >= rows) break;
+        T value = copy.conjugate ? conjugate(values[turn]) : values[turn];
+        if (is_complex<T> && copy.real_diagonal && i == diagonal) value = T(real_part(value));
+        if (copy.finds_nonfinite && (is_nan(value) || isinf(larger_part(value)))) {
+            (is_nan(value) ? status.has_nan : status.has_infinity) = true;
+            value = T(i == diagonal);
+        }
+        if (fill_nan) value = not_a_number<T>();
+        if (to) at<T>(to, (copy.to_positions ? positions[i] : i) * copy.row_strides[TO]) = value;
+    }
+}
+
 // A block is rows x columns x members, shaped so that a warp uses whole sectors of both arrays.
 template <class T, int AXES>
 __global__ void transfer(
     GRID_CONSTANT Transfer<AXES> copy, char* source, char* target, const int* positions, Status* statuses
 ) {
-    const unsigned strip = blockIdx.x / unsigned(copy.row_blocks), layer = strip / unsigned(copy.column_blocks);
-    const Index first = (blockIdx.x - strip * copy.row_blocks) * blockDim.x * ROWS_PER_THREAD + threadIdx.x;
-    const Index j = (strip - layer * copy.column_blocks) * blockDim.y + threadIdx.y;
+    const unsigned row_blocks = copy.row_blocks, column_blocks = copy.column_blocks;
+    const unsigned strip = blockIdx.x / row_blocks, layer = strip / column_blocks;
     const Index member = Index(layer) * blockDim.z + threadIdx.z;
-    if (j >= copy.columns.count || member >= copy.members.count) return;
+    if (member >= copy.members.count) return;
     const Index number = copy.members.offset(NUMBER, member);
     Status& status = statuses[number];
     const bool fill_nan = (copy.is_result && (status.has_nan || status.info < 0)) || (copy.fills_failed && status.info);
-    char* const from = source + copy.members.offset(FROM, member) + copy.columns.offset(FROM, j);
-    char* const to = target + copy.members.offset(TO, member) + copy.columns.offset(TO, j);
-    if (source == target && !fill_nan && !copy.finds_nonfinite && !copy.conjugate) return;
+    if (source == target && !fill_nan && !copy.conjugate) return;
     if (copy.is_result && statuses->call_refused) return;
-    const bool from_positions = copy.from_positions && !(source && status.redone());  // a redo leaves its rows in order
-
-    // All loads come before the first store, or each would have to wait for the one before.
-    T values[ROWS_PER_THREAD];
-    const auto position = [&](bool moves, Index i) { return moves ? positions[number * copy.rows + i] : i; };
-#pragma unroll
-    for (int turn = 0; turn < ROWS_PER_THREAD; ++turn) {
-        const Index i = first + turn * blockDim.x;
-        if (i >= copy.rows) break;
-        const Index row = position(from_positions, i);
-        values[turn] = T(row == j);
-        if (source && copy.read.holds(row, j)) values[turn] = at<T>(from, row * copy.row_strides[FROM]);
-    }
-#pragma unroll
-    for (int turn = 0; turn < ROWS_PER_THREAD; ++turn) {
-        const Index i = first + turn * blockDim.x;
-        if (i >= copy.rows) break;
-        T value = copy.conjugate ? conjugate(values[turn]) : values[turn];
-        if (copy.real_diagonal && i == j) value = T(real_part(value));
-        if (copy.finds_nonfinite && (is_nan(value) || isinf(larger_part(value)))) {
-            (is_nan(value) ? status.has_nan : status.has_infinity) = true;
-            value = T(i == j);
+    const auto column = [&](char* base, int array, Index j) {
+        return base ? base + copy.members.offset(array, member) + copy.columns.offset(array, j) : nullptr;
+    };
+    const unsigned tall = blockDim.x * ROWS_PER_THREAD, top = (blockIdx.x - strip * row_blocks) * tall + threadIdx.x;
+    const Index left = Index(strip - layer * column_blocks) * blockDim.y + threadIdx.y;
+#pragma unroll 1
+    for (Index j = left; j < copy.columns.count; j += Index(column_blocks) * blockDim.y)
+#pragma unroll 1
+        for (unsigned first = top; first < copy.rows; first += row_blocks * tall) {
+            char *const from = column(source, FROM, j), *const to = column(target, TO, j);
+            transfer_rows<T>(copy, from, to, positions + number * copy.rows, status, fill_nan, first, j);
         }
-        if (fill_nan) value = not_a_number<T>();
-        if (target) at<T>(to, position(copy.to_positions, i) * copy.row_strides[TO]) = value;
-    }
 }
 
 template <int AXES>
-__global__ void point_to_members(GRID_CONSTANT Loop<1, AXES> members, char* base, char** pointers) {
-    const Index member = thread_in_grid();
-    if (member < members.count) pointers[member] = base + members.offset(0, member);
+struct Preparation {
+    Loop<3, AXES> members;
+    Index zeros;
+};
+
+// Fills up to three arrays with pointers to the members of `a`, `b` and `c`.
+template <int AXES>
+__global__ void prepare_workspace(
+    GRID_CONSTANT Preparation<AXES> wanted, int4* zeros, char* a, char* b, char* c,
+    char** to_a, char** to_b, char** to_c
+) {
+    const Index index = thread_in_grid();
+    if (index < wanted.zeros) zeros[index] = {};
+    if (index >= wanted.members.count) return;
+    if (to_a) to_a[index] = a + wanted.members.offset(0, index);
+    if (to_b) to_b[index] = b + wanted.members.offset(1, index);
+    if (to_c) to_c[index] = c + wanted.members.offset(2, index);
 }

@@ -7,6 +7,7 @@ struct Status {
     bool extreme_pivot;  // one that a library cannot be trusted with
     bool suspect;        // a second look is needed, though the library's work may stand
     int info;            // below 0 for a bad operand
+    int small_pivot;     // the only one that may be rounding error, counting from 1; with more, `suspect` is set
     bool call_refused;   // in the first status alone: the call will raise for a bad operand, and must write no result
 
     // Whether our own code takes the library's place. NaN needs none, since the results are filled with it.

@@ -12,6 +12,7 @@
 #include "lu/determinant.cuh"
 #include "lu/exact.cuh"
 #include "lu/pivots.cuh"
+#include "lu/refinement.cuh"
 #include "lu/suspects.cuh"
 #include "triangular/careful.cuh"
 
@@ -52,24 +53,37 @@ struct Measure : LuStep {
 // Leaves valid swaps in the workspace, whatever the user or the library gave, and looks for extreme pivots.
 // `info` becomes BAD_PIVOTS, or a zero pivot that the library found while it could still be trusted.
 struct Inspect : LuStep {
-    template <class T, int AXES> __device__ void run(Team<WARP> team, const Staged<T, AXES>& staged, int) const {
+    template <int LANES, class T, int AXES> __device__ void run(Team<LANES> team, const Staged<T, AXES>& staged) const {
+        using R = Real<T>;
         const Strided<T> a = staged.factors();
         Status& status = staged.status();
         int* const swaps = swaps_of(staged);
         const auto given = [&](int i) { return staged.member.integer(pivots, i); };
         const bool bad = factored && team.first(steps(), [&](int i) { return !valid_pivot(i, given(i)); });
-        for (unsigned i = team.lane(); i < steps(); i += WARP) {
-            const int row = factored ? given(i) : pivot ? swaps[i] : 0;
-            swaps[i] = !bad && valid_pivot(i, row) ? row : i + 1;
+        Span<R> span{not_a_number<R>(), 0};
+        bool unusual = false;
+#pragma unroll 4
+        for (unsigned i = team.rank(); i < steps(); i += team.size()) {
+            const int found = factored || !pivot ? 0 : swaps[i], row = factored ? given(i) : found;
+            const int valid = !bad && valid_pivot(i, row) ? row : i + 1;
+            if (valid != found) swaps[i] = valid;
+            const T diagonal = a(i, i);
+            span = {fmin(span.least, pivot_size(diagonal)), fmax(span.largest, pivot_size(diagonal))};
+            unusual |= zero_fails() && !is_moderate(diagonal);
         }
+        const R largest = team.reduce(span.largest, [](R s, R t) { return fmax(s, t); });
+        unusual |= settles_suspects() && span.least < least_safe_pivot(largest);
+        const bool suspect = team.first(team.size(), [=](int) { return unusual; });
+
         // A library may skip the swap that brings a subnormal pivot, and leave a zero in its place.
         const auto is_zero_pivot = [&](int i) { return is_zero(a(i, i)) && (factored || swaps[i] == i + 1); };
         const auto is_extreme = [&](int i) { return !is_moderate(a(i, i)) && !is_zero_pivot(i); };
-        const int extreme = zero_fails() ? team.first(steps(), is_extreme) : 0;
-        const int zero = factored || status.has_infinity ? 0 : team.first(extreme ? extreme : steps(), is_zero_pivot);
-        if (team.lane() == 0) {
+        const int extreme = team.first(suspect ? steps() : 0, is_extreme);
+        const bool trusted = suspect && !factored && !status.has_infinity;
+        const int zero = team.first(!trusted ? 0 : extreme ? extreme : steps(), is_zero_pivot);
+        if (team.rank() == 0) {
             status.info = bad ? BAD_PIVOTS : zero;
-            status.extreme_pivot = extreme;
+            status.extreme_pivot = extreme, status.suspect = suspect;
             if (bad && staged.member.outcome) staged.statuses->call_refused = true;
         }
     }
@@ -86,21 +100,32 @@ struct FindPositions : LuStep {
     }
 };
 
-// A warp takes 8 pivots, and reads 8 x 4 elements at a time, which suits both rows and columns.
+// LANES threads take a pivot. Its column alone clears nearly every one, so L is seldom read.
+template <int LANES>
 struct Screen : LuStep {
     template <class T, int AXES> __device__ void run(Team<WARP> warp, const Staged<T, AXES>& staged, int part) const {
-        constexpr int LANES = 4;
+        using R = Real<T>;
         const Team<LANES> team{};
-        const int k = min(part * (WARP / LANES) + warp.lane() / LANES, n - 1);
+        const int index = part * (WARP / LANES) + warp.lane() / LANES, k = min(index, n - 1);
         const Strided<T> a = staged.factors();
-        const auto terms = team.reduce(terms_of(a, k, team.lane(), LANES), [](auto s, auto t) { return s + t; });
-        if (terms.suspect(pivot_size(a(k, k)), least_safe_pivot(warp, a, n), n)) staged.status().suspect = true;
+        const auto sum = [](auto s, auto t) { return s + t; };
+        const R pivot = pivot_size(a(k, k));
+        R column = 0;
+#pragma unroll 8
+        for (int j = team.lane(); j < k; j += LANES) column += pivot_size(a(j, k));
+        column = team.reduce(column, sum);
+        if (!warp.any(Terms<R>{column, column}.suspect(pivot, 0, n))) return;
+        const bool small = team.reduce(terms_of(a, k, team.lane(), LANES), sum).suspect(pivot, 0, n);
+        Status& status = staged.status();
+        if (small && index < n && team.lane() == 0 && atomicExch(&status.small_pivot, k + 1)) status.suspect = true;
     }
 };
 
 // The scratch holds the careful path's room, then its residues.
 struct Redo : LuStep {
-    __device__ bool takes(const Status& status) const { return status.redone() || (status.suspect && !status.has_nan); }
+    __device__ bool takes(const Status& status) const {
+        return status.redone() || ((status.suspect || status.small_pivot) && !status.has_nan);
+    }
 
     template <class T, int AXES>
     __device__ void run(Team<MAX_THREADS> team, const Staged<T, AXES>& staged, char* scratch) const {
@@ -113,6 +138,10 @@ struct Redo : LuStep {
             const Factorisation<T, Index> own{
                 staged.original(), a, residues, &at<T>(scratch), swaps, 1, scaling_of(staged), wanted()
             };
+            if constexpr (sizeof(Real<T>) == 4) {
+                const bool alone = n > LONG_SUMS && !status.suspect && !status.redone();
+                if (alone && survives_refinement(team, own, n, status.small_pivot - 1)) return;
+            }
             if (status.redone()) {
                 own.refactor(team, m, n, pivot, false);
                 if (status.info) own.zero_pivot(team, m, n, status.info - 1);
@@ -140,7 +169,7 @@ struct Redo : LuStep {
 
 // Writes the small results, once the factors are final.
 struct Conclude : LuStep {
-    template <class T, int AXES> __device__ void run(Team<WARP> team, const Staged<T, AXES>& staged, int) const {
+    template <int LANES, class T, int AXES> __device__ void run(Team<LANES> team, const Staged<T, AXES>& staged) const {
         using R = Real<T>;
         const Member<AXES>& member = staged.member;
         const Strided<T> a = staged.factors();
@@ -148,19 +177,20 @@ struct Conclude : LuStep {
         const int* const swaps = swaps_of(staged);
         // A library saw something else in place of a NaN, so a zero pivot of its factors says nothing.
         const bool masked = status.has_nan && !factored, bad = status.info == BAD_PIVOTS;
-        const int zero = team.first(zero_fails() && !masked ? steps() : 0, [&](int i) { return is_zero(a(i, i)); });
+        const bool may_fail = zero_fails() && !masked && (status.suspect || status.small_pivot || status.has_infinity);
+        const int zero = team.first(may_fail ? steps() : 0, [&](int i) { return is_zero(a(i, i)); });
         const int failure = bad ? BAD_PIVOTS : zero;
-        if (team.lane() == 0) status.info = failure;
-        member.report(failure, team.lane(), WARP);
+        if (team.rank() == 0) status.info = failure;
+        member.report(failure, team.rank(), team.size());
         if (staged.statuses->call_refused) return;
 
         if (lu != ABSENT) {
-            for (unsigned i = team.lane(); i < steps(); i += WARP) member.integer(pivots, i) = swaps[i];
+            for (unsigned i = team.rank(); i < steps(); i += team.size()) member.integer(pivots, i) = swaps[i];
         } else if (det != ABSENT) {
             Scaled<T> whole = product<T>(team, n, [&](int i) { return swaps[i] == i + 1 ? a(i, i) : -a(i, i); });
             whole.exponent += scales_of(staged).exponent;
-            if (team.lane() == 0) write_determinant(member, *this, whole, bad || masked);
-        } else if (rcond != ABSENT && team.lane() == 0) {
+            if (team.rank() == 0) write_determinant(member, *this, whole, bad || masked);
+        } else if (rcond != ABSENT && team.rank() == 0) {
             const Scales& scales = scales_of(staged);
             const R norm = masked ? not_a_number<R>() : R(scales.norm);
             const bool fails = failure || status.has_infinity;

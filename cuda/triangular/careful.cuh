@@ -16,12 +16,12 @@ template <class T> __device__ bool is_moderate(T x) {
 
 // Reports a zero on a given diagonal, and looks for extreme elements on it.
 struct InspectDiagonal : Call {
-    template <class T, int AXES> __device__ void run(Team<WARP> team, const Staged<T, AXES>& staged, int) const {
+    template <int LANES, class T, int AXES> __device__ void run(Team<LANES> team, const Staged<T, AXES>& staged) const {
         const Strided<T> a = staged.original();
         const int zero = team.first(unit ? 0 : n, [&](int i) { return is_zero(a(i, i)); });
         const bool extreme = team.first(unit || zero ? 0 : n, [&](int i) { return !is_moderate(a(i, i)); });
-        if (team.lane() == 0) staged.status().info = zero, staged.status().extreme_pivot = extreme;
-        staged.member.report(zero, team.lane(), WARP);
+        if (team.rank() == 0) staged.status().info = zero, staged.status().extreme_pivot = extreme;
+        staged.member.report(zero, team.rank(), team.size());
     }
 };
 

@@ -4,18 +4,14 @@ The wrappers use the current stream, and a handle belongs to the calling thread 
 """
 
 import itertools
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
 from cupy_backends.cuda.libs import cublas, cusolver
 
-from gpulinalg._core.operation import Array
-from gpulinalg._gpu.compile import instance, load
-from gpulinalg._gpu.launch import Axes, blocks, capacity, loop, record
-from gpulinalg._gpu.tiling import MAX_THREADS
+from gpulinalg._gpu.launch import Axes
 
 INT_MAX = 2**31 - 1
 MAX_COLUMNS = 8 * 65535  # trsmBatched fails beyond them before CUDA 12.1
@@ -29,23 +25,27 @@ class Matrices(NamedTuple):
     """Column-major matrices on the device."""
 
     address: int
+    pointers: int  # the address of an array of their addresses, for `Batched`
     leading: int  # elements from one column to the next
     axes: Axes  # the loop over the matrices
+    batch: int
+    spacing: int  # elements from one matrix to the next, for `Strided`
 
 
 class _Routines:
     """An `operation` is LAPACK's "N", "T" or "C"."""
 
-    def __init__(self, dtype: np.dtype[Any], device: int) -> None:
-        self.dtype, self.device = dtype, device
-        self.zero, self.one = np.zeros(1, dtype), np.ones(1, dtype)
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self.dtype, self._scalars = dtype, np.array([0, 1, -1], dtype)
+        self.zero, self.one, self.minus_one = (self._scalars[at:].ctypes.data for at in range(3))  # their addresses
 
     def routine(self, library: Any, name: str) -> Any:
         return getattr(library, _PREFIXES[self.dtype.char] + name)
 
-    def column_chunks(self, b: Matrices, columns: int) -> Iterator[tuple[Matrices, int]]:
-        for first, count in _chunks(columns, min(MAX_COLUMNS, INT_MAX // b.leading)):
-            yield b._replace(address=b.address + first * b.leading * self.dtype.itemsize), count
+
+def column_chunks(leading: int, columns: int) -> Iterator[tuple[int, int]]:
+    """The first column and the count of each run of right-hand sides that one call can solve for."""
+    return _chunks(columns, min(MAX_COLUMNS, INT_MAX // leading))
 
 
 class Looped(_Routines):
@@ -62,17 +62,15 @@ class Looped(_Routines):
     def getrs(self, operation: str, a: Matrices, swaps: int, b: Matrices, n: int, columns: int) -> None:
         handle, getrs = cupy.cuda.device.get_cusolver_handle(), self.routine(cusolver, "getrs")
         op, info = _OPERATIONS[operation], cupy.cuda.alloc(_INT_BYTES)
-        for chunk, count in self.column_chunks(b, columns):
-            for index, (matrix, rhs) in enumerate(zip(_addresses(a), _addresses(chunk), strict=True)):
-                own_swaps = swaps + index * n * _INT_BYTES
-                getrs(handle, op, n, count, matrix, a.leading, own_swaps, rhs, b.leading, info.ptr)
+        for index, (matrix, rhs) in enumerate(zip(_addresses(a), _addresses(b), strict=True)):
+            own_swaps = swaps + index * n * _INT_BYTES
+            getrs(handle, op, n, columns, matrix, a.leading, own_swaps, rhs, b.leading, info.ptr)
 
     def trsm(self, operation: str, upper: bool, unit: bool, a: Matrices, b: Matrices, n: int, columns: int) -> None:
         handle, trsm = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "trsm")
-        modes, one = _trsm_modes(operation, upper, unit), self.one.ctypes.data
-        for chunk, count in self.column_chunks(b, columns):
-            for matrix, rhs in zip(_addresses(a), _addresses(chunk), strict=True):
-                trsm(handle, *modes, n, count, one, matrix, a.leading, rhs, b.leading)
+        modes = _trsm_modes(operation, upper, unit)
+        for matrix, rhs in zip(_addresses(a), _addresses(b), strict=True):
+            trsm(handle, *modes, n, columns, self.one, matrix, a.leading, rhs, b.leading)
 
     def potrf(self, a: Matrices, n: int, infos: int) -> None:
         """Of the lower triangle, as is `potrs`. The other may be destroyed."""
@@ -85,24 +83,19 @@ class Looped(_Routines):
     def potrs(self, a: Matrices, b: Matrices, n: int, columns: int) -> None:
         handle, potrs = cupy.cuda.device.get_cusolver_handle(), self.routine(cusolver, "potrs")
         info = cupy.cuda.alloc(_INT_BYTES)
-        for chunk, count in self.column_chunks(b, columns):
-            for matrix, rhs in zip(_addresses(a), _addresses(chunk), strict=True):
-                potrs(handle, _LOWER, n, count, matrix, a.leading, rhs, b.leading, info.ptr)
+        for matrix, rhs in zip(_addresses(a), _addresses(b), strict=True):
+            potrs(handle, _LOWER, n, columns, matrix, a.leading, rhs, b.leading, info.ptr)
 
     def gram(self, a: Matrices, product: Matrices, n: int) -> None:
         """The conjugate transpose of a square matrix, times the matrix."""
         handle, gemm = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "gemm")
-        one, zero = self.one.ctypes.data, self.zero.ctypes.data
+        one, zero = self.one, self.zero
         for matrix, target in zip(_addresses(a), _addresses(product), strict=True):
             gemm(handle, *_GRAM, n, n, n, one, matrix, a.leading, matrix, a.leading, zero, target, product.leading)
 
 
 class Batched(_Routines):
     """The same steps as `Looped`, with one call for all matrices."""
-
-    def __init__(self, dtype: np.dtype[Any], device: int) -> None:
-        super().__init__(dtype, device)
-        self._pointing: dict[tuple[tuple[int, ...], ...], Callable[[int], Array]] = {}
 
     def getrf(self, a: Matrices, m: int, n: int, swaps: int) -> None:
         handle, getrf = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "getrfBatched")
@@ -114,16 +107,14 @@ class Batched(_Routines):
         handle, getrs = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "getrsBatched")
         op, host_info = _OPERATIONS[operation], np.zeros(1, np.int32)
         info = host_info.ctypes.data
-        for chunk, count in self.column_chunks(b, columns):
-            for batch, (matrices, rhs), own_swaps in self._batches(n, swaps, a, chunk):
-                getrs(handle, op, n, count, matrices, a.leading, own_swaps, rhs, b.leading, info, batch)
+        for batch, (matrices, rhs), own_swaps in self._batches(n, swaps, a, b):
+            getrs(handle, op, n, columns, matrices, a.leading, own_swaps, rhs, b.leading, info, batch)
 
     def trsm(self, operation: str, upper: bool, unit: bool, a: Matrices, b: Matrices, n: int, columns: int) -> None:
         handle, trsm = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "trsmBatched")
-        modes, one = _trsm_modes(operation, upper, unit), self.one.ctypes.data
-        for chunk, count in self.column_chunks(b, columns):
-            for batch, (matrices, rhs), _ in self._batches(n, 0, a, chunk):
-                trsm(handle, *modes, n, count, one, matrices, a.leading, rhs, b.leading, batch)
+        modes = _trsm_modes(operation, upper, unit)
+        for batch, (matrices, rhs), _ in self._batches(n, 0, a, b):
+            trsm(handle, *modes, n, columns, self.one, matrices, a.leading, rhs, b.leading, batch)
 
     def potrf(self, a: Matrices, n: int, infos: int) -> None:
         handle, potrf = cupy.cuda.device.get_cusolver_handle(), self.routine(cusolver, "potrfBatched")
@@ -137,37 +128,37 @@ class Batched(_Routines):
 
     def gram(self, a: Matrices, product: Matrices, n: int) -> None:
         handle, gemm = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "gemmBatched")
-        one, zero = self.one.ctypes.data, self.zero.ctypes.data
+        one, zero = self.one, self.zero
         for batch, (matrices, targets), _ in self._batches(n, 0, a, product):
             operand = matrices, a.leading
             gemm(handle, *_GRAM, n, n, n, one, *operand, *operand, zero, targets, product.leading, batch)
 
     def _batches(self, n: int, integers: int, *operands: Matrices) -> Iterator[tuple[int, list[int], int]]:
         """The size, pointer arrays and `integers`, n to a member, of each run of members that an int can index."""
-        arrays = [self._pointers(operand) for operand in operands]
-        for first, batch in _chunks(len(arrays[0]), INT_MAX // n):
-            pointers = [array.data.ptr + first * _POINTER_BYTES for array in arrays]
+        for first, batch in _chunks(operands[0].batch, INT_MAX // n):
+            pointers = [operand.pointers + first * _POINTER_BYTES for operand in operands]
             yield batch, pointers, integers and integers + first * n * _INT_BYTES
 
-    def _pointers(self, matrices: Matrices) -> Array:
-        key = tuple((extent, *strides) for extent, strides in matrices.axes)
-        if key not in self._pointing:
-            self._pointing[key] = _pointing(self.device, matrices.axes)
-        return self._pointing[key](matrices.address)
 
+class Strided(_Routines):
+    """The products between the blocked kernels."""
 
-def _pointing(device: int, axes: Axes) -> Callable[[int], Array]:
-    """What makes an array of the matrices' addresses on the device, from that of the first."""
-    room, count = capacity(axes), math.prod(extent for extent, _ in axes)
-    kernel = load(device, "drivers/staging.cu", instance("point_to_members", room))
-    members = record(members=loop(axes, room))
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        super().__init__(dtype)
+        self._gemm = self.routine(cublas, "gemmStridedBatched")
 
-    def point(address: int) -> Array:
-        pointers = cupy.empty(count, np.uintp)
-        kernel((blocks(count, MAX_THREADS),), (MAX_THREADS,), (members, address, pointers))
-        return pointers
-
-    return point
+    def subtract_product(self, operations: str, c: Matrices, a: Matrices, b: Matrices, m: int, n: int, k: int) -> None:
+        """C is m x n, and `operations` has a letter for A and one for B."""
+        handle, op_a, op_b = (
+            cupy.cuda.device.get_cublas_handle(),
+            _OPERATIONS[operations[0]],
+            _OPERATIONS[operations[1]],
+        )
+        self._gemm(
+            *(handle, op_a, op_b, m, n, k, self.minus_one),
+            *(a.address, a.leading, a.spacing, b.address, b.leading, b.spacing),
+            *(self.one, c.address, c.leading, c.spacing, c.batch),
+        )
 
 
 def _chunks(total: int, most: int) -> Iterator[tuple[int, int]]:

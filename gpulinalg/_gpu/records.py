@@ -19,6 +19,7 @@ _ONE_LAUNCH = f"one launch does all the work up to {WARP} rows and columns"
 _LIBRARY_REASONS = {
     "looped": "the matrices are too few to fill the GPU side by side, or have no batched routine",
     "batched": "the matrices are enough to fill the GPU side by side",
+    "fused": "the blocked kernels put most of the work into batched products",
 }
 
 

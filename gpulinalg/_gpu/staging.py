@@ -1,100 +1,66 @@
-"""The driver of "looped" and "batched": it stages column-major matrices for cuBLAS and cuSOLVER.
+"""The driver of calls that take several launches: it stages matrices for cuBLAS, cuSOLVER and the blocked kernels.
 
-A family's steps are a function that calls a `Staging`'s methods once for each plan. Each method prepares a launch or a
-library call, and every run repeats them in that order. An array that is column-major is used where it lies, unless
-that would overwrite an operand: members that the libraries get wrong are redone from the operands.
+A family's steps are a function that calls a `Staging`'s methods once for each plan. An array that is laid out as the
+routines need is used where it lies, unless that would overwrite an operand: members that the libraries get wrong are
+redone from the operands.
 """
 
 import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
-
-import cupy
-import numpy as np
+from typing import Any
 
 from gpulinalg._core.operation import Array
 from gpulinalg._core.task import Axis, Task, count
-from gpulinalg._gpu import probe
 from gpulinalg._gpu.body import ABSENT, Band, Body, operand_count, rhs_places
-from gpulinalg._gpu.call import ARRAYS, Launcher, axes_needed, body_words, columns_of, geometry
-from gpulinalg._gpu.compile import instance, load
-from gpulinalg._gpu.launch import Axes, blocks, device_index, loop, record, refuse_capture
-from gpulinalg._gpu.libraries import INT_MAX, Batched, Looped, Matrices
-from gpulinalg._gpu.tiling import MAX_THREADS, WARP, round_up
+from gpulinalg._gpu.call import Launcher, body_words, columns_of, geometry
+from gpulinalg._gpu.launch import blocks, loop, record, refuse_capture
+from gpulinalg._gpu.libraries import INT_MAX
+from gpulinalg._gpu.schedule import ALIGNMENT, OUTCOME, Run, Schedule
+from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, round_up
+from gpulinalg._gpu.views import NONE, Buffer, View, dense_steps
 
-_STATUS_BYTES = 12  # of a Status in status.cuh
+_STATUS_BYTES = 16  # of a Status in status.cuh
 _ROWS_PER_THREAD = 8  # as in staging.cu
+_FEW_LANES, _FEW_ROWS = 8, 64  # a team of so many lanes inspects a member of up to so many rows, and a block any other
 _MAX_BLOCK_Z = 64
-_SCRATCH_BYTES, _ALIGNMENT = 64 << 20, 16  # for all blocks of a redo together, unless one needs more
-
-
-class Buffer(NamedTuple):
-    """An array of a run: the call's arrays come first, then the outcome and the temporaries."""
-
-    place: int
-
-
-NONE, _OUTCOME = Buffer(ABSENT), Buffer(ARRAYS)
-
-
-class View(NamedTuple):
-    """A matrix for each member. Strides count bytes."""
-
-    buffer: Buffer
-    members: Sequence[int]  # a stride for each axis of the task's members
-    rows: int
-    row: int
-    extents: Sequence[int]  # of the loop over the columns
-    columns: Sequence[int]
-
-    @property
-    def transposed(self) -> "View":
-        return View(self.buffer, self.members, self.extents[0], self.columns[0], [self.rows], [self.row])
+_SCRATCH_BYTES = 64 << 20  # for all blocks of a redo together, unless one needs more
+_LINE_BYTES = 128
 
 
 def launcher(task: Task, body: Body, strategy: str, steps: Callable[["Staging"], None]) -> Launcher:
     @functools.cache
-    def staged(in_place: bool) -> Staging:
+    def staged(in_place: bool) -> Run:
         staging = Staging(task, body, strategy, in_place)
         steps(staging)
-        return staging
+        return staging.finish()
 
     staged(False)
     result = operand_count(task)
+    action = f'run as "{strategy}", with temporaries and cuBLAS or cuSOLVER'
+    advice = "Capture only matrices that fit in shared memory" if strategy == "fused" else 'Use strategy="fused"'
 
     def launch(outcome: Array, *arrays: Array) -> None:
-        refuse_capture(f'run as "{strategy}", with temporaries and cuBLAS or cuSOLVER', 'Use strategy="fused"')
-        staged(any(operand.data.ptr == arrays[result].data.ptr for operand in arrays[:result])).run(outcome, arrays)
+        refuse_capture(action, advice)
+        addresses = [array.data.ptr for array in arrays]
+        staged(addresses[result] in addresses[:result])(0 if outcome is None else outcome.data.ptr, addresses)
 
     return launch
 
 
-class Staging:
-    """It holds nothing of a run, so threads can share it."""
+class Staging(Schedule):
+    """Working matrices are column-major for the libraries, and row-major for the blocked kernels, which swap rows."""
 
     def __init__(self, task: Task, body: Body, strategy: str, in_place: bool) -> None:
-        self.task, self.body, self._room = task, body, axes_needed(task)
+        super().__init__(task, strategy)
+        self.body, self.is_blocked = body, strategy == "fused"
         self.spares_result = in_place  # whether a library must not work in the result
-        self._library = (Looped if strategy == "looped" else Batched)(task.dtype, device_index(task.device))
-        self._temporaries: list[Callable[[], Array]] = []
-        self._steps: list[Callable[[list[Array]], None]] = []
-        # The workspace holds a member once, however often its operands are broadcast.
-        self._numbers, self.count = self._numbering([any(axis.strides[: operand_count(task)]) for axis in task.members])
         self._statuses = self.temporary(_STATUS_BYTES, zeroed=True)
         self.matrix = self.view(0, task.m, task.n)
         # What a step finds in its `Staged`. See staged.cuh.
         self.factors, self.solved = self.matrix, self.view(ABSENT, 0, 0)
         self.positions = self.iwork = self.work = NONE
-
-    def run(self, outcome: Array, arrays: Sequence[Array]) -> None:
-        buffers = [*arrays, *[None] * (ARRAYS - len(arrays)), outcome, *(make() for make in self._temporaries), None]
-        for step in self._steps:
-            step(buffers)
-
-    def temporary(self, member_bytes: int, *, zeroed: bool = False) -> Buffer:
-        return self._allocate(self.count * member_bytes, zeroed)
 
     def view(self, array: int, rows: int, cols: int) -> View:
         """Of one of the call's arrays. One that is `ABSENT` reads as the identity."""
@@ -105,28 +71,27 @@ class Staging:
 
     def is_column_major(self, view: View) -> bool:
         size = self.task.dtype.itemsize
-        apart = list(view.extents) == [1] or (
-            len(view.extents) == 1 and view.rows <= view.columns[0] // size <= INT_MAX
-        )
+        apart = view.cols == 1 or (len(view.extents) == 1 and view.rows <= view.col // size <= INT_MAX)
         return (view.rows == 1 or view.row == size) and apart
 
     def blank(self) -> View:
-        """Room for a column-major matrix of the task's size for each member."""
+        """Room for a matrix of the task's size for each member."""
         return self._working(None, self._numbers, [self.task.n])
 
     def copy_matrix(self, result: View | None = None, *, real_diagonal: bool = False) -> View:
         """A copy that a library may overwrite, without NaN or infinity. It lies in `result` if it can."""
-        copy = self._working(result, self.matrix.members, [self.task.n])
+        copy = self._working(result, self._numbers if self.is_blocked else self.matrix.members, [self.task.n])
         self.transfer(self.matrix, copy, self.body.read, real_diagonal=real_diagonal, finds_nonfinite=True)
         return copy
 
     def given_matrix(self, *, or_transposed: bool = False) -> View:
         """Factors for a library to read. It may skip the products with a zero of B, so NaN must be found first."""
-        nowhere = self.matrix._replace(buffer=NONE, members=self._numbers)
-        self.transfer(self.matrix, nowhere, self.body.read, finds_nonfinite=True)
-        if self.is_column_major(self.matrix) or (or_transposed and self.is_column_major(self.matrix.transposed)):
-            return self.matrix
-        return self.copy_matrix()
+        a = self.matrix
+        usable = self.is_column_major(a) or (or_transposed and self.is_column_major(a.transposed))
+        usable &= not self.is_blocked or self.spacing(a) >= 0
+        if usable or self._numbering(a.members)[1] < self.count:  # a copy marks one member for each matrix
+            self.transfer(a, a._replace(buffer=NONE, members=self._numbers), self.body.read, finds_nonfinite=True)
+        return a if usable else self.copy_matrix()
 
     def load_rhs(self, *, permutes: bool = False) -> View:
         """The working copy of B, or of the identity. Where `permutes`, the rows move to their positions.
@@ -135,7 +100,8 @@ class Staging:
         transposing, so conj(A) X = B is solved as A conj(X) = conj(B).
         """
         (b, x), flags = self._rhs(), self.task.flags
-        self.solved = self._working(None if permutes or x.buffer == NONE else x, self._numbers, x.extents)
+        stays = x.buffer != NONE and not (permutes and flags.transpose)
+        self.solved = self._working(x if stays else None, self._numbers, x.extents)
         self.transfer(b, self.solved, conjugate=flags.conjugate, to_positions=permutes and not flags.transpose)
         return self.solved
 
@@ -160,17 +126,21 @@ class Staging:
     ) -> None:
         """Write each target matrix once. The options are those of ``Transfer`` in staging.cu."""
         members = self._members(source.members, target.members, self._numbers, only=target.members)
-        batch, rows, cols = math.prod(extent for extent, _ in members), target.rows, math.prod(target.extents)
+        batch, rows, cols = math.prod(extent for extent, _ in members), target.rows, target.cols
         if not rows * cols:
             return
-        # Unless both arrays run down their columns, a warp takes 8 x 4 elements, which suits either direction.
-        downward = cols == 1 or max(abs(source.row), abs(target.row)) <= self.task.dtype.itemsize
-        x = _power_of_two(rows, WARP if downward else 8)
-        y = _power_of_two(cols, MAX_THREADS // x)
-        z = _power_of_two(batch, min(MAX_THREADS // (x * y), _MAX_BLOCK_Z))
+        x, y = _tile(source, target)
         row_blocks, column_blocks = blocks(rows, x * _ROWS_PER_THREAD), blocks(cols, y)
+        if source.buffer == target.buffer and not conjugate:  # only failed members have anything to write
+            x, y = _power_of_two(blocks(rows, _ROWS_PER_THREAD), x), _power_of_two(blocks(cols, WARP), y)
+            row_blocks = column_blocks = 1
+        z = _power_of_two(batch, min(MAX_THREADS // (x * y), _MAX_BLOCK_Z))
         columns = list(zip(target.extents, zip(source.columns, target.columns, strict=True), strict=True))
-        copy = record(
+        self.launch(
+            self.kernel("drivers/staging.cu", "transfer", self.task.dtype, self._room),
+            row_blocks * column_blocks * blocks(batch, z),
+            (x, y, z),
+            [source.buffer, target.buffer, self.positions, self._statuses],
             members=loop(members, self._room),
             columns=loop(columns, self._room),
             rows=(rows, source.row, target.row),
@@ -179,63 +149,40 @@ class Staging:
             options=(conjugate, real_diagonal, from_positions, to_positions, finds_nonfinite),
             filling=(is_result or fills_failed, fills_failed),
         )
-        kernel, grid = self._load("drivers/staging.cu", "transfer"), row_blocks * column_blocks * blocks(batch, z)
-        self._launch(kernel, grid, (x, y, z), [copy], [source.buffer, target.buffer, self.positions, self._statuses])
 
-    def call(self, routine: str, *arguments: View | Buffer | int | str) -> None:
-        """A method of `Looped` or `Batched`. It gets a `View` as `Matrices`, and a `Buffer` as its address."""
-
-        def late(argument: View | Buffer | int | str) -> Callable[[list[Array]], Any]:
-            if isinstance(argument, Buffer):
-                return lambda buffers: 0 if argument == NONE else buffers[argument.place].data.ptr
-            if not isinstance(argument, View):
-                return lambda _: argument
-            single = list(argument.extents) == [1]
-            leading = argument.rows if single else argument.columns[-1] // self.task.dtype.itemsize
-            axes, address = self._members(argument.members, only=self._numbers), late(argument.buffer)
-            return lambda buffers: Matrices(address(buffers), leading, axes)
-
-        values = list(map(late, arguments))
-        self._steps.append(lambda buffers: getattr(self._library, routine)(*(value(buffers) for value in values)))
-
-    def each_member(self, step: str, parts: int = 1, *, repeated: bool = False) -> None:
-        """Run a C++ type of the family's staged.cu with `parts` warps for each member.
+    def each_member(self, step: str, *, repeated: bool = False) -> None:
+        """Run a C++ type of the family's staged.cu with a team for each member.
 
         One that writes results must be `repeated` for the members that share a place in the workspace.
         """
+        lanes = _FEW_LANES if min(self.task.m, self.task.n) <= _FEW_ROWS else MAX_THREADS
+        threads = lanes * (self.task.batch if repeated else self.count)
+        self._step(["each_member", step, lanes], blocks(threads, MAX_THREADS), repeated)
+
+    def each_part(self, step: str, parts: int, *, repeated: bool = False) -> None:
+        """Likewise, with `parts` warps for each member."""
         if warps := parts * (self.task.batch if repeated else self.count):
-            self._step("each_member", step, blocks(warps * WARP, MAX_THREADS), repeated, [parts, 0], [])
+            self._step(["each_part", step], blocks(warps * WARP, MAX_THREADS), repeated, parts)
 
     def redo(self, step: str, scratch_bytes: int = 0) -> None:
         """Run a C++ type of the family's staged.cu with a block, and this much scratch, for each member it takes."""
-        scratch_bytes = round_up(scratch_bytes, _ALIGNMENT)
-        most = min(self.count, probe.card(self.task.device).processors, _SCRATCH_BYTES // max(scratch_bytes, 1))
-        grid = max(most, 1)
-        self._step("redo", step, grid, False, [1, scratch_bytes], [self._allocate(grid * scratch_bytes, False)])
+        scratch_bytes = round_up(scratch_bytes, ALIGNMENT)
+        grid = max(min(self.count, self.card.processors, _SCRATCH_BYTES // max(scratch_bytes, 1)), 1)
+        self._step(["redo", step], grid, False, scratch_bytes, self._allocate(grid * scratch_bytes))
 
-    def _step(self, driver: str, step: str, grid: int, repeated: bool, sizes: list[int], more: list[Buffer]) -> None:
+    def _step(self, name: list[Any], grid: int, repeated: bool, share: int = 0, *more: Buffer) -> None:
         task, views = self.task, (self.factors, self.solved)
         members = self._members(
             *(view.members for view in views), self._numbers, only=None if repeated else self._numbers
         )
         axes = tuple(Axis(extent, axis.strides) for (extent, _), axis in zip(members, task.members, strict=True))
         task = dataclasses.replace(task, members=axes, batch=count(axes))
-        strides = [view.row for view in views] + [view.columns[-1] for view in views]
-        workspace = record(members=loop(members, self._room), strides=strides, sizes=sizes)
-        constants = [geometry(task, self.body, self._room), record(step=body_words(task, self.body)), workspace]
-        buffers = [*map(Buffer, range(ARRAYS)), _OUTCOME, *(view.buffer for view in views), self._statuses]
-        kernel = self._load(f"{self.body.name.lower()}/staged.cu", driver, step)
-        self._launch(kernel, grid, (MAX_THREADS,), constants, [*buffers, self.positions, self.iwork, self.work, *more])
-
-    def _launch(self, kernel: Any, grid: int, block: tuple[int, ...], constants: list[Any], used: list[Buffer]) -> None:
-        self._steps.append(lambda buffers: kernel((grid,), block, (*constants, *(buffers[at] for (at,) in used))))
-
-    def _load(self, file: str, template: str, *types: str) -> Any:
-        return load(device_index(self.task.device), file, instance(template, *types, self.task.dtype, self._room))
-
-    def _allocate(self, size: int, zeroed: bool) -> Buffer:
-        self._temporaries.append(functools.partial(cupy.zeros if zeroed else cupy.empty, size, np.uint8))
-        return Buffer(_OUTCOME.place + len(self._temporaries))
+        strides = [view.row for view in views] + [view.col for view in views]
+        workspace = record(members=loop(members, self._room), strides=strides, share=share)
+        records = [geometry(task, self.body, self._room), record(step=body_words(task, self.body)), workspace]
+        buffers = [*map(Buffer, range(OUTCOME + 1)), *(view.buffer for view in views), self._statuses]
+        kernel = self.kernel(f"{self.body.name.lower()}/staged.cu", *name, task.dtype, self._room)
+        self._launch(kernel, grid, (MAX_THREADS,), records, [*buffers, self.positions, self.iwork, self.work, *more], 0)
 
     def _rhs(self) -> list[View]:
         """B and X. Either may be in no buffer."""
@@ -246,30 +193,31 @@ class Staging:
         ]
 
     def _working(self, result: View | None, moves: Sequence[int], extents: Sequence[int]) -> View:
-        """The result if a library can work in it, or else dense matrices for the axes that move."""
-        if result and not self.spares_result and self.count == self.task.batch and self.is_column_major(result):
+        """The result if the routines can work in it, or else matrices of their own for the axes that move."""
+        if result and not self.spares_result and self.count == self.task.batch and self._suits(result):
             return result
-        (numbers, matrices), size = self._numbering(moves), self.task.dtype.itemsize
-        column = self.task.m * size
-        matrix = column * math.prod(extents)
-        members, columns = [number * matrix for number in numbers], [step * column for step in _steps(extents)]
-        return View(self._allocate(matrices * matrix, False), members, self.task.m, size, extents, columns)
+        (numbers, matrices), size, rows = self._numbering(moves), self.task.dtype.itemsize, self.task.m
+        row, col, matrix = size, rows * size, rows * size * math.prod(extents)
+        if self.is_blocked:  # rows are whole vectors, and long ones start on a cache line
+            row, col = size * math.prod(extents), size
+            row = round_up(row, _LINE_BYTES if row > _LINE_BYTES else VECTOR_BYTES)
+            matrix = rows * row
+        members, columns = [number * matrix for number in numbers], [step * col for step in dense_steps(extents)]
+        return View(self._allocate(matrices * matrix), members, rows, row, extents, columns)
 
-    def _numbering(self, moves: Sequence[int]) -> tuple[list[int], int]:
-        """Steps that count the members in C order along the axes that move, and that count."""
-        extents = [axis.extent if move else 1 for axis, move in zip(self.task.members, moves, strict=True)]
-        return [step if move else 0 for step, move in zip(_steps(extents), moves, strict=True)], math.prod(extents)
-
-    def _members(self, *strides: Sequence[int], only: Sequence[int] | None) -> Axes:
-        """The loop over the members, less the axes along which `only` does not move."""
-        return [
-            (1 if only is not None and not only[index] else axis.extent, [array[index] for array in strides])
-            for index, axis in enumerate(self.task.members)
-        ]
+    def _suits(self, view: View) -> bool:
+        if not self.is_blocked:
+            return self.is_column_major(view)
+        return len(view.extents) == 1 and self.is_column_major(view.transposed) and self.spacing(view) >= 0
 
 
-def _steps(extents: Sequence[int]) -> list[int]:
-    return [math.prod(extents[axis + 1 :]) for axis in range(len(extents))]
+def _tile(source: View, target: View) -> tuple[int, int]:
+    """A block's threads down and across. A warp runs along both arrays, or else takes 8 x 4 elements."""
+    across = [view.cols > 1 and abs(view.col) < abs(view.row) for view in (source, target) if view.buffer != NONE]
+    if all(across) and target.cols >= WARP:
+        return 1, 2 * WARP if target.cols > 2 * WARP else WARP
+    x = _power_of_two(target.rows, WARP if not any(across) else 4 if across[-1] else 8)
+    return x, _power_of_two(target.cols, MAX_THREADS // x)
 
 
 def _power_of_two(enough: int, most: int) -> int:

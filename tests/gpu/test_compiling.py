@@ -18,10 +18,21 @@ from gpulinalg._gpu.tiling import Shape  # noqa: E402
 _KERNEL = ("common/convert.cu", compiling.instance("convert", np.dtype("float32"), np.dtype("float64"), 4), "90")
 _FAMILIES = {"triangular": "solve_triangular", "lu": "solve", "cholesky": "solve_pos"}  # and a call of each
 _STEPS = {
-    "triangular": ["InspectDiagonal"],
-    "lu": ["Measure<&Scales::norm>", "Inspect", "FindPositions", "Screen", "Conclude"],
-    "cholesky": ["Inspect", "Mirror", "Report"],
+    "triangular": ["each_member<InspectDiagonal, 8"],
+    "lu": [
+        *(f"each_part<{step}" for step in ("Measure<&Scales::norm>", "FindPositions", "Screen<4>")),
+        *(f"each_member<{step}, 256" for step in ("Inspect", "Conclude")),
+    ],
+    "cholesky": ["each_member<Inspect, 8", "each_part<Mirror", "each_member<Report, 8"],
 }
+_BLOCKED = [
+    *(
+        ("lu/panel.cu", f"factor_panel<{shape}>")
+        for shape in ("float, 32, 2", "double, 32, 1", "Complex<double>, 2, 8")
+    ),
+    ("triangular/substitution.cu", "substitute_rows<double, 32>"),
+    ("triangular/substitution.cu", "substitute_columns<Complex<double>>"),
+]
 
 
 @pytest.fixture
@@ -63,9 +74,9 @@ def test_kernels_compile_for_the_oldest_card_that_nvrtc_knows():
     """That is sm_50 with NVRTC 12, and sm_75 with NVRTC 13."""
     fused = gpu_resources.kernels("complex128", [2, 32, 64], _FAMILIES.values())
     kernels = [kernel.launch[:2] for kernel in fused if "Known<>" in kernel.launch.kernel]
-    kernels += [("drivers/staging.cu", name) for name in ("transfer<double, 4>", "point_to_members<4>")]
+    kernels += [("drivers/staging.cu", name) for name in ("transfer<double, 4>", "prepare_workspace<4>")] + _BLOCKED
     for family, steps in _STEPS.items():
-        kernels += [(f"{family}/staged.cu", f"each_member<{step}, double, 4>") for step in steps]
+        kernels += [(f"{family}/staged.cu", f"{step}, double, 4>") for step in steps]
         kernels += [(f"{family}/staged.cu", "redo<Redo, float, 4>")]
     kernels += [("ranges/ranges.cu", f"fill_range<{scalar}, true>") for scalar in ("Half", "long", "Complex<double>")]
     kernels += [("products/contract.cu", "contract<long, long, true, 4>"), _KERNEL[:2]]
@@ -98,6 +109,12 @@ def test_a_card_newer_than_nvrtc_runs_ptx(compilations, monkeypatch, tmp_path):
 def test_the_kernel_that_redoes_the_libraries_work_does_not_spill(family, scalar, architecture):
     launch = Launch(f"{family}/staged.cu", f"redo<Redo, {scalar}, 4>", Shape(1, 256, 0), ())
     _assert_in_registers([gpu_resources.Kernel(launch.kernel, launch)], architecture)
+
+
+@pytest.mark.parametrize("architecture", gpu_resources.CARDS)
+def test_the_blocked_kernels_do_not_spill(architecture):
+    launches = [Launch(file, name, Shape(1, 256, 0), ()) for file, name in _BLOCKED]
+    _assert_in_registers([gpu_resources.Kernel(launch.kernel, launch) for launch in launches], architecture)
 
 
 def _assert_in_registers(kernels, architecture):

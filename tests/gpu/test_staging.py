@@ -96,7 +96,7 @@ def test_a_library_neither_factors_an_infinity_nor_solves_with_its_factors(backe
 def test_a_repeated_call_prepares_no_launch_again(monkeypatch):
     sample = Sample(general((3, 9, 9), "float64"), gaussian((3, 9, 12), "float64"))
     checked_result(BATCHED, gl.solve_ex, sample)
-    monkeypatch.delattr("gpulinalg._gpu.staging.record")
+    monkeypatch.delattr("gpulinalg._gpu.schedule.record")
     checked_result(BATCHED, gl.solve_ex, sample)
 
 

@@ -82,6 +82,17 @@ def test_one_matrix_for_many_right_hand_sides_is_factored_once(backend):
     assert (factor.sizes.get("batch", 1), len(solves)) == (1, 1 if backend is LOOPED else 2)
 
 
+@pytest.mark.parametrize("backend", [LOOPED, BATCHED], ids=str)
+def test_a_solve_by_a_library_takes_few_launches_and_allocations(backend):
+    A, B = map(cupy.asarray, system(5, 3))
+    out, sizes = gl.solve_ex(A, B, **backend.options), []
+    pool = cupy.cuda.MemoryPool()
+    with cupy.cuda.using_allocator(lambda size: sizes.append(size) or pool.malloc(size)), cudasim.trace() as trace:
+        gl.solve_ex(A, B, out=out, **backend.options)
+    assert len(trace.launches) == len(trace.events) - len(trace.calls) == 8
+    assert len(sizes) <= 4  # with the libraries' own workspace and infos
+
+
 def test_one_matrix_for_many_right_hand_sides_spreads_over_the_card():
     A, B = system(3000, 12)
     (launch,) = traced(FUSED, gl.solve_ex, A[0], B).launches
@@ -95,6 +106,7 @@ def test_one_matrix_for_many_right_hand_sides_spreads_over_the_card():
         ((33, 33), "looped", "cusolverDnDgetrf"),
         ((9, 33, 33), "batched", "cublasDgetrfBatched"),
         ((3, 230, 230), "looped", "cusolverDnDgetrf"),
+        ((4, 260, 260), "fused", "cublasDgemmStridedBatched"),
         ((9, 33, 20), "fused", None),
         ((2, 300, 20), "looped", "cusolverDnDgetrf"),
     ],

@@ -38,15 +38,15 @@ def _steps(staging: "Staging") -> None:
         staging.each_member("Inspect")
     solves, inverts = n * task.nrhs and task.is_given_rhs, n * task.nrhs and not task.is_given_rhs
     if solves:
-        staging.call("potrs", factor, staging.load_rhs(), n, task.nrhs)
+        staging.solve("potrs", factor, x=staging.load_rhs())
     elif inverts:  # as inv(L)^H inv(L), as in LAPACK. Half of a solution for the identity would be less accurate.
         staging.spares_result = True
-        staging.call("trsm", "N", False, False, factor, staging.load_rhs(), n, n)
+        staging.solve("trsm", "N", False, False, factor, x=staging.load_rhs())
     staging.redo("Redo")
     if inverts:
         inverse_factor, staging.solved = staging.solved, staging.blank()
         staging.call("gram", inverse_factor, staging.solved, n)
-        staging.each_member("Mirror", n)
+        staging.each_part("Mirror", n)
     if not factored:
         staging.each_member("Report", repeated=True)
     if task.routine.name == "potrf":

@@ -6,9 +6,10 @@ from functools import partial
 from gpulinalg._core.kernels import Kernel
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
+from gpulinalg._ops.lu import gpu_blocked
 from gpulinalg._ops.lu.gpu_body import body, is_factored, solved_columns
 from gpulinalg._ops.lu.gpu_steps import steps
-from gpulinalg._ops.triangular.gpu import BLOCK_COST, LIBRARY_COST, REGISTER_SIZES, looped_cost
+from gpulinalg._ops.triangular.gpu import BLOCK_COST, LIBRARY_COST, REGISTER_SIZES, blocked_cost, looped_cost
 
 
 def _batched_limit(task: Task) -> str | None:
@@ -21,6 +22,10 @@ def _trsm_limit(task: Task) -> str | None:
 
 def _block_cost(task: Task) -> float:
     return LIBRARY_COST - 1.5 if _batched_limit(task) and task.batch > 1 else BLOCK_COST
+
+
+def _blocked_cost(task: Task) -> float:
+    return blocked_cost(task, task.nrhs if is_factored(task) else 0)
 
 
 # The crossovers below are those that PyTorch fitted on H100, A100, L40 and RTX 5090 cards.
@@ -46,6 +51,14 @@ def _looped_cost(task: Task) -> float:
 _ANY_SHAPE = [
     records.per_lanes(body),
     records.per_block(body, "cuBLAS factors batches of square matrices only", _block_cost),
+    records.staged(
+        "fused_blocked",
+        "own panels and cuBLAS products",
+        body,
+        partial(steps, permutes=True),
+        _blocked_cost,
+        gpu_blocked.limit,
+    ),
     records.staged(
         "batched_trsm",
         "cuBLAS getrfBatched, own row swaps and trsmBatched",

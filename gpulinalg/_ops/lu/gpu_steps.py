@@ -1,16 +1,19 @@
-"""LU's steps around cuBLAS and cuSOLVER. Those with a capital letter are types in cuda/lu/staged.cu."""
+"""LU's steps in the staged driver. Those with a capital letter are types in cuda/lu/staged.cu."""
 
 from typing import TYPE_CHECKING
 
 from gpulinalg._gpu.body import ABSENT, Band, place
 from gpulinalg._gpu.tiling import WARP, round_up
+from gpulinalg._gpu.views import View
+from gpulinalg._ops.lu import gpu_blocked
 from gpulinalg._ops.lu.gpu_body import INT_BYTES, is_factored, room_row_bytes, settles_suspects
+from gpulinalg._ops.triangular.gpu import given_triangles, solve_triangle
 
 if TYPE_CHECKING:
-    from gpulinalg._gpu.staging import Staging, View
+    from gpulinalg._gpu.staging import Staging
 
 _SCALES_BYTES = 32  # of a Scales
-_SCREENED = 8  # the pivots that one warp of Screen takes
+_LONG_COLUMN = 128  # Screen gives a whole warp to one of more elements, if they are adjacent
 
 
 def steps(staging: "Staging", permutes: bool = False) -> None:
@@ -24,18 +27,21 @@ def steps(staging: "Staging", permutes: bool = False) -> None:
     result = staging.view(place(task, "LU"), m, n) if routine == "getrf" else None
     if not factored:
         _factor(staging, result)
-    factors = staging.given_matrix() if factored and solves else staging.factors
+    factors = staging.factors
+    if factored and solves:
+        factors = given_triangles(staging) if permutes else staging.given_matrix()
     staging.each_member("Inspect")
     if solves:
         _solve(staging, factors, permutes)
     if settles_suspects(task):
-        staging.each_member("Screen", round_up(n, _SCREENED) // _SCREENED)
+        lanes = WARP if n > _LONG_COLUMN and staging.is_column_major(factors) else 4
+        staging.each_part(f"Screen<{lanes}>", round_up(n * lanes, WARP) // WARP)
     if not factored and m * n:
         staging.redo("Redo", min(m, n) * room_row_bytes(task) + settles_suspects(task) * n * n * INT_BYTES)
     elif solves:
         staging.redo("Redo")
     if routine == "rcond":
-        staging.each_member("Measure<&Scales::inverse_norm>", n)
+        staging.each_part("Measure<&Scales::inverse_norm>", n)
     staging.each_member("Conclude", repeated=True)
     if result:
         staging.transfer(factors, result, is_result=True)
@@ -45,32 +51,33 @@ def steps(staging: "Staging", permutes: bool = False) -> None:
         staging.store_solution(permutes=permutes)
 
 
-def _factor(staging: "Staging", result: "View | None") -> None:
+def _factor(staging: "Staging", result: View | None) -> None:
     task = staging.task
-    staging.factors = staging.copy_matrix(result)
+    staging.factors = staging.copy_matrix(None if staging.is_blocked else result)  # whose rows may be unaligned
     if task.routine.name == "rcond":
-        staging.each_member("Measure<&Scales::peak>", task.n)
-        staging.each_member("Measure<&Scales::norm>", task.n)
-    if task.m * task.n:
+        staging.each_part("Measure<&Scales::peak>", task.n)
+        staging.each_part("Measure<&Scales::norm>", task.n)
+    if staging.is_blocked:
+        gpu_blocked.factor(staging, staging.factors)
+    elif task.m * task.n:
         staging.call("getrf", staging.factors, task.m, task.n, staging.iwork if task.flags.pivot else 0)
 
 
-def _solve(staging: "Staging", factors: "View", permutes: bool) -> None:
-    transpose, sizes = staging.task.flags.transpose, (staging.task.n, staging.body.nrhs)
-    operation = "T" if transpose else "N"
+def _solve(staging: "Staging", factors: View, permutes: bool) -> None:
+    transpose = staging.task.flags.transpose
     if not permutes:
-        staging.call("getrs", operation, factors, staging.iwork, staging.load_rhs(), *sizes)
+        staging.solve("getrs", "T" if transpose else "N", factors, staging.iwork, x=staging.load_rhs())
         return
     _find_positions(staging)
     x = staging.load_rhs(permutes=True)
-    for upper in (transpose, not transpose):
-        staging.call("trsm", operation, upper, not upper, factors, x, *sizes)
+    for upper in (False, True):
+        solve_triangle(staging, factors.transposed if transpose else factors, x, upper, unit=upper == transpose)
 
 
 def _find_positions(staging: "Staging", as_result: bool = False) -> None:
     if not as_result:
         staging.positions = staging.temporary(staging.task.m * INT_BYTES)
-    staging.each_member("FindPositions", round_up(staging.task.m, WARP) // WARP, repeated=as_result)
+    staging.each_part("FindPositions", round_up(staging.task.m, WARP) // WARP, repeated=as_result)
 
 
 def _unpack(staging: "Staging") -> None:

@@ -9,6 +9,8 @@ from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Band, Body
 from gpulinalg._gpu.tiling import VECTOR_BYTES, round_up
+from gpulinalg._gpu.views import View
+from gpulinalg._ops.triangular import gpu_blocked
 
 if TYPE_CHECKING:
     from gpulinalg._gpu.staging import Staging
@@ -25,6 +27,16 @@ def looped_cost(task: Task) -> float:
     return LIBRARY_COST + (-1 if wins else 1)
 
 
+def blocked_cost(task: Task, columns: int = 0) -> float:
+    """For a factorisation, or for so many columns with given factors. A named "fused" prefers one launch.
+
+    PyTorch's LU of the same design beats both libraries on an H100 from 4 matrices on, at every size that it lists.
+    A solve for few columns reads its triangles once, where the libraries need a pass more, to find NaN.
+    """
+    wins = task.batch >= 4 and max(task.m, task.n) > 96 and columns <= gpu_blocked.FEW_COLUMNS
+    return LIBRARY_COST - 1.25 if wins and task.strategy == "auto" else BLOCK_COST + 1
+
+
 def divisor_bytes(task: Task) -> int:
     """Of a ``Divisor``: an element and two reals, in whole vectors."""
     return round_up(task.dtype.itemsize + 2 * np.finfo(task.dtype).dtype.itemsize, VECTOR_BYTES)
@@ -36,14 +48,28 @@ def _body(task: Task) -> Body:
     return Body("Triangular", read, task.nrhs, divisor_bytes(task))
 
 
+def given_triangles(staging: "Staging") -> View:
+    """For `solve_triangle`. Own substitution reads any strides, and loses no NaN."""
+    if staging.is_blocked and staging.body.nrhs <= gpu_blocked.FEW_COLUMNS and staging.spacing(staging.matrix) >= 0:
+        return staging.matrix
+    return staging.given_matrix(or_transposed=True)
+
+
+def solve_triangle(staging: "Staging", a: View, x: View, upper: bool, unit: bool) -> None:
+    if staging.is_blocked:
+        gpu_blocked.solve(staging, a, x, upper, unit)
+    elif staging.is_column_major(a):
+        staging.solve("trsm", "N", upper, unit, a, x=x)
+    else:
+        staging.solve("trsm", "T", not upper, unit, a.transposed, x=x)
+
+
 def _steps(staging: "Staging") -> None:
     task, flags = staging.task, staging.task.flags
-    a = staging.given_matrix(or_transposed=True)
+    a = given_triangles(staging)
     staging.each_member("InspectDiagonal", repeated=True)
     if task.n * task.nrhs:
-        flipped, x = not staging.is_column_major(a), staging.load_rhs()
-        operation, stored = ("T", a.transposed) if flipped else ("N", a)
-        staging.call("trsm", operation, flags.upper != flipped, flags.unit, stored, x, task.n, task.nrhs)
+        solve_triangle(staging, a, staging.load_rhs(), flags.upper, flags.unit)
         staging.redo("Redo")
         staging.store_solution()
 
@@ -53,6 +79,13 @@ KERNELS: dict[str, list[Kernel]] = {
         records.per_thread(_body, REGISTER_SIZES),
         records.per_lanes(_body),
         records.per_block(_body, "it takes one launch", lambda _: BLOCK_COST),
+        records.staged(
+            "fused_blocked",
+            "own substitution and cuBLAS products",
+            _body,
+            _steps,
+            lambda task: blocked_cost(task, task.nrhs),
+        ),
         records.staged("batched", "cuBLAS trsmBatched", _body, _steps, lambda _: LIBRARY_COST),
         records.staged("looped", "cuBLAS trsm", _body, _steps, looped_cost),
     ]
