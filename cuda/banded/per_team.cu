@@ -10,8 +10,8 @@ struct Division {
 };
 
 template <class T, int LANES>
-__device__ void subtract_outer(Team<LANES> team, Strided<T> target, Strided<T> left, Strided<T> top, int rows, int cols) {
-    rank_one_update(team, target, left, top, rows, cols, [](T c, T a, T b) { return minus_product(c, a, b); });
+__device__ void subtract_outer(Team<LANES> team, Strided<T> c, Strided<T> left, Strided<T> top, int rows, int cols) {
+    rank_one_update(team, c, left, top, rows, cols, [](T old, T a, T b) { return minus_product(old, a, b); });
 }
 
 // Overwrites the band with L and U. Returns the first zero pivot, counting from 1, or 0.
@@ -46,7 +46,9 @@ __device__ int factor(Team<LANES> team, Strided<T> a, int* pivots, int n, int lo
 }
 
 template <class T, int LANES>
-__device__ void substitute(Team<LANES> team, Strided<T> a, const int* pivots, int n, int lower, int upper, Strided<T> x, int nrhs) {
+__device__ void substitute(
+    Team<LANES> team, Strided<T> a, const int* pivots, int n, int lower, int upper, Strided<T> x, int nrhs
+) {
 #pragma unroll 1
     for (int j = 0; j < n; ++j) {
         swap_rows(team, x.from(j, 0), nrhs, 0, pivots[j]);
@@ -67,6 +69,8 @@ __global__ __launch_bounds__(THREADS) void per_team(
     extern __shared__ __align__(16) char shared[];
     __shared__ __align__(16) char mailbox[THREADS / WARP * 16];
     const Team<THREADS> team = {mailbox};
+    const Arrays arrays = GIVEN_ARRAYS;
+    const Index leap = division.shares * division.columns;
     constexpr Index SIZE = sizeof(T);
     const int n = call.n, lower = call.lower, upper = call.upper, width = 2 * lower + upper + 1;
     char* const room = scratch ? scratch + blockIdx.x * division.room : shared;
@@ -78,23 +82,22 @@ __global__ __launch_bounds__(THREADS) void per_team(
     for (Index item = blockIdx.x; item < call.members.count * division.shares; item += gridDim.x) {
         const Index member = item / division.shares, share = item % division.shares;
         each_index(team, band, n, width, [&](int i, int slot) {
-            const int diagonal = slot - lower;
-            char* const array = diagonal < 0 ? below : diagonal ? above : main;
-            band(i, slot) = diagonal <= upper && call.holds(i, diagonal)
-                ? at<T>(array, call.start_of(diagonal, member) + i * call.steps[call.array_of(diagonal)]) : T(0);
+            const int k = slot - lower;
+            const bool given = k <= upper && -i <= k && k < n - i;
+            band(i, slot) = given ? at<T>(call.diagonal(arrays, member, k), i * call.steps[array_of(k)]) : T(0);
         });
         const int info = factor(team, a, pivots, n, lower, upper);
-        if (share == 0) call.report(infos, failed, member, info, team.rank(), team.size());
+        if (share == 0) call.report(arrays, member, info, team.rank(), team.size());
 #pragma unroll 1
-        for (Index first = share * division.columns; first < call.columns.count; first += division.shares * division.columns) {
+        for (Index first = share * division.columns; first < call.columns.count; first += leap) {
             const int nrhs = min(call.columns.count - first, Index(division.columns));
-            const auto element = [&](char* base, int array, int i, int column) -> T& {
-                return at<T>(base, call.column_of(array, member, first + column) + i * call.steps[array]);
+            const auto element = [&](bool of_x, int i, int column) -> T& {
+                return at<T>(call.column(arrays, member, first + column, of_x), i * call.steps[RHS + of_x]);
             };
-            each_index(team, work, n, nrhs, [&](int i, int column) { work(i, column) = element(b, RHS, i, column); });
+            each_index(team, work, n, nrhs, [&](int i, int column) { work(i, column) = element(false, i, column); });
             if (!info) substitute(team, a, pivots, n, lower, upper, work, nrhs);
             each_index(team, work, n, nrhs, [&](int i, int column) {
-                element(x, SOLUTION, i, column) = either(info, not_a_number<T>(), work(i, column));
+                element(true, i, column) = either(info, not_a_number<T>(), work(i, column));
             });
         }
     }

@@ -1,22 +1,57 @@
-"""The banded solves' kernels on a GPU. cuBLAS and cuSOLVER have no such routine, so both are "fused"."""
+"""The banded solves' kernels on a GPU. cuBLAS and cuSOLVER have no such routine, so both are "fused".
+
+No threshold has been measured on a card: each says what it rests on.
+"""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from gpulinalg._core.devices import load
 from gpulinalg._core.kernels import Kernel, no_limit
 from gpulinalg._core.operation import Runner
 from gpulinalg._core.task import Task
+from gpulinalg._gpu import probe
 from gpulinalg._ops.banded.rules import bandwidths
 
-_MOST_WINDOW_BYTES = 480  # of the rows that a thread keeps in registers
-_MOST_ROW_BYTES = 128  # of one row of the band, with its right-hand side
+WARP = 32
+GRAPH_SIZE = 32  # up to here a call allocates nothing, so that it can be captured
+
+_MOST_WINDOW_BYTES = 640  # of the rows that a thread holds; ptxas keeps them in registers without a spill
+_MOST_DIAGONALS = 30  # a word has a bit for each plane of a tile
+_TILE_BYTES = 24 << 10  # so that several blocks share a multiprocessor, while a tridiagonal line's run is 128 bytes
+_LEAST_ROWS, _MOST_ROWS = 4, 32
+_EVERY_CARDS_BYTES = 48 << 10
+
+
+class Tiling(NamedTuple):
+    """Of cuda/banded/per_thread.cu. Bytes are for one block."""
+
+    rows: int
+    shared_bytes: int
+    scratch_bytes: int
+
+
+def tiling(task: Task) -> Tiling:
+    (lower, upper), size, rows = bandwidths(task), task.dtype.itemsize, _MOST_ROWS
+    width, least = lower + upper + 1, max(lower, _LEAST_ROWS)
+    while rows // 2 >= least and (rows * (width + 2) * WARP * size > _TILE_BYTES or rows // 2 >= max(task.m, 16)):
+        rows //= 2
+    tiles = -(-task.m // rows)
+    shared = (width + 2) * (8 * WARP + min(tiles, 2) * (rows + lower) * (WARP + 1) * size)
+    checkpoints = max(tiles - 1, 0) * lower * width * WARP * size
+    return Tiling(rows, shared + checkpoints, 0) if task.m <= GRAPH_SIZE else Tiling(rows, shared, checkpoints)
 
 
 def _thread_limit(task: Task) -> str | None:
     lower, upper = bandwidths(task)
-    row_bytes = (lower + upper + 2) * task.dtype.itemsize
-    fits = row_bytes <= _MOST_ROW_BYTES and (lower + 1) * row_bytes <= _MOST_WINDOW_BYTES
-    return None if fits else "needs a narrow band"
+    if (
+        lower + upper < _MOST_DIAGONALS
+        and (lower + 1) * (lower + upper + 2) * task.dtype.itemsize <= _MOST_WINDOW_BYTES
+    ):
+        shared = tiling(task).shared_bytes
+        if shared <= _EVERY_CARDS_BYTES or shared <= probe.card(task.device).shared_bytes:
+            return None
+    return "needs a narrow band"
 
 
 def _record(name: str, description: str, reason: str, limit: Callable[[Task], str | None], cost: float) -> Kernel:
@@ -27,10 +62,8 @@ def _record(name: str, description: str, reason: str, limit: Callable[[Task], st
     return Kernel(name, "fused", description, reason, limit, lambda _: cost, build)
 
 
-KERNELS = dict.fromkeys(
-    ("gtsv", "gbsv"),
-    (
-        _record("thread", "a system per thread", "the band is narrow enough for registers", _thread_limit, 0),
-        _record("team", "a system per warp or block", "the band is too wide for one thread", no_limit, 1),
-    ),
+_RECORDS = (
+    _record("thread", "a system per thread", "the band is narrow enough for registers", _thread_limit, 0),
+    _record("team", "a system per warp or block", "the band is too wide for one thread", no_limit, 1),
 )
+KERNELS = {"gtsv": _RECORDS, "gbsv": _RECORDS}

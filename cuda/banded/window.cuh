@@ -1,0 +1,59 @@
+// Gaussian elimination with partial pivoting on a narrow band, in one thread's registers.
+#pragma once
+#include "common/divisor.cuh"
+#include "common/team.cuh"
+
+// The rows that elimination has yet to finish, from the pivot's column on, each followed by its right-hand side.
+template <class T, int LOWER, int WIDTH>
+struct Window {
+    T rows[LOWER + 1][WIDTH + 1];
+
+    // It starts in an identity matrix above the system, so that the first steps are like all others.
+    __device__ Window() {
+#pragma unroll
+        for (int i = 0; i < LOWER; ++i)
+#pragma unroll
+            for (int j = 0; j <= WIDTH; ++j) rows[i][j] = T(i == j);
+    }
+
+    // Takes the next row of the system, and leaves in its place the row of U that lies LOWER above it.
+    __device__ void eliminate(T (&row)[WIDTH + 1]) {
+#pragma unroll
+        for (int j = 0; j <= WIDTH; ++j) rows[LOWER][j] = row[j];
+        int chosen = 0;
+        Real<T> largest = pivot_size(rows[0][0]);
+#pragma unroll
+        for (int i = 1; i <= LOWER; ++i)
+            if (pivot_size(rows[i][0]) > largest) largest = pivot_size(rows[i][0]), chosen = i;
+#pragma unroll
+        for (int j = 0; j <= WIDTH; ++j) {
+            row[j] = rows[0][j];
+#pragma unroll
+            for (int i = 1; i <= LOWER; ++i) {
+                row[j] = either(i == chosen, rows[i][j], row[j]);
+                rows[i][j] = either(i == chosen, rows[0][j], rows[i][j]);
+            }
+        }
+        const Divisor<T> pivot(row[0]);
+#pragma unroll
+        for (int i = 1; i <= LOWER; ++i) {
+            const T multiplier = pivot.divide(rows[i][0]);
+#pragma unroll
+            for (int j = 1; j <= WIDTH; ++j)
+                rows[i - 1][j - (j < WIDTH)] = minus_product(rows[i][j], multiplier, row[j]);
+            rows[i - 1][WIDTH - 1] = T(0);
+        }
+    }
+
+    // The last column of the band is zero between steps.
+    __device__ void exchange(bool saving, T* checkpoint) {
+#pragma unroll
+        for (int i = 0; i < LOWER; ++i)
+#pragma unroll
+            for (int j = 0; j < WIDTH; ++j) {
+                T &saved = checkpoint[(i * WIDTH + j) * WARP], &own = rows[i][j + (j == WIDTH - 1)];
+                if (saving) saved = own;
+                else own = saved;
+            }
+    }
+};
