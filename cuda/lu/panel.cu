@@ -18,7 +18,7 @@ struct Panel {
 template <class T>
 struct Candidate {
     T value;
-    int position, home;  // where its row is after the swaps so far, and where it was before them
+    int position;  // of its row, after the swaps so far
 };
 
 constexpr int NOWHERE = 0x7fffffff;
@@ -49,9 +49,12 @@ struct alignas(16) Row {
     T item[WIDTH];
 };
 
-// Leaves L and U in `tile`, each row where it was, and in `positions` where each belongs. Swaps count from `base`.
+// Leaves L and U in `tile`, each row where it was, and in `positions` where each belongs. The pivot of step t lay in
+// row `sources[t]` at the start, and in row `swaps[t]` by then.
 template <class T, int WIDTH, int ROWS>
-__device__ void eliminate(T (*tile)[WIDTH + 1], int rows, bool pivot, int* positions, int* swaps, int base, int steps) {
+__device__ void eliminate(
+    T (*tile)[WIDTH + 1], int rows, int steps, bool pivot, int* positions, int* sources, int* swaps
+) {
     constexpr int RUN = 32 / sizeof(T);  // of columns, which are updated or skipped together
     __shared__ Candidate<T> offers[PANEL_THREADS / WARP];
     __shared__ Row<T, WIDTH> pivot_row;
@@ -70,23 +73,25 @@ __device__ void eliminate(T (*tile)[WIDTH + 1], int rows, bool pivot, int* posit
     }
 #pragma unroll 1
     for (int t = 0; t < steps; ++t) {
-        Candidate<T> best{T(0), NOWHERE, 0};
+        Candidate<T> best{T(0), NOWHERE};
+        auto to_beat = key_of(best);
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
             const bool runs = pivot ? position[r] >= t : position[r] == t;
-            const Candidate<T> own{held[r].item[0], runs ? position[r] : NOWHERE, team.rank() + r * threads};
-            const auto key = key_of(own), to_beat = key_of(best);
+            const Candidate<T> own{held[r].item[0], runs ? position[r] : NOWHERE};
+            const auto key = key_of(own);
             const bool wins = r == 0 || key > to_beat || (key == to_beat && own.position < best.position);
             best.value = either(wins, own.value, best.value);
-            if (wins) best.position = own.position, best.home = own.home;
+            if (wins) best.position = own.position, to_beat = key;
         }
-        if (team.lane() == leading_lane(key_of(best), best.position)) offers[team.warp()] = best;
+        if (team.lane() == leading_lane(to_beat, best.position)) offers[team.warp()] = best;
         meet();
-        best = team.lane() < warps ? offers[team.lane()] : Candidate<T>{T(0), NOWHERE, 0};
+        best = team.lane() < warps ? offers[team.lane()] : Candidate<T>{T(0), NOWHERE};
         best = offers[leading_lane(key_of(best), best.position)];
 #pragma unroll
         for (int r = 0; r < ROWS; ++r)
-            if (position[r] == best.position) pivot_row = held[r];
+            if (position[r] == best.position) pivot_row = held[r], sources[t] = team.rank() + r * threads;
+        if (team.rank() == 0) swaps[t] = best.position;
         const Divisor<T> divisor(best.value);
         T multiplier[ROWS];
 #pragma unroll
@@ -96,8 +101,7 @@ __device__ void eliminate(T (*tile)[WIDTH + 1], int rows, bool pivot, int* posit
             if (position[r] > t) tile[team.rank() + r * threads][t] = multiplier[r];
         }
         meet();
-        if (team.rank() < WIDTH - t) tile[best.home][t + team.rank()] = pivot_row.item[team.rank()];
-        if (team.rank() == 0) swaps[t] = base + best.position;
+        if (team.rank() < WIDTH - t) tile[sources[t]][t + team.rank()] = pivot_row.item[team.rank()];
 #pragma unroll
         for (int j = 1; j < WIDTH; ++j) {
             if (j % RUN == 0 && j >= WIDTH - t) break;
@@ -143,11 +147,13 @@ __device__ void swap_rows(
     }
 }
 
-// Shared memory holds WIDTH + 1 elements and an int for each row. The swaps count from 1.
+// Shared memory holds WIDTH + 1 elements and an int for each row. The pivots count from 1.
 template <class T, int WIDTH, int ROWS>
-__global__ void __launch_bounds__(PANEL_THREADS) factor_panel(GRID_CONSTANT Panel panel, char* matrices, int* swaps) {
+__global__ void __launch_bounds__(PANEL_THREADS, 1) factor_panel(
+    GRID_CONSTANT Panel panel, char* matrices, int* pivots
+) {
     extern __shared__ __align__(16) char block_shared[];
-    __shared__ int sources[WIDTH];
+    __shared__ int sources[WIDTH], swaps[WIDTH];
     const int first = panel.first, rows = panel.m - first, cols = min(panel.n - first, WIDTH), steps = min(rows, cols);
     const auto tile = reinterpret_cast<T(*)[WIDTH + 1]>(block_shared);
     int* const positions = reinterpret_cast<int*>(tile + rows);
@@ -158,12 +164,10 @@ __global__ void __launch_bounds__(PANEL_THREADS) factor_panel(GRID_CONSTANT Pane
     for (int i = threadIdx.x / WIDTH; i < rows && j < cols; i += stride) fetch(&tile[i][j], column + i * panel.row);
     await_fetches();
     __syncthreads();
-    swaps += Index(blockIdx.x) * min(panel.m, panel.n) + first;
-    eliminate<T, WIDTH, ROWS>(tile, rows, panel.pivot, positions, swaps, first + 1, steps);
+    eliminate<T, WIDTH, ROWS>(tile, rows, steps, panel.pivot, positions, sources, swaps);
     __syncthreads();
-    for (int i = threadIdx.x; i < rows; i += blockDim.x)
-        if (positions[i] < steps) sources[positions[i]] = i;
-    __syncthreads();
+    pivots += Index(blockIdx.x) * min(panel.m, panel.n) + first;
+    if (threadIdx.x < steps) pivots[threadIdx.x] = first + swaps[threadIdx.x] + 1;
 #pragma unroll 4
     for (int i = threadIdx.x / WIDTH; i < rows && j < cols; i += stride)
         at<T>(column, positions[i] * panel.row) = tile[i][j];

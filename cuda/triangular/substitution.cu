@@ -47,11 +47,11 @@ __global__ void __launch_bounds__(MAX_THREADS) substitute_rows(GRID_CONSTANT Sub
 }
 
 // For few columns and any number of rows. A block solves for one.
-template <class T>
-__global__ void __launch_bounds__(MAX_THREADS, 3) substitute_columns(
+template <class T, int THREADS>
+__global__ void __launch_bounds__(THREADS, THREADS > MAX_THREADS ? 1 : 3) substitute_columns(
     GRID_CONSTANT Substitution call, char* as, char* xs
 ) {
     const unsigned member = blockIdx.x / call.blocks;
     const Strided<T> x = call.x.member<T>(xs, member).from(0, blockIdx.x - member * call.blocks);
-    substitute_column(Team<MAX_THREADS>{}, call.a.member<T>(as, member), call.n, call.unit, x);
+    substitute_column(Team<THREADS>{}, call.a.member<T>(as, member), call.n, call.unit, x);
 }

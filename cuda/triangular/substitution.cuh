@@ -38,7 +38,7 @@ __device__ void substitute_column(Team<LANES> team, Strided<T> a, int n, bool un
         const int rows = min(n - first, WARP), known = row < rows ? first : 0;
         T sum = T(0), own = team.rank() < rows ? x(first + team.rank(), 0) : T(0);
         triangle.load(a.from(first, first), rows, unit);
-#pragma unroll 8
+#pragma unroll(sizeof(T) > 8 ? 4 : 8)
         for (int j = share; j < known; j += shares) sum = minus_product(sum, a(first + row, j), x(j, 0));
         sums[share][row] = sum;
         await_fetches();

@@ -71,6 +71,7 @@ def test_the_pivot_search_sees_the_last_bit():
 def test_a_small_card_takes_narrower_panels_and_fewer_rows(monkeypatch):
     monkeypatch.setattr(probe, "card", lambda _: probe.Card(shared_bytes=16 << 10, processors=1))
     checked_result(FUSED, gl.lu_factor, Sample(general((2, 131, 70), "float32")))
+    checked_result(FUSED, gl.solve, Sample(general((2, 70, 70), "float32"), gaussian((2, 70, 2), "float32")))
     with pytest.raises(gl.StrategyError, match=r"at most \d+ rows.*1000 x 2"):
         FUSED.run(gl.lu_factor, np.ones((1000, 2), "float32"))
 

@@ -31,7 +31,7 @@ _BLOCKED = [
         for shape in ("float, 32, 2", "double, 32, 1", "Complex<double>, 2, 8")
     ),
     ("triangular/substitution.cu", "substitute_rows<double, 32>"),
-    ("triangular/substitution.cu", "substitute_columns<Complex<double>>"),
+    ("triangular/substitution.cu", "substitute_columns<Complex<double>, 1024>"),
 ]
 
 

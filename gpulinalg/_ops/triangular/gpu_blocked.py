@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from gpulinalg._gpu.staging import Staging
 
 FEW_COLUMNS = 4  # up to here a block takes each, in one launch, and the cache shares the triangle among them
-_COLUMN_THREADS, _ROW_THREADS = 256, 128
+_ROW_THREADS, _COLUMN_THREADS = 128, 256
+_LONE_THREADS = 1024  # for a block with a multiprocessor to itself, which has no others to hide its loads behind
 _THREAD_BYTES = 256  # of a column, in registers
 
 
@@ -31,7 +32,8 @@ def solve(staging: "Staging", a: View, x: View, upper: bool, unit: bool) -> None
         )
 
     if x.cols <= FEW_COLUMNS:
-        substitute(x.cols, _COLUMN_THREADS, "substitute_columns")
+        threads = _LONE_THREADS if staging.count * x.cols <= staging.card.processors else _COLUMN_THREADS
+        substitute(x.cols, threads, "substitute_columns", threads)
     elif n <= size:
         threads = min(round_up(x.cols, WARP), _ROW_THREADS)
         substitute(round_up(x.cols, threads) // threads, threads, "substitute_rows", size)
