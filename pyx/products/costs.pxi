@@ -7,7 +7,7 @@ from libc.stdlib cimport labs
 from pyx.core.loops cimport pieces
 from pyx.products.kernel_costs cimport Vectors, fastest_kernel, kernel_time
 from pyx.products.products cimport (
-    LANES_OF_MEMBERS, LIBRARY, PASS_BYTES, PLAIN_LOOPS, SHARED_TILES, Method, Mode, Products,
+    LANES_OF_MEMBERS, LIBRARY, TURN_BYTES, PLAIN_LOOPS, SHARED_TILES, Method, Mode, Products,
 )
 from pyx.products.program cimport Nest, Program, Schedule, products_of
 
@@ -23,10 +23,8 @@ cdef enum:
     DOT_WORTH_THREADS = 100_000  # terms
     NARROW = 32
     SHORT_SUM = 16  # terms that lose little when they are added one after another
-    SMALL_PRODUCT = 2048  # multiplications that take less time than a search
 
 cdef double CPU_COPY = 1500, CPU_COPY_PER_BYTE = 0.09, CPU_READ_PER_BYTE = 0.03, KERNEL_CALL = 30
-cdef double BLAS_CALL = 70, BLAS_VECTOR_PRODUCT = 0.16, BLAS_PACKING_PER_BYTE = 0.035
 cdef double PLAIN_CALL = 3, PLAIN_VECTOR_PRODUCT = 0.15, PLAIN_SCALAR_PRODUCT = 1.2
 # The most real and complex products that OpenBLAS 0.3.30 was seen to keep on one thread, in dot, gemv and gemm.
 cdef Py_ssize_t[3][2] SERIAL_BLAS = [[10_000, 10_000], [448_900, 3969], [262_144, 32_768]]
@@ -87,34 +85,15 @@ cdef double plain_time(const Program* program) noexcept:
     cdef double products = products_in(nest)
     if adds_columns(program):
         return products * (PLAIN_VECTOR_PRODUCT * (1 + 3 * (program.kind == b"c")) + PLAIN_CALL / nest.rows.size)
-    return products * ((PLAIN_VECTOR_PRODUCT if in_step else PLAIN_SCALAR_PRODUCT) + PLAIN_CALL / max(nest.depth.size, 1))
-
-
-cdef double blas_time(const Program* program, const Machine* machine) noexcept:
-    cdef const Nest* nest = &program.nest
-    cdef double m = nest.rows.size, n = nest.columns.size, k = nest.depth.size
-    cdef double vectors = m * n * k * program.itemsize * (1 + (program.kind == b"c")) / machine.vector_bytes
-    cdef bint by_gemv = m == n == 1 or (not nest.conjugate_right and (n == 1 or (m == 1 and not nest.conjugate_left)))
-    cdef double packed = (m + n) if by_gemv else (m + n) * k + m * n
-    return BLAS_CALL + BLAS_VECTOR_PRODUCT * vectors * (1 + by_gemv) + BLAS_PACKING_PER_BYTE * packed * program.itemsize
-
-
-cdef inline bint fills_blas(const Program* program, const Machine* machine) noexcept:
-    """Whether one call of it is as good as anything: it is not for many short vectors."""
-    cdef const Nest* nest = &program.nest
-    return products_in(nest) <= SMALL_PRODUCT or min(nest.rows.size, nest.columns.size, nest.depth.size) > NARROW
+    cdef double each = PLAIN_VECTOR_PRODUCT if in_step else PLAIN_SCALAR_PRODUCT
+    return products * (each + PLAIN_CALL / max(nest.depth.size, 1))
 
 
 cdef double cpu_time(const Program* program, Method method, const Machine* machine) noexcept:
     cdef const Nest* nest = &program.nest
     cdef Products p = products_of(nest)
     cdef double each = CPU_READ_PER_BYTE * traffic(&p, program.itemsize) + KERNEL_CALL / p.members.size
-    if method == LIBRARY:
-        each += blas_time(program, machine)
-    elif method == PLAIN_LOOPS:
-        each += plain_time(program)
-    else:
-        each += kernel_time(method, &p, vectors_of(program, machine))
+    each += plain_time(program) if method == PLAIN_LOOPS else kernel_time(method, &p, vectors_of(program, machine))
     # A long sum that is left to the outer loops is both slow and less accurate.
     return each * nest.members * nest.terms * (4 if nest.depth.size == 1 and nest.terms > 1 else 1)
 
@@ -213,7 +192,7 @@ cdef Schedule schedule_of(const Program* program, const Machine* machine) noexce
     cdef double time = cpu_time(program, program.method, machine)
     cdef int workers = workers_for(time, program.method, machine)
     cdef Py_ssize_t run = products_of(nest).members.size, members = run
-    cdef Py_ssize_t at_once = PASS_BYTES // program.itemsize if program.method == LANES_OF_MEMBERS else 1
+    cdef Py_ssize_t at_once = TURN_BYTES // program.itemsize if program.method == LANES_OF_MEMBERS else 1
     if time > WORTH_A_THREAD:  # a tile stays in cache for the other modes, and for the terms
         members = min(run, <Py_ssize_t>ceil(WORTH_A_THREAD / time * nest.members / at_once) * at_once)
     cdef Py_ssize_t tiles = nest.members // run * pieces(run, members)

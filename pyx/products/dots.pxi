@@ -1,14 +1,18 @@
 # One member at a time, with the vectors along the sums: for few results, and operands that are contiguous that way.
+# Uses: streams.pxi
 
-from pyx.products.products cimport Products
+from pyx.core.loops cimport pieces
+from pyx.drivers.readahead cimport Readahead, read_ahead
+from pyx.products.products cimport Products, advance
 from pyx.simd.numbers cimport COMPLEX, ITEM_BYTES
 from pyx.simd.vector cimport (
-    LANES, PLANES, REAL_BYTES, lane, load, load_first, loose_real, multiply_add, partner, plane, prefetch, splat,
+    LANES, PLANES, REAL_BYTES, lane, load, load_first, loose_real, multiply_add, partner, plane, splat,
     zip_high, zip_low,
 )
 
 cdef enum:
     DOT_DEPTH = 4096
+    LEAST_FOLLOWED = 1024  # bytes of a member; the hardware follows smaller ones
     DOT_ROWS = 3
     DOT_COLUMNS = 3 - COMPLEX
 
@@ -78,37 +82,38 @@ cdef inline void dots_of(
             )
 
 
-cdef inline void rows_of_dots(
-    int rows, const Products* p, const char* left, const char* right, char* out, Signs signs
-) noexcept nogil:
-    cdef Py_ssize_t remaining = p.columns.size
-    while remaining >= DOT_COLUMNS:
-        dots_of(rows, DOT_COLUMNS, p, left, right, out, signs)
-        remaining -= DOT_COLUMNS
-        right += DOT_COLUMNS * p.columns.right * ITEM_BYTES
-        out += DOT_COLUMNS * p.columns.out * ITEM_BYTES
-    if remaining == 2 and not COMPLEX:
-        dots_of(rows, 2, p, left, right, out, signs)
-    elif remaining:
-        dots_of(rows, 1, p, left, right, out, signs)
+cdef inline void rows_of_dots(int rows, const Products* p, Py_ssize_t i, Signs signs, Readahead* ahead) noexcept nogil:
+    cdef const char* left = p.left + i * p.rows.left * ITEM_BYTES
+    cdef const char* right
+    cdef char* out
+    cdef Py_ssize_t j
+    for j from 0 <= j < p.columns.size by DOT_COLUMNS:
+        right = p.right + j * p.columns.right * ITEM_BYTES
+        out = p.out + (i * p.rows.out + j * p.columns.out) * ITEM_BYTES
+        read_ahead(ahead)
+        if p.columns.size - j == 1:
+            dots_of(rows, 1, p, left, right, out, signs)
+        elif p.columns.size - j == 2 or COMPLEX:
+            dots_of(rows, 2, p, left, right, out, signs)
+        else:
+            dots_of(rows, DOT_COLUMNS, p, left, right, out, signs)
 
 
 cdef void by_dots(const Products* given) noexcept nogil:
     cdef Products p = given[0]
     cdef plane of_left = splat(1 - 2 * p.conjugate_left), of_right = splat(1 - 2 * p.conjugate_right)
     cdef Signs signs = Signs(zip_low(splat(1), -of_left * of_right), zip_low(of_right, of_left))
-    cdef Py_ssize_t member, i
-    cdef const char* left
-    cdef const char* right
-    cdef char* out
+    cdef Py_ssize_t steps = pieces(p.rows.size, DOT_ROWS) * pieces(p.columns.size, DOT_COLUMNS), member, i
+    cdef Readahead ahead
+    ahead.streams = 0
+    if (p.rows.size + p.columns.size) * p.depth.size * ITEM_BYTES > LEAST_FOLLOWED:
+        follow_all(&ahead, &p, 1, steps)
     for member in range(p.members.size):
-        right = p.right + member * p.members.right * ITEM_BYTES
         for i from 0 <= i < p.rows.size by DOT_ROWS:
-            left = p.left + (member * p.members.left + i * p.rows.left) * ITEM_BYTES
-            out = p.out + (member * p.members.out + i * p.rows.out) * ITEM_BYTES
             if p.rows.size - i >= 3:
-                rows_of_dots(3, &p, left, right, out, signs)
+                rows_of_dots(3, &p, i, signs, &ahead)
             elif p.rows.size - i == 2:
-                rows_of_dots(2, &p, left, right, out, signs)
+                rows_of_dots(2, &p, i, signs, &ahead)
             else:
-                rows_of_dots(1, &p, left, right, out, signs)
+                rows_of_dots(1, &p, i, signs, &ahead)
+        advance(&p, &p.members, ITEM_BYTES)

@@ -1,9 +1,13 @@
-# Rough times of the SIMD kernels, in nanoseconds for one member that is in cache. Fitted on AVX2 (Zen 3).
+# Rough times of the SIMD kernels and of BLAS, in nanoseconds for one member that is in cache. They were fitted to
+# 10,000 random shapes and layouts on AVX2 (Zen 3, OpenBLAS), where the choice that they make loses 2% on average.
 
-from libc.math cimport INFINITY, ceil
+from libc.math cimport INFINITY
+from libc.stdlib cimport labs
 
+from pyx.core.loops cimport pieces
 from pyx.products.products cimport (
-    BLOCK, DOT_PRODUCTS, LANES_OF_MEMBERS, PASS_BYTES, REGISTER_TILES, Method, Mode, Products,
+    DOT_PRODUCTS, LANES_OF_MEMBERS, LIBRARY, REGISTER_TILES, TURN_BYTES, Blocking, Method, Products, blocking_of,
+    transposed,
 )
 
 cdef struct Vectors:
@@ -15,50 +19,63 @@ cdef inline Py_ssize_t vectors_in(Py_ssize_t elements, Vectors v) noexcept nogil
 
 
 cdef inline double moving_time(
-    Py_ssize_t m, Py_ssize_t down, Py_ssize_t n, Py_ssize_t across, Py_ssize_t between, Vectors v
+    int m, Py_ssize_t down, int n, Py_ssize_t across, Py_ssize_t between, int turns, Vectors v
 ) noexcept nogil:
-    """Between an array and the lanes."""
-    cdef Py_ssize_t run = m * (n if across == m else 1) if down == 1 else n * (m if down == n else 1) * (across == 1)
-    cdef double per_vector = 0.6 * v.itemsize / v.nbytes
-    if between == 1 or between == run == m * n:
-        return per_vector * m * n
-    return <double>m * n * (per_vector + 0.8 / run if run * v.itemsize >= 16 else 0.4 * v.planes)
+    """Of a turn's worth of one element, between a block of an array and the lanes."""
+    if n == 1 or (m > 1 and labs(down) < labs(across)):
+        m, down, n, across = n, across, m, down
+    cdef int run = m * n if down == n * across else n
+    cdef bint in_vectors = between == 1 or (across == 1 and (run * v.itemsize >= 16 or between == run))
+    return 4.5 / (run * turns) + (115.0 / v.nbytes if in_vectors else 3.5 if v.itemsize == 16 else 16.0)
 
 
-cdef inline double lanes_time(const Products* p, Vectors v) noexcept nogil:
-    cdef Mode members = p.members, rows = p.rows, columns = p.columns, depth = p.depth
-    cdef double m = rows.size, n = columns.size, k = depth.size, per_pass = <double>PASS_BYTES / v.itemsize
-    cdef double time = (
-        (members.left != 0) * moving_time(rows.size, rows.left, depth.size, depth.left, members.left, v)
-        * (ceil(n / BLOCK) if m > 1 else 1)
-        + (members.right != 0) * moving_time(depth.size, depth.right, columns.size, columns.right, members.right, v)
-        * (ceil(m / BLOCK) if n > 1 else 1)
-        + moving_time(rows.size, rows.out, columns.size, columns.out, members.out, v)
-        + (30 + m * n * (1.5 + k * (0.6 + 0.7 * v.planes) * 32 / v.nbytes)) / per_pass
+cdef inline double lanes_time(const Products* given, Vectors v) noexcept nogil:
+    cdef Products p = given[0] if given.members.left else transposed(given)
+    cdef Blocking b = blocking_of(&p)
+    cdef double m = p.rows.size, n = p.columns.size, k = p.depth.size
+    cdef double left = moving_time(b.height, p.rows.left, b.depth, p.depth.left, p.members.left, b.turns, v)
+    cdef double right = moving_time(b.depth, p.depth.right, b.width, p.columns.right, p.members.right, b.turns, v)
+    cdef double out = moving_time(b.height, p.rows.out, b.width, p.columns.out, p.members.out, b.turns, v)
+    cdef double product = (64.0 if p.members.right or v.planes == 2 else 32.0) / v.nbytes
+    cdef double turn = (
+        m * k * left * pieces(p.columns.size, b.width)
+        + k * n * right * (pieces(p.rows.size, b.height) if p.members.right else 0)
+        + m * n * (out + k * product + pieces(p.depth.size, b.depth) * (1.5 + 6.0 / b.turns))
     )
-    return time * ceil(members.size / per_pass) * per_pass / members.size
+    return turn * pieces(p.members.size * v.itemsize, TURN_BYTES) / p.members.size
 
 
 cdef inline double tiles_time(const Products* p, Vectors v) noexcept nogil:
-    cdef double vectors = vectors_in(p.rows.size, v), n = p.columns.size, k = p.depth.size
-    cdef double strips = ceil(vectors / 3), tiles = max(strips, vectors * n * v.planes / 12)
-    cdef double time = 4 * strips + 4 * tiles + k * max(0.17 * vectors * n * v.planes, tiles)
-    time += vectors * n * (3 if p.rows.size * v.itemsize < v.nbytes <= 32 else 0.3 * v.planes)  # masked stores are slow
-    if p.rows.size > 1 and p.rows.left != 1 and (p.members.left or strips > 1 or p.members.size == 1):
-        time += vectors * (6 + k * (0.6 if p.depth.left == v.planes == 1 else 0.4 * v.nbytes / v.itemsize))
-    return time * (1.25 if min(p.rows.size, p.columns.size) > 40 else 1)  # nothing is blocked for the caches
+    cdef Py_ssize_t vectors = vectors_in(p.rows.size, v), strips = pieces(vectors, 3), n = p.columns.size * v.planes
+    cdef double tiles = <double>strips * (pieces(n, 8) if vectors == 1 else pieces(n, 6 if vectors in (2, 4) else 4))
+    cdef double sums = <double>vectors * n, k = p.depth.size
+    cdef double time = 2 + 1.3 * strips + 3.3 * tiles + 0.23 * sums + 0.185 * k * max(sums, 6 * tiles)
+    if p.rows.size * v.itemsize < v.nbytes <= 32:  # masked stores
+        time += 18.0 * n / v.itemsize
+    if p.rows.size > 1 and p.rows.left != 1 and (p.members.left or strips > 1 or p.members.size == 1):  # packing
+        time += vectors * (3.5 + k * (1.1 if p.depth.left == v.planes == 1 and k > 3 else 0.33 * v.nbytes / v.itemsize))
+    return time
 
 
 cdef inline double dots_time(const Products* p, Vectors v) noexcept nogil:
-    cdef double m = p.rows.size, n = p.columns.size, tiles = ceil(m / 3) * ceil(n / (4 - v.planes))
-    cdef double step = max(0.19 * m * n * v.planes, 0.9 * tiles)
-    return (2.5 * tiles + m * n * (0.4 + 0.5 * v.planes) + step * vectors_in(p.depth.size, v)) * (
-        1.25 if min(m, n) > 24 else 1
-    )
+    cdef double tiles = <double>pieces(p.rows.size, 3) * (pieces(p.columns.size, 3 if v.planes == 1 else 2))
+    cdef double sums = <double>p.rows.size * p.columns.size * v.planes
+    return 7 * tiles + 0.4 * sums + vectors_in(p.depth.size, v) * (tiles + 0.12 * sums)
+
+
+cdef inline double blas_time(const Products* p, Vectors v) noexcept nogil:
+    cdef double m = p.rows.size, n = p.columns.size, k = p.depth.size
+    if m == n == 1 or (not p.conjugate_right and (n == 1 or (m == 1 and not p.conjugate_left))):  # dot or gemv
+        return 40 + 1.2 * (m + n) + 0.55 * m * n * vectors_in(p.depth.size, v) * v.planes
+    cdef double packing = (m + n) * k * (0.08 * v.planes + 0.025 * v.itemsize)
+    cdef double storing = m * n * (0.2 * v.planes + 0.032 * v.itemsize)
+    return 90 + packing + storing + 0.16 * vectors_in(p.rows.size, v) * n * k * v.planes
 
 
 cdef inline double kernel_time(Method method, const Products* p, Vectors v) noexcept nogil:
-    """Infinite where the kernel does not serve the strides."""
+    """Infinite where a SIMD kernel does not serve the strides."""
+    if method == LIBRARY:
+        return blas_time(p, v)
     if method == LANES_OF_MEMBERS:
         return lanes_time(p, v)
     if method == REGISTER_TILES:
@@ -67,6 +84,8 @@ cdef inline double kernel_time(Method method, const Products* p, Vectors v) noex
 
 
 cdef inline Method fastest_kernel(const Products* p, Vectors v, double* time) noexcept nogil:
-    cdef double lanes = kernel_time(LANES_OF_MEMBERS, p, v), tiles = kernel_time(REGISTER_TILES, p, v)
-    time[0] = min(lanes, tiles, kernel_time(DOT_PRODUCTS, p, v))
+    """Of the SIMD kernels."""
+    cdef double tiles = kernel_time(REGISTER_TILES, p, v), dots = kernel_time(DOT_PRODUCTS, p, v)
+    cdef double lanes = kernel_time(LANES_OF_MEMBERS, p, v) if p.members.size > 1 or tiles == INFINITY else INFINITY
+    time[0] = min(lanes, tiles, dots)
     return LANES_OF_MEMBERS if time[0] == lanes else REGISTER_TILES if time[0] == tiles else DOT_PRODUCTS

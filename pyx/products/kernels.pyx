@@ -3,9 +3,10 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 
-from pyx.products.products cimport LANES_OF_MEMBERS, REGISTER_TILES, Method, Products
+from pyx.products.products cimport LANES_OF_MEMBERS, REGISTER_TILES, Method, Products, advance
 from pyx.simd.numbers cimport ITEM_BYTES
 
+include "streams.pxi"
 include "lanes.pxi"
 include "tiles.pxi"
 include "dots.pxi"
@@ -23,8 +24,7 @@ cdef void multiply(Method method, const Products* whole) noexcept nogil:
             in_tiles(&p)
         else:
             by_dots(&p)
-        p.left += piece * p.depth.left * ITEM_BYTES
-        p.right += piece * p.depth.right * ITEM_BYTES
+        advance(&p, &p.depth, piece * ITEM_BYTES)
         p.adds = True
 
 

@@ -1,86 +1,135 @@
 # One member to a lane, for the smallest members and for a batch axis with unit stride. Blocks of the members pass
 # through the stack, so any strides will do. A shared operand is read where it lies.
+# Uses: streams.pxi
 
 from libc.stdlib cimport labs
 
-from pyx.products.products cimport BLOCK, PASS_BYTES, Products, empty_sum, transposed
-from pyx.simd.blocks cimport transfer_in_line
+from pyx.core.loops cimport pieces
+from pyx.drivers.readahead cimport Readahead, read_ahead
+from pyx.products.products cimport BLOCK, TURN_BYTES, Blocking, Products, blocking_of, empty_sum, transposed
+from pyx.simd.blocks cimport transfer
 from pyx.simd.lanes cimport conjugate_all
 from pyx.simd.numbers cimport COMPLEX, ITEM_BYTES, make
-from pyx.simd.transposes cimport Lines, point_evenly
+from pyx.simd.transposes cimport Lines, move_adjacent, move_step, point_evenly
 from pyx.simd.vector cimport (
-    LANES, PLANES, REAL_BYTES, VECTOR_BYTES, braid, evens, load, multiply_add, multiply_subtract, odds, plane, prefetch,
-    splat, store, thirds, vec, weave_high, weave_low,
+    LANES, PLANES, QUAD, REAL_BYTES, VECTOR_BYTES, braid, evens, load, multiply_add, multiply_subtract, odds, plane,
+    prefetch, splat, store, thirds, vec, weave_high, weave_low,
 )
-from pyx.simd.views cimport View, element, part, vec_rows
+from pyx.simd.views cimport View, broadcast, part, vec_rows
 
 cdef enum:
-    GROUPS = PASS_BYTES // (PLANES * VECTOR_BYTES)  # of lanes, whose vecs of one element lie side by side
-    ROOM = BLOCK * BLOCK  # elements
+    GROUPS = TURN_BYTES // (PLANES * VECTOR_BYTES)  # of lanes, that are multiplied side by side
+    SHORT_RUN = 32  # reals
+
+cdef struct Pass:
+    # The members that are on the stack together. The groups' vecs of one element lie side by side.
+    Py_ssize_t members, groups
+    Readahead ahead
 
 cdef struct Block:
     vec* first
     Py_ssize_t down, across
 
 
-cdef inline void move_short_vectors(bint storing, char* base, Py_ssize_t length, vec* work) noexcept nogil:
+cdef inline void move_short_vectors(
+    bint storing, char* base, Py_ssize_t length, vec* work, Py_ssize_t step
+) noexcept nogil:
     """Two or three reals each, with no gaps. That is too few to transpose."""
     cdef plane[3] run
     if not storing:
         run[0], run[1], run[2] = load(base), load(base + VECTOR_BYTES), load(base + (length - 1) * VECTOR_BYTES)
     if not storing and length == 2:
-        work[0].re, work[GROUPS].re = evens(run[0], run[1]), odds(run[0], run[1])
+        work[0].re, work[step].re = evens(run[0], run[1]), odds(run[0], run[1])
     elif not storing:
-        work[0].re, work[GROUPS].re, work[2 * GROUPS].re = thirds(run, 0), thirds(run, 1), thirds(run, 2)
+        work[0].re, work[step].re, work[2 * step].re = thirds(run, 0), thirds(run, 1), thirds(run, 2)
     elif length == 2:
-        store(base, weave_low(work[0].re, work[GROUPS].re))
-        store(base + VECTOR_BYTES, weave_high(work[0].re, work[GROUPS].re))
+        store(base, weave_low(work[0].re, work[step].re))
+        store(base + VECTOR_BYTES, weave_high(work[0].re, work[step].re))
     else:
-        store(base, braid(work[0].re, work[GROUPS].re, work[2 * GROUPS].re, 0))
-        store(base + VECTOR_BYTES, braid(work[0].re, work[GROUPS].re, work[2 * GROUPS].re, 1))
-        store(base + 2 * VECTOR_BYTES, braid(work[0].re, work[GROUPS].re, work[2 * GROUPS].re, 2))
+        store(base, braid(work[0].re, work[step].re, work[2 * step].re, 0))
+        store(base + VECTOR_BYTES, braid(work[0].re, work[step].re, work[2 * step].re, 1))
+        store(base + 2 * VECTOR_BYTES, braid(work[0].re, work[step].re, work[2 * step].re, 2))
 
 
-cdef inline void move_block(
-    bint storing, View a, Py_ssize_t m, Py_ssize_t n, Py_ssize_t stride, Py_ssize_t members, vec* work
+cdef inline Py_ssize_t move_whole_groups(
+    bint storing, char* base, Py_ssize_t stride, Py_ssize_t step, Py_ssize_t length, const Pass* these, vec* work
 ) noexcept nogil:
-    """The work is row-major. Groups past the last member repeat the one before."""
+    """The usual runs, with the groups in the innermost loop. Return how many groups that was."""
+    cdef Py_ssize_t whole = <size_t>these.members // LANES, reals = length * PLANES, groups = these.groups
+    cdef Py_ssize_t group, start, first
     cdef Lines lines
-    cdef Py_ssize_t group, i
-    if a.row == n * a.col:
-        m, n = 1, m * n
-    if ITEM_BYTES == 4 and m == 1 < n < 4 and a.col == ITEM_BYTES and stride == n * a.col and members == GROUPS * LANES:
-        for group in range(GROUPS):
-            move_short_vectors(storing, a.data + group * LANES * stride, n, work + group)
-        return
-    point_evenly(&lines, a.data, stride, LANES)
-    for group in range(GROUPS):
-        if members >= LANES:
-            lines.base = a.data + group * LANES * stride
-        elif members > 0:
-            point_evenly(&lines, a.data + group * LANES * stride, stride, members)
-        elif storing:
-            return
-        for i in range(m):
-            transfer_in_line(storing, &lines, i * a.row, a.col, n, vec_rows(work + i * n * GROUPS + group, GROUPS))
-        members -= LANES
+    if stride == ITEM_BYTES:
+        for first in range(length):
+            for start from 0 <= start < these.members * ITEM_BYTES by 64:  # too many streams for the hardware
+                prefetch(base + first * step + start + max(these.members * ITEM_BYTES, 2 * TURN_BYTES), 0, 2)
+            move_adjacent(
+                storing, base + first * step, LANES, LANES * stride, whole, vec_rows(work + first * groups, 1)
+            )
+    elif step == ITEM_BYTES and QUAD <= reals <= SHORT_RUN:
+        point_evenly(&lines, base, stride, LANES)
+        for start from 0 <= start < reals by QUAD:
+            first = min(start, reals - QUAD)
+            for group in range(whole):
+                move_step(
+                    storing, QUAD, &lines, base + first * REAL_BYTES + group * LANES * stride, PLANES,
+                    vec_rows(work + <size_t>first // PLANES * groups + group, groups),
+                )
+    elif step == ITEM_BYTES == 4 and 1 < length < 4 and stride == length * step:
+        for group in range(whole):
+            move_short_vectors(storing, base + group * LANES * stride, length, work + group, groups)
+    else:
+        return 0
+    return whole
+
+
+cdef inline void move_run(
+    bint storing, char* base, Py_ssize_t stride, Py_ssize_t step, Py_ssize_t length, const Pass* these, vec* work
+) noexcept nogil:
+    """Groups past the last member repeat the first."""
+    cdef Py_ssize_t group, count
+    cdef Lines lines
+    for group in range(move_whole_groups(storing, base, stride, step, length, these, work), these.groups):
+        count = min(these.members - group * LANES, <Py_ssize_t>LANES)
+        if count > 0 or not storing:
+            point_evenly(&lines, base + (count > 0) * group * LANES * stride, stride, max(count, 1))
+            transfer(storing, &lines, 0, step, length, vec_rows(work + group, these.groups))
+
+
+cdef void load_one_run(
+    char* base, Py_ssize_t stride, Py_ssize_t step, Py_ssize_t length, const Pass* these, vec* work
+) noexcept nogil:
+    move_run(False, base, stride, step, length, these, work)
+
+
+cdef void store_one_run(
+    char* base, Py_ssize_t stride, Py_ssize_t step, Py_ssize_t length, const Pass* these, vec* work
+) noexcept nogil:
+    move_run(True, base, stride, step, length, these, work)
 
 
 cdef inline bint runs_down(View a, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
     return n == 1 or (m > 1 and labs(a.row) < labs(a.col))
 
 
-cdef inline Block block_for(View a, Py_ssize_t m, Py_ssize_t n, vec* work) noexcept nogil:
-    return Block(work, GROUPS, m * GROUPS) if runs_down(a, m, n) else Block(work, n * GROUPS, GROUPS)
+cdef inline Block block_for(View a, Py_ssize_t m, Py_ssize_t n, Py_ssize_t groups, vec* work) noexcept nogil:
+    """In the array's own order."""
+    return Block(work, groups, m * groups) if runs_down(a, m, n) else Block(work, n * groups, groups)
 
 
-cdef inline Block transfer_block(
-    bint storing, View a, Py_ssize_t m, Py_ssize_t n, Py_ssize_t stride, Py_ssize_t members, vec* work
+cdef inline Block move_block(
+    bint storing, View a, Py_ssize_t m, Py_ssize_t n, Py_ssize_t between, const Pass* these, vec* work
 ) noexcept nogil:
-    cdef Block block = block_for(a, m, n, work)
+    cdef Block block = block_for(a, m, n, these.groups, work)
+    cdef Py_ssize_t i
     if runs_down(a, m, n):
         a.row, a.col, m, n = a.col, a.row, n, m
-    move_block(storing, a, m, n, stride * ITEM_BYTES, members, work)
+    if a.row == n * a.col:
+        m, n = 1, m * n
+    for i in range(m):
+        if storing:
+            store_one_run(a.data + i * a.row, between * ITEM_BYTES, a.col, n, these, work + i * n * these.groups)
+        else:
+            load_one_run(a.data + i * a.row, between * ITEM_BYTES, a.col, n, these, work + i * n * these.groups)
     return block
 
 
@@ -89,74 +138,89 @@ cdef inline vec plus_product(vec c, vec a, vec b) noexcept nogil:
     return make(multiply_subtract(a.im, b.im, c.re), multiply_add(a.im, b.re, c.im)) if COMPLEX else c
 
 
-cdef inline void multiply_blocks(
-    bint shared, const Products* p, Block out, Block left, Block right, View matrix, Py_ssize_t m, Py_ssize_t n,
-    Py_ssize_t depth, bint adds,
+cdef inline void sum_products(
+    bint shared, const Products* p, vec* out, const vec* left, Py_ssize_t left_step, const char* right,
+    Py_ssize_t right_step, Py_ssize_t depth, Py_ssize_t groups, bint adds,
 ) noexcept nogil:
-    """`matrix` stands for `right` where that is shared. Its conjugation is moved to `left` and to the sums."""
+    """One element of each result. The conjugation of `right` has been moved to `left` and to the sums."""
     cdef plane empty = splat(empty_sum(p)), sign = splat(1 - 2 * p.conjugate_right)
     cdef vec[GROUPS] sums
     cdef vec factor, before
-    cdef vec* target
-    cdef Py_ssize_t i, j, k
+    cdef Py_ssize_t first, k
     cdef int group
-    for i in range(m):
-        for j in range(n):
+    for first from 0 <= first < groups by GROUPS:
+        for group in range(GROUPS):
+            sums[group] = make(empty, empty)
+        for k in range(depth):
             for group in range(GROUPS):
-                sums[group] = make(empty, empty)
-            for k in range(depth):
-                for group in range(GROUPS):
-                    factor = element(matrix, k, j) if shared else right.first[k * right.down + j * right.across + group]
-                    sums[group] = plus_product(sums[group], left.first[i * left.down + k * left.across + group], factor)
-            target = out.first + i * out.down + j * out.across
-            for group in range(GROUPS):
-                if adds or COMPLEX:
-                    before = target[group] if adds else make(empty, empty)
-                    sums[group] = make(sums[group].re + before.re, multiply_add(sums[group].im, sign, before.im))
-                target[group] = sums[group]
+                if shared:
+                    factor = broadcast(right + k * right_step, REAL_BYTES)
+                else:
+                    factor = (<vec*>(right + k * right_step))[first + group]
+                sums[group] = plus_product(sums[group], left[k * left_step + first + group], factor)
+        for group in range(GROUPS):
+            if adds or COMPLEX:
+                before = out[first + group] if adds else make(empty, empty)
+                sums[group] = make(sums[group].re + before.re, multiply_add(sums[group].im, sign, before.im))
+            out[first + group] = sums[group]
 
 
-cdef inline View view_of(char* data, Py_ssize_t row, Py_ssize_t col) noexcept nogil:
-    return View(data, row * ITEM_BYTES, col * ITEM_BYTES, REAL_BYTES)
+cdef inline View view_of(void* data, Py_ssize_t row, Py_ssize_t col, Py_ssize_t itemsize) noexcept nogil:
+    return View(<char*>data, row * itemsize, col * itemsize, REAL_BYTES)
 
 
 cdef inline void pass_block(
-    const Products* p, View out, View left, View right, Py_ssize_t m, Py_ssize_t n, Py_ssize_t step, Py_ssize_t members
+    const Products* p, View out, View left, View right, Py_ssize_t m, Py_ssize_t n, Py_ssize_t step, Pass* these
 ) noexcept nogil:
     """One block of the results, whose sums go `step` terms at a time."""
-    cdef vec[3][ROOM * GROUPS] work
-    cdef Block sums = block_for(out, m, n, work[2]), of_left, of_right
-    cdef Py_ssize_t k, depth
+    cdef vec[3][BLOCK * BLOCK * GROUPS] work
+    cdef Block sums = block_for(out, m, n, these.groups, work[2]), of_left, of_right
+    cdef View factors
+    cdef Py_ssize_t k, depth, i, j
     if p.adds:
-        transfer_block(False, out, m, n, p.members.out, members, work[2])
+        move_block(False, out, m, n, p.members.out, these, work[2])
     for k from 0 <= k < p.depth.size by step:
-        depth = min(step, p.depth.size - k)
-        of_left = transfer_block(False, part(left, 0, k), m, depth, p.members.left, members, work[0])
+        depth, factors = min(step, p.depth.size - k), part(right, k, 0)
+        of_left = move_block(False, part(left, 0, k), m, depth, p.members.left, these, work[0])
         if COMPLEX and p.conjugate_left != p.conjugate_right:
-            conjugate_all(work[0], m * depth * GROUPS)
+            conjugate_all(work[0], m * depth * these.groups)
         if p.members.right:
-            of_right = transfer_block(False, part(right, k, 0), depth, n, p.members.right, members, work[1])
-            multiply_blocks(False, p, sums, of_left, of_right, right, m, n, depth, p.adds or k)
-        else:
-            multiply_blocks(True, p, sums, of_left, of_left, part(right, k, 0), m, n, depth, p.adds or k)
-    transfer_block(True, out, m, n, p.members.out, members, work[2])
+            of_right = move_block(False, factors, depth, n, p.members.right, these, work[1])
+            factors = view_of(work[1], of_right.down, of_right.across, sizeof(vec))
+        for i in range(m):
+            for j in range(n):
+                read_ahead(&these.ahead)
+                if p.members.right:
+                    sum_products(
+                        False, p, sums.first + i * sums.down + j * sums.across, of_left.first + i * of_left.down,
+                        of_left.across, part(factors, 0, j).data, factors.row, depth, these.groups, p.adds or k,
+                    )
+                else:
+                    sum_products(
+                        True, p, sums.first + i * sums.down + j * sums.across, of_left.first + i * of_left.down,
+                        of_left.across, part(factors, 0, j).data, factors.row, depth, these.groups, p.adds or k,
+                    )
+    move_block(True, out, m, n, p.members.out, these, work[2])
 
 
 cdef void in_lanes(const Products* given) noexcept nogil:
     cdef Products p = given[0] if given.members.left else transposed(given)
-    cdef View left = view_of(p.left, p.rows.left, p.depth.left), out = view_of(p.out, p.rows.out, p.columns.out)
-    cdef View right = view_of(p.right, p.depth.right, p.columns.right)
-    cdef int width = min(p.columns.size, <int>ROOM // <int>min(p.rows.size, <Py_ssize_t>BLOCK))
-    cdef int height = min(p.rows.size, <int>ROOM // width)
-    cdef int step = <int>ROOM // max(height, width if p.members.right else 1)
-    cdef Py_ssize_t first, i, j
-    for first from 0 <= first < p.members.size by GROUPS * LANES:
-        for i from 0 <= i < p.rows.size by height:
-            for j from 0 <= j < p.columns.size by width:
+    cdef View left = view_of(p.left, p.rows.left, p.depth.left, ITEM_BYTES)
+    cdef View right = view_of(p.right, p.depth.right, p.columns.right, ITEM_BYTES)
+    cdef View out = view_of(p.out, p.rows.out, p.columns.out, ITEM_BYTES)
+    cdef Blocking block = blocking_of(&p)
+    cdef Py_ssize_t most = block.turns * GROUPS * LANES, first, i, j
+    cdef Pass these
+    follow_all(&these.ahead, &p, most, p.rows.size * p.columns.size * pieces(p.depth.size, block.depth))
+    for first from 0 <= first < p.members.size by most:
+        these.members = min(p.members.size - first, most)
+        these.groups = <size_t>(these.members + GROUPS * LANES - 1) // (GROUPS * LANES) * GROUPS
+        for i from 0 <= i < p.rows.size by block.height:
+            for j from 0 <= j < p.columns.size by block.width:
                 pass_block(
-                    &p, part(out, i, j), part(left, i, 0), part(right, 0, j), min(p.rows.size - i, height),
-                    min(p.columns.size - j, width), step, min(p.members.size - first, <Py_ssize_t>GROUPS * LANES),
+                    &p, part(out, i, j), part(left, i, 0), part(right, 0, j), min(p.rows.size - i, block.height),
+                    min(p.columns.size - j, block.width), block.depth, &these,
                 )
-        left.data += p.members.left * PASS_BYTES
-        right.data += p.members.right * PASS_BYTES
-        out.data += p.members.out * PASS_BYTES
+        left.data += most * p.members.left * ITEM_BYTES
+        right.data += most * p.members.right * ITEM_BYTES
+        out.data += most * p.members.out * ITEM_BYTES

@@ -8,7 +8,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from pyx.blas.blas_threads cimport enter_blas, leave_blas
 from pyx.core.loops cimport pieces
 from pyx.products.elements cimport element, inexact, truth
-from pyx.products.products cimport LIBRARY, Mode, Products
+from pyx.products.products cimport LIBRARY, PLAIN_LOOPS, REGISTER_TILES, Mode, Products, advance
 from pyx.products.program cimport Nest, Program, Schedule, products_of
 from pyx.runtime.pool cimport run
 
@@ -16,6 +16,7 @@ cnp.import_array()
 
 include "multiply_blas.pxi"
 include "multiply_plain.pxi"
+include "symmetry.pxi"
 
 cdef struct Tiling:
     const Program* program
@@ -61,12 +62,12 @@ cdef void fill_tiles(void* context, Py_ssize_t item, int worker) noexcept nogil:
             if place == nest.along:
                 cut(&first, &first.members, take_digit(&rest, tiling.member_tiles), schedule.members, itemsize)
             else:
-                step(&first, &nest.outer[place], take_digit(&rest, nest.outer[place].size) * itemsize)
+                advance(&first, &nest.outer[place], take_digit(&rest, nest.outer[place].size) * itemsize)
         for term in range(nest.terms):
             tile, rest = first, term
             tile.adds = term > 0
             for place in reversed(range(nest.batch_modes, nest.outer_modes)):
-                step(&tile, &nest.outer[place], take_digit(&rest, nest.outer[place].size) * itemsize)
+                advance(&tile, &nest.outer[place], take_digit(&rest, nest.outer[place].size) * itemsize)
             multiply_tile(program, &tile)
     if program.method == LIBRARY:
         leave_blas()
@@ -79,22 +80,14 @@ cdef inline Py_ssize_t take_digit(Py_ssize_t* number, Py_ssize_t base) noexcept 
     return digit - number[0] * base
 
 
-cdef inline void step(Products* tile, const Mode* mode, Py_ssize_t scale) noexcept nogil:
-    tile.left += mode.left * scale
-    tile.right += mode.right * scale
-    tile.out += mode.out * scale
-
-
 cdef inline void cut(Products* tile, Mode* mode, Py_ssize_t piece, Py_ssize_t size, Py_ssize_t itemsize) noexcept nogil:
     """Narrow one of the tile's modes to one of its pieces."""
-    step(tile, mode, piece * size * itemsize)
+    advance(tile, mode, piece * size * itemsize)
     mode.size = min(size, mode.size - piece * size)
 
 
 cdef void multiply_tile(const Program* program, const Products* tile) noexcept nogil:
-    if program.method > LIBRARY:
-        program.simd(program.method, tile)
-    elif program.kind == b"f" and program.itemsize == 4:
+    if program.kind == b"f" and program.itemsize == 4:
         multiply_as(program, tile, <float*>tile.out)
     elif program.kind == b"f":
         multiply_as(program, tile, <double*>tile.out)
@@ -117,12 +110,22 @@ cdef void multiply_tile(const Program* program, const Products* tile) noexcept n
 cdef void multiply_as(const Program* program, const Products* tile, element* out) noexcept nogil:
     cdef Products one = tile[0]
     cdef Py_ssize_t member
+    one.lower = program.method in (LIBRARY, REGISTER_TILES) and program.nest.terms == 1 and is_gram(tile)
+    if program.method > LIBRARY and not one.lower:
+        program.simd(program.method, tile)
+        return
+    one.members.size = 1
     for member in range(tile.members.size):
-        if program.method == LIBRARY:
-            if element in inexact:
-                with_blas(program, &one, <element*>one.out)
-        elif program.schedule.by_columns:
-            add_columns(&one, <element*>one.out)
-        else:
-            add_elements(&one, <element*>one.out)
-        step(&one, &tile.members, sizeof(element))
+        out = <element*>one.out
+        if program.method == PLAIN_LOOPS and program.schedule.by_columns:
+            add_columns(&one, out)
+        elif program.method == PLAIN_LOOPS:
+            add_elements(&one, out)
+        elif element in inexact:
+            if program.method == LIBRARY:
+                with_blas(program, &one, out)
+            else:
+                program.simd(program.method, &one)
+            if one.lower:
+                mirror(one.conjugate_left or one.conjugate_right, out, one.rows.size, one.columns.out)
+        advance(&one, &one.members, sizeof(element))

@@ -7,14 +7,9 @@ from pyx.products.elements cimport inexact
 from pyx.products.products cimport Mode, Products
 from pyx.products.program cimport Nest, Program
 
-cdef enum:
-    MIRROR_BLOCK = 16
-    SYRK_FROM = 32  # rows; below, gemm's kernels for small matrices are faster
-
 
 cdef void with_blas(const Program* program, const Products* tile, inexact* out) noexcept nogil:
     cdef const Nest* nest = &program.nest
-    cdef const Mode* rows = &nest.rows
     cdef const Mode* columns = &nest.columns
     cdef const Mode* depth = &nest.depth
     cdef char* transposed = <char*>nest.transposed
@@ -40,12 +35,8 @@ cdef void with_blas(const Program* program, const Products* tile, inexact* out) 
         elif m == 1 and not (of_left or of_right):
             op = b"T" if transposed[1] == b"N" else b"N"
             gemv(op, n, k, right, leading[1], left, depth.left or 1, beta, out, columns.out)
-        elif (
-            left == right and m == n >= SYRK_FROM and nest.terms == 1 and not (of_left and of_right)
-            and rows.left == columns.right and depth.left == depth.right
-        ):
+        elif tile.lower:
             syrk(of_left or of_right, transposed[0], n, k, left, leading[0], beta, out, leading[2])
-            mirror(of_left or of_right, out, n, leading[2])
         else:
             gemm(transposed, m, n, k, left, right, beta, out, leading)
         done, beta = done + k, 1
@@ -112,18 +103,3 @@ cdef inline void gemm(
         blas.cgemm(op, op + 1, &m, &n, &k, &one, a, leading, b, leading + 1, &beta, c, leading + 2)
     else:
         blas.zgemm(op, op + 1, &m, &n, &k, &one, a, leading, b, leading + 1, &beta, c, leading + 2)
-
-
-cdef void mirror(bint hermitian, inexact* matrix, Py_ssize_t n, Py_ssize_t leading) noexcept nogil:
-    """Copy the lower triangle to the upper, a few columns at a time so that whole cache lines are read."""
-    cdef Py_ssize_t first = 0, end, row, column
-    cdef inexact value
-    while first < n:
-        end = min(first + MIRROR_BLOCK, n)
-        for row in range(end):
-            for column in range(max(first, row + 1), end):
-                value = matrix[column + row * leading]
-                if inexact is cython.floatcomplex or inexact is cython.doublecomplex:
-                    value = value.conjugate() if hermitian else value
-                matrix[row + column * leading] = value
-        first = end

@@ -21,18 +21,39 @@ cdef struct Products:
     Mode members, rows, columns, depth
     bint conjugate_left, conjugate_right
     bint adds  # to what `out` holds
+    bint lower  # the elements above the diagonal need not be computed
 
 # `KERNEL` in kernels.pyx is a capsule of one. The depth is at least 1, and `out` overlaps no operand.
 ctypedef void (*Kernel)(Method method, const Products* products) noexcept nogil
 
 cdef enum:
-    PASS_BYTES = 128  # the lanes take as many members at a time as this holds elements
-    BLOCK = 8  # and of each, as many elements as a square of this size has
+    TURN_BYTES = 128  # the lanes multiply as many members side by side as this holds elements
+    BLOCK = 8  # they have room for a square of this size from each, or for more turns of smaller members
+    MOST_TURNS = 8
+
+cdef struct Blocking:
+    # How the lanes divide a member, and the turns that they take together.
+    int height, width, depth, turns
+
+
+cdef inline Blocking blocking_of(const Products* p) noexcept nogil:
+    """A shared `right` needs no room."""
+    cdef int room = BLOCK * BLOCK, width = min(p.columns.size, room // <int>min(p.rows.size, <Py_ssize_t>BLOCK))
+    cdef int height = min(p.rows.size, room // width), lines = max(height, width if p.members.right else 1)
+    cdef int depth = min(p.depth.size, room // lines)
+    return Blocking(height, width, depth, min(room // max(lines * depth, height * width), <int>MOST_TURNS))
 
 
 cdef inline double empty_sum(const Products* p) noexcept nogil:
     """A single product that is added to +0 would lose the sign of -0."""
     return -0.0 if p.depth.size == 1 else 0.0
+
+
+cdef inline void advance(Products* p, const Mode* mode, Py_ssize_t scale) noexcept nogil:
+    """`scale` is the steps times the bytes of an element."""
+    p.left += mode.left * scale
+    p.right += mode.right * scale
+    p.out += mode.out * scale
 
 
 cdef inline Mode exchanged(Mode mode) noexcept nogil:
@@ -43,5 +64,5 @@ cdef inline Products transposed(const Products* p) noexcept nogil:
     """The same products, with the operands in each other's place."""
     return Products(
         p.right, p.left, p.out, exchanged(p.members), exchanged(p.columns), exchanged(p.rows), exchanged(p.depth),
-        p.conjugate_right, p.conjugate_left, p.adds,
+        p.conjugate_right, p.conjugate_left, p.adds, False,
     )

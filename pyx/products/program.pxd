@@ -47,5 +47,6 @@ cdef inline Products products_of(const Nest* nest) noexcept nogil:
     """What one call of a kernel would get, were nothing divided. The pointers are null."""
     cdef Mode members = nest.outer[nest.along] if nest.along >= 0 else Mode(1, 0, 0, 0)
     return Products(
-        NULL, NULL, NULL, members, nest.rows, nest.columns, nest.depth, nest.conjugate_left, nest.conjugate_right, False
+        NULL, NULL, NULL, members, nest.rows, nest.columns, nest.depth, nest.conjugate_left, nest.conjugate_right,
+        False, False,
     )

@@ -9,6 +9,7 @@ from pyx.products.products cimport LIBRARY, Method
 from pyx.products.program cimport Nest, Program
 
 cdef unsigned[8] FEWEST_COPIES_FIRST = [0, 4, 2, 1, 6, 5, 3, 7]
+cdef double WORTH_A_SEARCH = 1000  # nanoseconds
 
 cdef struct Choice:
     double time
@@ -30,7 +31,7 @@ cdef void choose(Program* program, Loop* loops, Contraction* contraction, const 
         if copying_time(copied, NULL, machine) >= best.time:
             break
         arrange(program, loops, contraction, copied)
-        try_nests(&best, program, loops, machine, copied == contraction.must_copy)
+        try_nests(&best, program, loops, machine)
     if program.copied != best.copied:
         arrange(program, loops, contraction, best.copied)
     make_nest(&program.nest, loops, best.picks, program.conjugated & ~best.copied)
@@ -50,7 +51,7 @@ cdef unsigned optional_copies(const Contraction* contraction, const Program* pro
     return ~(contraction.batched | program.conjugated) | (not has_lines) << OUT
 
 
-cdef void try_nests(Choice* best, Program* program, const Loop* loops, const Machine* machine, bint first) noexcept:
+cdef void try_nests(Choice* best, Program* program, const Loop* loops, const Machine* machine) noexcept:
     cdef int[3][MOST_PICKS] offered
     cdef int[3] counts, picks
     cdef double copying = copying_time(program.copied, program, machine)
@@ -67,12 +68,11 @@ cdef void try_nests(Choice* best, Program* program, const Loop* loops, const Mac
                 make_nest(&program.nest, loops, picks, program.conjugated & ~program.copied)
                 # BLAS would lose the sign of a zero in a plain product, by adding it to +0.
                 if is_inexact(program) and modes_in(&loops[2]) and suits_library(&program.nest, machine):
-                    if first and program.nest.members == program.nest.terms == 1 and fills_blas(program, machine):
-                        offer(best, program, picks, LIBRARY, 0)  # one call and the fewest copies: nothing wins by much
-                        return
                     offer(best, program, picks, LIBRARY, copying + program_time(program, LIBRARY, machine))
                 method = own_method(program, machine)
                 offer(best, program, picks, method, copying + program_time(program, method, machine))
+                if best.time < WORTH_A_SEARCH:
+                    return
 
 
 cdef inline bint suits_library(Nest* nest, const Machine* machine) noexcept:
