@@ -40,8 +40,9 @@ struct Stage {
         T* shared, char* global, const Index* starts, const Index (&steps)[2], int members, int cols, Copy copy
     ) {
         constexpr unsigned SIZE = ROWS * COLS, COUNT = (WALK == SHARED ? 1 : MEMBERS) * SIZE;
+        constexpr int UNROLLED = sizeof(T) == 4 ? 8 : 4;
         if (WALK == DENSE) global += (Index(blockIdx.x) * COUNT + threadIdx.x) * sizeof(T);
-#pragma unroll 16
+#pragma unroll UNROLLED  // with more, the addresses take all registers
         for (unsigned first = 0; first < COUNT; first += THREADS) {
             const unsigned e = first + threadIdx.x;
             const unsigned member = WALK == ACROSS_MEMBERS ? e % MEMBERS : e / SIZE;
@@ -64,9 +65,12 @@ template <class R> __device__ Complex<R> plus_product(Complex<R> c, Complex<R> a
     return minus_product(c, -a, b);
 }
 
+// Left alone, the compiler would take registers that keep other blocks from loading meanwhile.
+constexpr int resident_threads(int tile_bytes) { return tile_bytes <= 72 ? 1024 : tile_bytes <= 128 ? 768 : 512; }
+
 template <class T, class Left, class Right, class Out, int THREADS, int MEMBERS, int HEIGHT, int WIDTH, int SPLIT,
           bool CHUNKED, int AXES>
-__global__ void __launch_bounds__(THREADS, 512 / THREADS)
+__global__ void __launch_bounds__(THREADS, resident_threads(HEIGHT * WIDTH * sizeof(T)) / THREADS)
 multiply(GRID_CONSTANT Products<AXES> products, char* a, char* b, char* c) {
     constexpr int DEPTH = Left::COLS, DOWN = (Out::ROWS - 1) / HEIGHT + 1, ACROSS = (Out::COLS - 1) / WIDTH + 1;
     constexpr int OPERANDS = Left::size(MEMBERS) + Right::size(MEMBERS), WORKERS = SPLIT * MEMBERS * DOWN * ACROSS;
@@ -119,7 +123,8 @@ multiply(GRID_CONSTANT Products<AXES> products, char* a, char* b, char* c) {
 #pragma unroll
         for (int distance = 1; distance < SPLIT; distance *= 2)
             sum = sum + partwise(sum, [=](Real<T> own) { return __shfl_xor_sync(~0u, own, distance); });
-        if (threadIdx.x < WORKERS && part == 0 && i < Out::ROWS && j < Out::COLS) Out::element(left, member, i, j) = sum;
+        if (threadIdx.x < WORKERS && part == 0 && i < Out::ROWS && j < Out::COLS)
+            Out::element(left, member, i, j) = sum;
     }
     __syncthreads();
     const auto out = [](T* near, char* far) { at<T>(far) = *near; };

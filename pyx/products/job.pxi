@@ -107,7 +107,9 @@ cdef class Job:
         if result is not out:
             self.assign(out, result)
 
-    cdef cnp.ndarray copy_of(self, cnp.ndarray operand, const Py_ssize_t* shape, unsigned long long summed, bint adjoint):
+    cdef cnp.ndarray copy_of(
+        self, cnp.ndarray operand, const Py_ssize_t* shape, unsigned long long summed, bint conjugated
+    ):
         cdef cnp.ndarray working = empty(self.dtype, operand.ndim, shape, shape + operand.ndim)
         cdef Py_ssize_t[MAX_AXES] stored
         cdef int axis
@@ -118,7 +120,7 @@ cdef class Job:
             self.assign(working, self.kernels.add_up(part, axes_in(summed)) if summed else part)
         else:
             self.assign(working, operand)
-        return np.conjugate(working, out=working) if adjoint else working
+        return np.conjugate(working, out=working) if conjugated else working
 
     cdef assign(self, cnp.ndarray target, cnp.ndarray source):
         """A cast that overflows is as silent as a product that does. `numpy.errstate` would take too long."""

@@ -6,12 +6,19 @@ from libc.stdlib cimport labs
 
 from pyx.core.loops cimport pieces
 from pyx.products.products cimport (
-    DOT_PRODUCTS, LANES_OF_MEMBERS, LIBRARY, REGISTER_TILES, TURN_BYTES, Blocking, Method, Products, blocking_of,
-    transposed,
+    DOT_PRODUCTS, LANES_OF_MEMBERS, REGISTER_TILES, TURN_BYTES, Blocking, Method, Products, blocking_of, transposed,
 )
 
 cdef struct Vectors:
     int nbytes, itemsize, planes  # 2 planes for complex numbers
+
+cdef struct Option:
+    Method method
+    double time
+
+
+cdef inline Option faster(Option first, Method method, double time) noexcept nogil:
+    return Option(method, time) if time < first.time else first
 
 
 cdef inline Py_ssize_t vectors_in(Py_ssize_t elements, Vectors v) noexcept nogil:
@@ -72,20 +79,11 @@ cdef inline double blas_time(const Products* p, Vectors v) noexcept nogil:
     return 90 + packing + storing + 0.16 * vectors_in(p.rows.size, v) * n * k * v.planes
 
 
-cdef inline double kernel_time(Method method, const Products* p, Vectors v) noexcept nogil:
-    """Infinite where a SIMD kernel does not serve the strides."""
-    if method == LIBRARY:
-        return blas_time(p, v)
-    if method == LANES_OF_MEMBERS:
-        return lanes_time(p, v)
-    if method == REGISTER_TILES:
-        return tiles_time(p, v) if p.rows.out == 1 or p.rows.size == 1 else INFINITY
-    return dots_time(p, v) if p.depth.left == p.depth.right == 1 and p.depth.size > 1 else INFINITY
-
-
-cdef inline Method fastest_kernel(const Products* p, Vectors v, double* time) noexcept nogil:
-    """Of the SIMD kernels."""
-    cdef double tiles = kernel_time(REGISTER_TILES, p, v), dots = kernel_time(DOT_PRODUCTS, p, v)
-    cdef double lanes = kernel_time(LANES_OF_MEMBERS, p, v) if p.members.size > 1 or tiles == INFINITY else INFINITY
-    time[0] = min(lanes, tiles, dots)
-    return LANES_OF_MEMBERS if time[0] == lanes else REGISTER_TILES if time[0] == tiles else DOT_PRODUCTS
+cdef inline Option fastest_kernel(const Products* p, Vectors v) noexcept nogil:
+    """Of the SIMD kernels that serve the strides."""
+    cdef Option best = Option(REGISTER_TILES, tiles_time(p, v) if p.rows.out == 1 or p.rows.size == 1 else INFINITY)
+    if p.depth.left == p.depth.right == 1:
+        best = faster(best, DOT_PRODUCTS, dots_time(p, v))
+    if p.members.size > 1 or best.time == INFINITY:
+        best = faster(best, LANES_OF_MEMBERS, lanes_time(p, v))
+    return best

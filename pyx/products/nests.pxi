@@ -25,7 +25,7 @@ cdef inline Mode mode_of(const Loop* loop, int place, bint swapped) noexcept:
     return Mode(loop.extents[place], steps[swapped], steps[not swapped], steps[<int>OUT])
 
 
-cdef int list_picks(int* picks, const Loop* loop) noexcept:
+cdef int list_picks(int* picks, const Loop* loop, bint may_loop) noexcept:
     """Each mode that is worth a place in the matrix product: the longest, and the tightest in each array."""
     cdef int[3] tightest = [0, 0, 0]
     cdef int longest = 0, count = 0, place, array
@@ -39,7 +39,7 @@ cdef int list_picks(int* picks, const Loop* loop) noexcept:
         if place in (longest, tightest[0], tightest[1], tightest[2]):
             picks[count], count = place, count + 1
     picks[count] = NONE
-    return count + (loop.count != 0)  # a loop over an empty sum would never write the zeros
+    return count + (may_loop or count == 0)
 
 
 cdef inline Py_ssize_t add_outer(Nest* nest, const Loop* loop, int picked) noexcept:

@@ -3,6 +3,7 @@
 include "indices.pxi"
 include "nests.pxi"
 include "costs.pxi"
+include "gpu_costs.pxi"
 include "search.pxi"
 include "arguments.pxi"
 include "job.pxi"

@@ -1,21 +1,21 @@
 # Chooses what is copied, which modes form the matrix product, and whose code multiplies.
-# Uses: costs.pxi, indices.pxi, nests.pxi
+# Uses: costs.pxi, gpu_costs.pxi, indices.pxi, nests.pxi
 
 from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY
 
 from pyx.core.loops cimport Loop, Strided
-from pyx.products.products cimport LIBRARY, Method
+from pyx.products.kernel_costs cimport Option
 from pyx.products.program cimport Nest, Program
 
 cdef unsigned[8] FEWEST_COPIES_FIRST = [0, 4, 2, 1, 6, 5, 3, 7]
-cdef double WORTH_A_SEARCH = 1000  # nanoseconds
+cdef double WORTH_A_SEARCH = 1000, CPU_COPY = 1500, CPU_COPY_PER_BYTE = 0.09  # nanoseconds
 
 cdef struct Choice:
-    double time
+    double time  # with copies and threads
+    Option option
     unsigned copied
     int[3] picks
-    Method method
 
 
 cdef void choose(Program* program, Loop* loops, Contraction* contraction, const Machine* machine) noexcept:
@@ -28,17 +28,17 @@ cdef void choose(Program* program, Loop* loops, Contraction* contraction, const 
     for copied in FEWEST_COPIES_FIRST:
         if contraction.must_copy & ~copied or copied & ~allowed:
             continue
-        if copying_time(copied, NULL, machine) >= best.time:
+        if copying_time(copied, NULL, machine) + 2 * WORTH_A_SEARCH >= best.time:
             break
         arrange(program, loops, contraction, copied)
         try_nests(&best, program, loops, machine)
     if program.copied != best.copied:
         arrange(program, loops, contraction, best.copied)
     make_nest(&program.nest, loops, best.picks, program.conjugated & ~best.copied)
-    program.method = best.method
+    program.method = best.option.method
     fit_to_blas(&program.nest)
     if machine.on_cpu:
-        program.schedule = schedule_of(program, machine)
+        program.schedule = schedule_of(program, machine, best.option.time)
 
 
 cdef unsigned optional_copies(const Contraction* contraction, const Program* program) noexcept:
@@ -51,35 +51,50 @@ cdef unsigned optional_copies(const Contraction* contraction, const Program* pro
     return ~(contraction.batched | program.conjugated) | (not has_lines) << OUT
 
 
+cdef double copying_time(unsigned copied, const Program* program, const Machine* machine) noexcept:
+    """Without the program, the least that it could be."""
+    cdef double time = 0
+    cdef int array
+    for array in range(3):
+        if copied >> array & 1:
+            time += CPU_COPY if machine.on_cpu else GPU_LAUNCH
+            if program:
+                time += program.copies[array].nbytes * (CPU_COPY_PER_BYTE if machine.on_cpu else 2 * GPU_PER_BYTE)
+    return time
+
+
 cdef void try_nests(Choice* best, Program* program, const Loop* loops, const Machine* machine) noexcept:
     cdef int[3][MOST_PICKS] offered
     cdef int[3] counts, picks
     cdef double copying = copying_time(program.copied, program, machine)
-    cdef Method method
     cdef int group, of_a, of_b, paired
     if copying >= best.time:
         return
     for group in range(3):
-        counts[group] = list_picks(&offered[group][0], &loops[group])
+        counts[group] = list_picks(&offered[group][0], &loops[group], group != PAIRED)
     for of_a in range(counts[0]):
         for of_b in range(counts[1]):
+            if of_a == counts[0] - 1 > 0 and of_b == counts[1] - 1 > 0:  # one element at a time
+                continue
             for paired in range(counts[2]):
                 picks[0], picks[1], picks[2] = offered[0][of_a], offered[1][of_b], offered[2][paired]
-                make_nest(&program.nest, loops, picks, program.conjugated & ~program.copied)
-                # BLAS would lose the sign of a zero in a plain product, by adding it to +0.
-                if is_inexact(program) and modes_in(&loops[2]) and suits_library(&program.nest, machine):
-                    offer(best, program, picks, LIBRARY, copying + program_time(program, LIBRARY, machine))
-                method = own_method(program, machine)
-                offer(best, program, picks, method, copying + program_time(program, method, machine))
+                try_nest(best, program, loops, machine, picks, copying)
                 if best.time < WORTH_A_SEARCH:
                     return
 
 
+cdef inline void try_nest(
+    Choice* best, Program* program, const Loop* loops, const Machine* machine, const int* picks, double time
+) noexcept:
+    make_nest(&program.nest, loops, picks, program.conjugated & ~program.copied)
+    # BLAS would lose the sign of a zero in a plain product, by adding it to +0.
+    cdef bint library = is_inexact(program) and modes_in(&loops[2]) and suits_library(&program.nest, machine)
+    cdef Option option = best_on_cpu(program, machine, library) if machine.on_cpu else best_on_gpu(program, library)
+    time += min(option.time, option.time / machine.threads + WORTH_A_THREAD) if machine.on_cpu else option.time
+    if time < best.time:
+        best.time, best.option, best.copied = time, option, program.copied
+        best.picks[0], best.picks[1], best.picks[2] = picks[0], picks[1], picks[2]
+
+
 cdef inline bint suits_library(Nest* nest, const Machine* machine) noexcept:
     return fit_to_blas(nest) and (machine.on_cpu or max(nest.rows.size, nest.columns.size, nest.depth.size) <= INT_MAX)
-
-
-cdef inline void offer(Choice* best, const Program* program, const int* picks, Method method, double time) noexcept:
-    if time < best.time:
-        best.time, best.copied, best.method = time, program.copied, method
-        best.picks[0], best.picks[1], best.picks[2] = picks[0], picks[1], picks[2]
