@@ -10,7 +10,7 @@ from pyx.runtime.call cimport Call
 from pyx.runtime.pool cimport Team, interrupted, share
 from pyx.simd.blocks cimport point_lanes
 from pyx.simd.lanes cimport Vectors
-from pyx.simd.transposes cimport point_evenly
+from pyx.simd.transposes cimport Lines, point_evenly
 from pyx.simd.vector cimport LANES, loose_int, vec
 
 cdef struct Shared:
@@ -65,11 +65,17 @@ cdef inline void point_group(Group* group, const Call* call, Py_ssize_t first, P
     group.even -= leap
     memset(group.info, 0, sizeof(group.info))
     if group.even >= LANES:
-        for array in range(call.solution + 1):
+        for array in range(call.roles.count):
             group.lines[array].base += leap * group.lines[array].stride
         return
-    for array in range(call.solution + 1):
+    for array in range(call.roles.count):
         group.even = point_lanes(&group.lines[array], call.data[array], &call.layout.members, array, first, stop)
+
+
+cdef inline void store_info(const Group* group, const Lines* lines) noexcept nogil:
+    cdef Py_ssize_t lane
+    for lane in reversed(range(LANES)):
+        (<loose_int*>(lines.base + lines.offsets[lane]))[0] = group.info[lane]
 
 
 cdef void run_systems(void* context, Py_ssize_t item, int worker) noexcept nogil:
@@ -101,8 +107,10 @@ cdef void run_systems(void* context, Py_ssize_t item, int worker) noexcept nogil
                 solve(&block)
                 if index % call.column_chunk == call.column_chunk - 1 and interrupted():
                     return
-        for index in range(min(most * LANES, stop - first) if call.info >= 0 else 0):
-            report(call, first + index, block.groups[index // LANES].info[index % LANES])
+        for index in range(block.count if call.info >= 0 else 0):
+            store_info(block.groups + index, &block.groups[index].lines[call.info])
+        if block.failed:
+            call.failed = True
         first += most * LANES
 
 

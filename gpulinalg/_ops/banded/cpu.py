@@ -12,8 +12,9 @@ from gpulinalg._cpu.schedule import Schedule, chunk, threads_for
 from gpulinalg._ops.banded.rules import GBSV, bandwidths
 
 # Groups that take turns, and rows that are loaded at a time. Lines that lie side by side need long runs of each row.
-_APART, _SIDE_BY_SIDE = (4, 32), (16, 4)
-_NEAR_BYTES, _FAR_BYTES = 256 << 10, 4 << 20  # of a block that stays in L2, and in a core's share of L3
+_APART, _SIDE_BY_SIDE = (16, 32), (16, 4)
+# By its groups, the most that a block takes: it stays in L1, in L2, or in a core's share of L3.
+_BLOCK_BYTES = {16: 16 << 10, 8: 16 << 10, 4: 256 << 10, 2: 4 << 20}
 _WINDOW_BYTES = 16 << 10  # of the rows that a step works on, which must stay in L1
 _KEPT_BYTES, _FRESH_NS_PER_BYTE = 16 << 20, 0.1  # more scratch is mapped anew in each call
 _MOST_IDLE_BYTES = 256 << 20  # that "auto" spends on a group of lanes which it cannot fill
@@ -40,7 +41,7 @@ def _in_lanes(task: Task) -> Times:
 def _by_lapack(task: Task) -> Times:
     (lower, upper), rows = bandwidths(task), task.m * (1.6 if task.dtype.kind == "c" else 1)
     if lower == upper == 1:
-        return Times(1000 + rows * 7, rows * 15)
+        return Times(1000 + task.m * (15 if task.dtype.kind == "c" else 7), task.m * 16)
     width = lower + upper + 1
     update = lower * task.dtype.itemsize / (160 if upper > 64 else 70)  # gbtrf works in blocks from there
     return Times(1000 + rows * (40 + width * (4 + update)), rows * (28 + 0.2 * width))
@@ -86,7 +87,7 @@ def _blocking(task: Task, strides: tuple[int, ...], lines: int, row_vecs: int) -
     lower, side_by_side = bandwidths(task)[0], task.dtype.itemsize in strides[: len(task.roles) - task.checked]
     groups, tile = _SIDE_BY_SIDE if side_by_side else _APART
     while groups > 1 and (
-        _group_bytes(task, groups * task.m * row_vecs) > (_FAR_BYTES if side_by_side or groups == 2 else _NEAR_BYTES)
+        _group_bytes(task, groups * task.m * row_vecs) > _BLOCK_BYTES[2 if side_by_side else groups]
         or _group_bytes(task, groups * (lower + 1) * row_vecs) > _WINDOW_BYTES
         or groups * isa.lanes(task.dtype) >= 2 * lines
     ):
