@@ -30,9 +30,10 @@ def looped_cost(task: Task) -> float:
 def blocked_cost(task: Task, columns: int = 0) -> float:
     """For a factorisation, or for so many columns with given factors. A named "fused" prefers one launch.
 
-    PyTorch's LU of the same design beats both libraries on an H100 from 4 matrices on, at every size that it lists.
-    A solve for few columns reads its triangles once, where the libraries need a pass more, to find NaN. Larger matrices
-    must be more, since one block does all that reading, and since the panels of long columns are narrow.
+    In published H100 times, PyTorch's LU of the same design beats both libraries from 4 matrices of 256 rows on, and
+    up to 96 rows getrfBatched takes no longer than our launches would. A solve for few columns reads its triangles
+    once, where the libraries need another pass to find NaN. Larger matrices need a larger batch: one block does all
+    that reading, and the panels of long columns are narrow.
     """
     enough = task.batch >= max(4, task.n // 128 if columns else task.m * task.dtype.itemsize // 8192)
     wins = enough and max(task.m, task.n) > 96 and columns <= gpu_blocked.FEW_COLUMNS
