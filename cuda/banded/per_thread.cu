@@ -3,6 +3,7 @@
 //
 // U is never stored. On the way down, a thread saves only its window at the start of each tile. On the way up, it
 // eliminates each tile again from there, and substitutes. That moves 9 numbers for a tridiagonal row in place of 13.
+// A matrix with many right-hand sides is FACTORED once, by `record_steps`, and the threads only repeat its steps.
 #include "banded/tiles.cuh"
 #include "banded/window.cuh"
 
@@ -20,32 +21,31 @@ template <class Tiles> __device__ void copy_tiles(const Tiles& tiles, int last, 
 }
 
 // Returns the first zero pivot, counting from 1, or 0.
-template <class T, int LOWER, int WIDTH, int ROWS, class Tiles>
-__device__ int solve_tiles(const Tiles& tiles, int n, int last, T* checkpoints) {
-    constexpr int PLANE = Tiles::PLANE, SAVED = LOWER * WIDTH * WARP, UNROLLED = WIDTH <= 3 ? 4 : 1;
-    Window<T, LOWER, WIDTH> window;
+template <class T, int LOWER, int WIDTH, bool FACTORED, int ROWS, class Tiles, class Window>
+__device__ int solve_tiles(const Tiles& tiles, Window window, int n, int last, T* checkpoints) {
+    constexpr int PLANE = Tiles::PLANE, B = Tiles::B, SAVED = Window::SAVED * WARP, UNROLLED = WIDTH <= 3 ? 4 : 1;
     int info = 0;
     const auto eliminate = [&](int tile, int row, bool keeps) {
-        T* const line = tiles.tile(tile) + row * PITCH;
-        T entries[WIDTH + 1];
-#pragma unroll
-        for (int j = 0; j <= WIDTH; ++j) entries[j] = row < ROWS ? line[j * PLANE + tiles.source_column(j)] : T(0);
+        T entries[B + 1] = {};
+        if (row < ROWS) tiles.read(tile, row, entries);
         window.eliminate(entries);
         if (is_zero(entries[0]) && !info) info = tile * ROWS + (row - LOWER) + 1;
 #pragma unroll
-        for (int j = 0; keeps && j <= WIDTH; ++j) line[j * PLANE + threadIdx.x] = entries[j];
+        for (int j = FACTORED ? B : 0; keeps && j <= B; ++j)
+            tiles.tile(tile)[j * PLANE + row * PITCH + threadIdx.x] = entries[j];
     };
     T solved[WIDTH] = {};  // the newest first
     const auto substitute = [&](int tile, int row) {
-        T* const u = tiles.tile(tile) + row * PITCH + threadIdx.x;
-        T sum = u[Tiles::B * PLANE];
+        T* const line = tiles.tile(tile) + row * PITCH;
+        const auto u = [&](int j) { return line[j * PLANE + (FACTORED ? tiles.source_column(j) : threadIdx.x)]; };
+        T sum = line[B * PLANE + threadIdx.x];
 #pragma unroll
         for (int j = WIDTH - 1; j > 0; --j) {
             solved[j] = solved[j - 1];
-            sum = minus_product(sum, u[j * PLANE], solved[j]);
+            sum = minus_product(sum, u(j), solved[j]);
         }
-        solved[0] = Divisor<T>(u[0]).divide(sum);
-        u[Tiles::X * PLANE] = either(info, not_a_number<T>(), solved[0]);
+        solved[0] = Divisor<T>(u(0)).divide(sum);
+        line[Tiles::X * PLANE + threadIdx.x] = either(info, not_a_number<T>(), solved[0]);
     };
 #pragma unroll 1
     for (int tile = 0; tile < last; ++tile) {
@@ -56,7 +56,7 @@ __device__ int solve_tiles(const Tiles& tiles, int n, int last, T* checkpoints) 
     }
 #pragma unroll 1
     for (int tile = last; tile >= 0; --tile) {
-        const int rows = min(n - tile * ROWS, ROWS), steps = rows + (tile == last ? LOWER : 0);
+        const int steps = tile == last ? n - tile * ROWS + LOWER : ROWS;
         __syncthreads();
 #pragma unroll UNROLLED
         for (int row = 0; row < min(steps, ROWS); ++row) eliminate(tile, row, true);
@@ -70,19 +70,67 @@ __device__ int solve_tiles(const Tiles& tiles, int n, int last, T* checkpoints) 
     return info;
 }
 
-template <class T, int LOWER, int UPPER, int ROWS, int THREADS, int AXES, int REPEAT_AXES>
+// The systems of one block. Its lanes past the last repeat that one.
+struct Share {
+    int systems;
+    Index columns, member, column;
+
+    template <class Call> __device__ explicit Share(const Call& call) : columns(max(call.columns.count, Index(1))) {
+        const Index first = Index(blockIdx.x) * WARP;
+        systems = min(call.members.count * columns - first, Index(WARP));
+        const Index system = first + min(int(threadIdx.x % WARP), systems - 1);
+        member = columns > 1 ? system / columns : system;
+        column = system - member * columns;
+    }
+};
+
+template <class T, int LOWER, int UPPER, int ROWS, int THREADS, bool FACTORED, int AXES, int REPEAT_AXES>
 __global__ __launch_bounds__(THREADS) void per_thread(GRID_CONSTANT Systems<AXES, REPEAT_AXES> call, SYSTEM_ARRAYS) {
     constexpr int WIDTH = LOWER + UPPER + 1;
     extern __shared__ __align__(16) char shared[];
-    const int last = (Index(call.n) + ROWS - 1) / ROWS - 1, lane = threadIdx.x % WARP;
-    const Index columns = max(call.columns.count, Index(1)), first = Index(blockIdx.x) * WARP;
-    const int systems = min(call.members.count * columns - first, Index(WARP));
-    const Index system = first + min(lane, systems - 1);
-    const Index member = columns > 1 ? system / columns : system, column = system - member * columns;
+    const int last = (Index(call.n) + FACTORED * LOWER + ROWS - 1) / ROWS - 1;
+    const Share own(call);
     const Arrays arrays = GIVEN_ARRAYS;
-    const Tiles<T, LOWER, WIDTH, ROWS, THREADS - WARP, decltype(call)> tiles(call, shared, arrays, member, column);
-    if (threadIdx.x >= WARP) return copy_tiles(tiles, last, systems);
-    T* const checkpoints = scratch ? reinterpret_cast<T*>(scratch) + first * last * (LOWER * WIDTH) : tiles.end();
-    const int info = solve_tiles<T, LOWER, WIDTH, ROWS>(tiles, call.n, last, checkpoints + lane);
-    if (lane < systems) call.report(arrays, member, info, column, columns);
+    const Tiles<T, LOWER, WIDTH, FACTORED, ROWS, THREADS - WARP, decltype(call)> tiles(
+        call, shared, arrays, own.member, own.column
+    );
+    if (threadIdx.x >= WARP) return copy_tiles(tiles, last, own.systems);
+    const auto solve = [&](auto window) {
+        const Index before = Index(blockIdx.x) * last * window.SAVED * WARP;
+        T* const checkpoints = scratch ? reinterpret_cast<T*>(scratch) + before : tiles.end();
+        return solve_tiles<T, LOWER, WIDTH, FACTORED, ROWS>(tiles, window, call.n, last, checkpoints + threadIdx.x);
+    };
+    int info;
+    if constexpr (FACTORED) info = solve(Replay<T, LOWER, WIDTH>());
+    else info = solve(Window<T, LOWER, WIDTH>());
+    if (threadIdx.x < own.systems) call.report(arrays, own.member, info, own.column, own.columns);
+}
+
+// Records each member's steps in the scratch, one part after another. The call has no columns.
+template <class T, int LOWER, int UPPER, int ROWS, int THREADS, int AXES, int REPEAT_AXES>
+__global__ __launch_bounds__(THREADS) void record_steps(GRID_CONSTANT Systems<AXES, REPEAT_AXES> call, SYSTEM_ARRAYS) {
+    constexpr int WIDTH = LOWER + UPPER + 1, PARTS = WIDTH + LOWER + 1;
+    extern __shared__ __align__(16) char shared[];
+    const Index steps = Index(call.n) + LOWER;
+    const Share own(call);
+    const Tiles<T, LOWER, WIDTH, false, ROWS, THREADS - WARP, decltype(call)> tiles(
+        call, shared, GIVEN_ARRAYS, own.member, 0
+    );
+    Window<T, LOWER, WIDTH> window;
+    T* record = reinterpret_cast<T*>(scratch) + own.member * PARTS * steps;
+#pragma unroll 1
+    for (int tile = -1; Index(tile) * ROWS < steps; ++tile) {
+        if (threadIdx.x >= WARP && Index(tile + 1) * ROWS < steps) tiles.fetch_tile(tile + 1);
+        const int rows = tile >= 0 && threadIdx.x < own.systems ? min(steps - Index(tile) * ROWS, Index(ROWS)) : 0;
+#pragma unroll 1
+        for (int row = 0; row < rows; ++row, ++record) {
+            T entries[WIDTH + 1];
+            tiles.read(tile, row, entries);
+            window.eliminate(entries);
+#pragma unroll
+            for (int j = 0; j < PARTS; ++j) record[j * steps] = j < WIDTH ? entries[j] : window.multipliers[j - WIDTH];
+        }
+        await_fetches();
+        __syncthreads();
+    }
 }

@@ -8,10 +8,12 @@
 // A line that all the systems share is fetched once, into the spare column. That column also prevents bank conflicts.
 constexpr int SPARE = WARP, PITCH = WARP + 1;
 
-template <class T, int LOWER, int WIDTH, int ROWS, int COPIERS, class Call>
+// Once FACTORED, the matrix is its n + LOWER steps of elimination, whose parts the call poses as diagonals from 0 up.
+template <class T, int LOWER, int WIDTH, bool FACTORED, int ROWS, int COPIERS, class Call>
 struct Tiles {
-    static constexpr int B = WIDTH, X = WIDTH + 1, PLANES = WIDTH + 2;
-    static constexpr int PLANE = (ROWS + LOWER) * PITCH;  // the last tile takes LOWER more steps
+    static constexpr int B = FACTORED ? WIDTH + LOWER + 1 : WIDTH, X = B + 1, PLANES = B + 2;
+    static constexpr int LOWEST = FACTORED ? 0 : -LOWER;
+    static constexpr int PLANE = (ROWS - LOWEST) * PITCH;  // room for the steps that the last tile takes past its rows
     const Call& call;
     char** starts;  // of each system's line, in each plane
     T* buffers;
@@ -23,8 +25,8 @@ struct Tiles {
         const int lane = threadIdx.x % WARP;
 #pragma unroll 1
         for (int plane = threadIdx.x / WARP; plane < PLANES; plane += 1 + COPIERS / WARP)
-            starts[plane * WARP + lane] = plane < WIDTH ? call.diagonal(arrays, member, plane - LOWER)
-                                                        : call.column(arrays, member, column, plane == X);
+            starts[plane * WARP + lane] = plane < B ? call.diagonal(arrays, member, LOWEST + plane)
+                                                    : call.column(arrays, member, column, plane == X);
         __syncthreads();
 #pragma unroll
         for (int plane = 0; plane < PLANES; ++plane) {
@@ -38,7 +40,12 @@ struct Tiles {
     __device__ T* end() const { return buffers + 2 * PLANES * PLANE; }
     __device__ int source_column(int plane) const { return common >> plane & 1 ? SPARE : threadIdx.x; }
     __device__ Index step_of(int plane) const {
-        return call.steps[plane < WIDTH ? array_of(plane - LOWER) : RHS + plane - B];
+        return call.steps[plane < B ? array_of(LOWEST + plane) : RHS + plane - B];
+    }
+
+    __device__ void read(int index, int row, T (&entries)[B + 1]) const {
+#pragma unroll
+        for (int j = 0; j <= B; ++j) entries[j] = tile(index)[j * PLANE + row * PITCH + source_column(j)];
     }
 
     // Calls visit(place in the plane, address) for this copier's share of the rows `top` to `bottom` from `first`.
@@ -68,16 +75,18 @@ struct Tiles {
 
     // What lies outside the matrix is zero.
     __device__ void fetch_tile(int index) const {
-        const int first = index * ROWS, copier = threadIdx.x - WARP;
+        const unsigned first = unsigned(index) * ROWS;
+        const int copier = threadIdx.x - WARP, left = min(int(call.n - first), ROWS + WIDTH);
 #pragma unroll
         for (int plane = 0; plane <= B; ++plane) {
-            const int diagonal = plane < B ? plane - LOWER : 0, rows = plane < B || call.columns.count ? call.n : 0;
-            const int top = max(-diagonal - first, 0), bottom = min(rows - max(diagonal, 0) - first, ROWS);
+            const int diagonal = plane < B && !FACTORED ? LOWEST + plane : 0;
+            const int rows = plane < B ? left + FACTORED * LOWER - max(diagonal, 0) : call.columns.count ? left : 0;
+            const int top = index ? 0 : max(-diagonal, 0), bottom = min(rows, ROWS);
             T* const target = tile(index) + plane * PLANE;
             if (!(common >> plane & 1))
                 each_element(plane, first, top, bottom, WARP, [&](int at, char* from) { fetch(target + at, from); });
             else if (top <= copier && copier < bottom)
-                fetch(target + copier * PITCH + SPARE, starts[plane * WARP] + (Index(first) + copier) * step_of(plane));
+                fetch(target + copier * PITCH + SPARE, starts[plane * WARP] + (first + copier) * step_of(plane));
             if (top == 0 && bottom == ROWS) continue;
 #pragma unroll 1
             for (int place = copier; place < top * PITCH; place += COPIERS) target[place] = T(0);
@@ -90,7 +99,7 @@ struct Tiles {
     // A tile's steps solve for the rows that lie LOWER above its own.
     __device__ void store_tile(int index, bool is_last, int systems) const {
 #pragma unroll 1
-        for (int part = 0; call.columns.count && part <= (LOWER && is_last ? ROWS : 0); part += ROWS) {
+        for (int part = 0; call.columns.count && part <= (LOWEST && is_last ? ROWS : 0); part += ROWS) {
             const Index first = Index(index) * ROWS + part - LOWER;
             const T* const source = tile(index) + X * PLANE + part * PITCH;
             const int top = max(-first, Index(0)), bottom = min(call.n - first, Index(ROWS));

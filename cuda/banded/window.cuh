@@ -3,10 +3,17 @@
 #include "common/divisor.cuh"
 #include "common/team.cuh"
 
+template <class T> __device__ void copy_either_way(bool saving, T& saved, T& own) {
+    if (saving) saved = own;
+    else own = saved;
+}
+
 // The rows that elimination has yet to finish, from the pivot's column on, each followed by its right-hand side.
 template <class T, int LOWER, int WIDTH>
 struct Window {
+    static constexpr int SAVED = LOWER * WIDTH;
     T rows[LOWER + 1][WIDTH + 1];
+    T multipliers[LOWER + 1];  // of the last step, after the row that it chose
 
     // It starts in an identity matrix above the system, so that the first steps are like all others.
     __device__ Window() {
@@ -35,9 +42,10 @@ struct Window {
             }
         }
         const Divisor<T> pivot(row[0]);
+        multipliers[0] = T(chosen);
 #pragma unroll
         for (int i = 1; i <= LOWER; ++i) {
-            const T multiplier = pivot.divide(rows[i][0]);
+            const T multiplier = multipliers[i] = pivot.divide(rows[i][0]);
 #pragma unroll
             for (int j = 1; j <= WIDTH; ++j)
                 rows[i - 1][j - (j < WIDTH)] = minus_product(rows[i][j], multiplier, row[j]);
@@ -50,10 +58,33 @@ struct Window {
 #pragma unroll
         for (int i = 0; i < LOWER; ++i)
 #pragma unroll
-            for (int j = 0; j < WIDTH; ++j) {
-                T &saved = checkpoint[(i * WIDTH + j) * WARP], &own = rows[i][j + (j == WIDTH - 1)];
-                if (saving) saved = own;
-                else own = saved;
-            }
+            for (int j = 0; j < WIDTH; ++j)
+                copy_either_way(saving, checkpoint[(i * WIDTH + j) * WARP], rows[i][j + (j == WIDTH - 1)]);
+    }
+};
+
+// Takes a right-hand side through the steps that a `Window` has recorded.
+template <class T, int LOWER, int WIDTH>
+struct Replay {
+    static constexpr int SAVED = LOWER, B = WIDTH + LOWER + 1;
+    T rows[LOWER + 1] = {};
+
+    // `step` holds the row of U, the window's `multipliers`, and the next element of the right-hand side.
+    __device__ void eliminate(T (&step)[B + 1]) {
+        rows[LOWER] = step[B];
+        step[B] = rows[0];
+#pragma unroll
+        for (int i = 1; i <= LOWER; ++i) {
+            const bool chosen = real_part(step[WIDTH]) == i;
+            step[B] = either(chosen, rows[i], step[B]);
+            rows[i] = either(chosen, rows[0], rows[i]);
+        }
+#pragma unroll
+        for (int i = 1; i <= LOWER; ++i) rows[i - 1] = minus_product(rows[i], step[WIDTH + i], step[B]);
+    }
+
+    __device__ void exchange(bool saving, T* checkpoint) {
+#pragma unroll
+        for (int i = 0; i < LOWER; ++i) copy_either_way(saving, checkpoint[i * WARP], rows[i]);
     }
 };

@@ -4,6 +4,7 @@ No threshold has been measured on a card: each says what it rests on.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from gpulinalg._core.devices import load
@@ -15,12 +16,13 @@ from gpulinalg._ops.banded.rules import bandwidths
 
 WARP = 32
 GRAPH_SIZE = 32  # up to here a call allocates nothing, so that it can be captured
+MAILBOX_BYTES = 128  # the most static shared memory
 
 _MOST_WINDOW_BYTES = 640  # of the rows that a thread holds; ptxas keeps them in registers without a spill
-_MOST_DIAGONALS = 30  # a word has a bit for each plane of a tile
-_TILE_BYTES = 24 << 10  # so that several blocks share a multiprocessor, while a tridiagonal line's run is 128 bytes
+_MOST_DIAGONALS = 29  # a word has a bit for each plane of a tile
+_TILE_BYTES = 28 << 10  # so that several blocks share a multiprocessor, while a tridiagonal line's run is 128 bytes
 _LEAST_ROWS, _MOST_ROWS = 4, 32
-_EVERY_CARDS_BYTES = 48 << 10
+_EVERY_CARDS_BYTES = (48 << 10) - MAILBOX_BYTES
 
 
 class Tiling(NamedTuple):
@@ -31,27 +33,37 @@ class Tiling(NamedTuple):
     scratch_bytes: int
 
 
-def tiling(task: Task) -> Tiling:
+def tiling(task: Task, factored: bool) -> Tiling:
     (lower, upper), size, rows = bandwidths(task), task.dtype.itemsize, _MOST_ROWS
     width, least = lower + upper + 1, max(lower, _LEAST_ROWS)
-    while rows // 2 >= least and (rows * (width + 2) * WARP * size > _TILE_BYTES or rows // 2 >= max(task.m, 16)):
+    planes, steps, spare_rows, saved = (
+        (width + lower + 3, task.m + lower, 0, lower) if factored else (width + 2, task.m, lower, lower * width)
+    )
+    while rows // 2 >= least and (rows * planes * WARP * size > _TILE_BYTES or rows // 2 >= max(task.m, 16)):
         rows //= 2
-    tiles = -(-task.m // rows)
-    shared = (width + 2) * (8 * WARP + min(tiles, 2) * (rows + lower) * (WARP + 1) * size)
-    checkpoints = max(tiles - 1, 0) * lower * width * WARP * size
+    tiles = -(-steps // rows)
+    shared = planes * (8 * WARP + min(tiles, 2) * (rows + spare_rows) * (WARP + 1) * size)
+    checkpoints = max(tiles - 1, 0) * saved * WARP * size
     return Tiling(rows, shared + checkpoints, 0) if task.m <= GRAPH_SIZE else Tiling(rows, shared, checkpoints)
 
 
-def _thread_limit(task: Task) -> str | None:
+def _thread_limit(factored: bool, task: Task) -> str | None:
     lower, upper = bandwidths(task)
     if (
-        lower + upper < _MOST_DIAGONALS
+        2 * lower + upper < _MOST_DIAGONALS
         and (lower + 1) * (lower + upper + 2) * task.dtype.itemsize <= _MOST_WINDOW_BYTES
     ):
-        shared = tiling(task).shared_bytes
-        if shared <= _EVERY_CARDS_BYTES or shared <= probe.card(task.device).shared_bytes:
+        shared = max(tiling(task, False).shared_bytes, tiling(task, factored).shared_bytes)
+        if shared <= _EVERY_CARDS_BYTES or shared <= probe.card(task.device).shared_bytes - MAILBOX_BYTES:
             return None
     return "needs a narrow band"
+
+
+def _column_limit(task: Task) -> str | None:
+    """A warp's threads then share their factors, whose memory is less than B's."""
+    if task.nrhs >= WARP and task.m > GRAPH_SIZE and bandwidths(task)[0]:
+        return _thread_limit(True, task)
+    return f"needs {WARP} right-hand sides of a longer system"
 
 
 def _record(name: str, description: str, reason: str, limit: Callable[[Task], str | None], cost: float) -> Kernel:
@@ -63,7 +75,8 @@ def _record(name: str, description: str, reason: str, limit: Callable[[Task], st
 
 
 _RECORDS = (
-    _record("thread", "a system per thread", "the band is narrow enough for registers", _thread_limit, 0),
-    _record("team", "a system per warp or block", "the band is too wide for one thread", no_limit, 1),
+    _record("column", "a right-hand side per thread", "each matrix is factored once for all", _column_limit, 0),
+    _record("thread", "a system per thread", "the band fits in registers", partial(_thread_limit, False), 1),
+    _record("team", "a system per warp or block", "the band is too wide for one thread", no_limit, 2),
 )
 KERNELS = {"gtsv": _RECORDS, "gbsv": _RECORDS}

@@ -10,7 +10,7 @@ from gpulinalg._core.task import Task
 from gpulinalg._gpu import probe
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import blocks, capacity, device_index, loop, record, refuse_capture
-from gpulinalg._ops.banded.gpu import GRAPH_SIZE, WARP, tiling
+from gpulinalg._ops.banded.gpu import GRAPH_SIZE, MAILBOX_BYTES, WARP, tiling
 from gpulinalg._ops.banded.rules import GTSV, bandwidths
 
 Launcher = Callable[..., None]
@@ -19,7 +19,6 @@ _THREADS = 3 * WARP  # an odd number of warps, so that the blocks' first ones sp
 _TEAM_THREADS = 256
 _BLOCK_UPDATE = 512  # elements that a step updates, from which each thread of a block has two
 _TEAM_COLUMNS = 32  # at a time
-_MAILBOX_BYTES = 128  # of static shared memory
 _MOST_SCRATCH_BYTES = 1 << 28  # unless one system needs more
 
 
@@ -33,9 +32,39 @@ class _Shape(NamedTuple):
 
 
 def per_thread(task: Task) -> Launcher:
-    rows, *room = tiling(task)
+    return _in_threads(task, False, _systems(task))
+
+
+def per_column(task: Task) -> Launcher:
+    """One launch records the steps of elimination, and the next takes them as the diagonals of a matrix."""
+    (lower, upper), (rows, shared_bytes, _) = bandwidths(task), tiling(task, False)
+    part_bytes = (task.m + lower) * task.dtype.itemsize
+    member_bytes = (2 * lower + upper + 2) * part_bytes
+    shape = _Shape(blocks(task.batch, WARP), _THREADS, shared_bytes, 0)
+    no_columns = _systems(task, columns=loop([(0, (0, 0))], _axes(task)))
+    factor = _launcher(task, "per_thread", "record_steps", (lower, upper, rows, _THREADS), shape, no_columns)
+
+    places, stride = _places(task), member_bytes
+    members: list[tuple[int, list[int]]] = []
+    for extent, strides in reversed(task.members):
+        members.insert(0, (extent, [*[stride] * 3, *(strides[at] for at in places[3:])]))
+        stride *= extent
+    steps = [*[task.dtype.itemsize] * 3, *(task.rows[at] for at in places[3:5])]
+    recorded = _systems(task, members=loop(members, _axes(task)), steps=steps, origin=0, spacings=(0, part_bytes))
+    solve = _in_threads(task, True, recorded)
+
+    def launch(outcome: Any, *arrays: Any) -> None:
+        factors = _allocate(task.batch * member_bytes)
+        factor(None, *arrays, scratch=factors)
+        solve(outcome, *[factors] * places[3], *arrays[places[3] :])
+
+    return launch
+
+
+def _in_threads(task: Task, factored: bool, systems: Any) -> Launcher:
+    rows, *room = tiling(task, factored)
     shape = _Shape(blocks(task.batch * max(task.nrhs, 1), WARP), _THREADS, *room)
-    return _launcher(task, "per_thread", (*bandwidths(task), rows, _THREADS), shape, 0)
+    return _launcher(task, "per_thread", "per_thread", (*bandwidths(task), rows, _THREADS, factored), shape, systems)
 
 
 def per_team(task: Task) -> Launcher:
@@ -47,30 +76,34 @@ def per_team(task: Task) -> Launcher:
     shares = max(1, min(teams // task.batch, blocks(task.nrhs, columns)))
     grid = min(teams, task.batch * shares)
     neighbours = 1 if task.m <= GRAPH_SIZE else min(blocks(grid, card.processors), 8)  # on one multiprocessor
-    in_shared = (room + _MAILBOX_BYTES) * neighbours <= card.shared_bytes
+    in_shared = (room + MAILBOX_BYTES) * neighbours <= card.shared_bytes
     shape = _Shape(grid, threads, room, 0) if in_shared else _Shape(grid, threads, 0, room)
     division = record(room=room, shares=shares, columns=columns)
-    return _launcher(task, "per_team", (threads,), shape, _MAILBOX_BYTES, division)
+    return _launcher(task, "per_team", "per_team", (threads,), shape, _systems(task), division)
 
 
-def _launcher(
-    task: Task, name: str, constants: tuple[int, ...], shape: _Shape, static_bytes: int, *records: Any
-) -> Launcher:
-    places = _places(task)
-    template = instance(name, task.dtype, *constants, capacity(task.members, task.columns), capacity(task.repeats))
-    most_shared = probe.card(task.device).shared_bytes - static_bytes
-    kernel = load(device_index(task.device), f"banded/{name}.cu", template, most_shared)
-    by_value = tuple(map(CNumpyArray, (_systems(task), *records)))
+def _launcher(task: Task, file: str, name: str, constants: tuple[int, ...], shape: _Shape, *records: Any) -> Launcher:
+    template = instance(name, task.dtype, *constants, _axes(task), capacity(task.repeats))
+    most_shared = probe.card(task.device).shared_bytes - MAILBOX_BYTES
+    kernel = load(device_index(task.device), f"banded/{file}.cu", template, most_shared)
+    places, by_value = _places(task), tuple(map(CNumpyArray, records))
     grid, block = (shape.blocks,), (shape.threads,)
 
-    def launch(outcome: Any, *arrays: Any) -> None:
-        scratch = None
+    def launch(outcome: Any, *arrays: Any, scratch: Any = None) -> None:
         if shape.scratch_bytes:
-            refuse_capture("allocate working memory", f"Systems up to n = {GRAPH_SIZE} need none")
-            scratch = cupy.cuda.alloc(shape.blocks * shape.scratch_bytes)
+            scratch = _allocate(shape.blocks * shape.scratch_bytes)
         kernel(grid, block, (*by_value, *[arrays[at] for at in places], outcome, scratch), shape.shared_bytes)
 
     return launch
+
+
+def _allocate(size: int) -> Any:
+    refuse_capture("allocate working memory", f"Systems up to n = {GRAPH_SIZE} need none")
+    return cupy.cuda.alloc(size)
+
+
+def _axes(task: Task) -> int:
+    return capacity(task.members, task.columns)
 
 
 def _places(task: Task) -> tuple[int, ...]:
@@ -79,15 +112,15 @@ def _places(task: Task) -> tuple[int, ...]:
     return dl, d, du, b, b + 1, len(task.roles) - 1
 
 
-def _systems(task: Task) -> Any:
-    places, axes = _places(task), capacity(task.members, task.columns)
-    along, across = task.rows[0], task.cols[0]  # of ab
-    return record(
-        members=loop([(extent, [strides[at] for at in places]) for extent, strides in task.members], axes),
-        columns=loop([(extent, [strides[at] for at in places[3:5]]) for extent, strides in task.columns], axes),
-        repeats=loop([(extent, strides[-1:]) for extent, strides in task.repeats], capacity(task.repeats)),
-        steps=[task.rows[at] for at in places[:5]],
-        origin=0 if task.routine == GTSV else task.settings[1] * across,
-        spacings=(task.rows[1], 0) if task.routine == GTSV else (along - across,) * 2,
-        sizes=(task.m, *bandwidths(task)),
-    )
+def _systems(task: Task, **changes: Any) -> Any:
+    places, axes, along, across = _places(task), _axes(task), task.rows[0], task.cols[0]
+    fields: dict[str, Any] = {
+        "members": loop([(extent, [strides[at] for at in places]) for extent, strides in task.members], axes),
+        "columns": loop([(extent, [strides[at] for at in places[3:5]]) for extent, strides in task.columns], axes),
+        "repeats": loop([(extent, strides[-1:]) for extent, strides in task.repeats], capacity(task.repeats)),
+        "steps": [task.rows[at] for at in places[:5]],
+        "origin": 0 if task.routine == GTSV else task.settings[1] * across,
+        "spacings": (task.rows[1], 0) if task.routine == GTSV else (along - across,) * 2,
+        "sizes": (task.m, *bandwidths(task)),
+    }
+    return record(**fields | changes)

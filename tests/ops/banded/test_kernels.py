@@ -7,7 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.linalg
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import gpulinalg as gl
 from gpulinalg.meta import Spec
@@ -112,6 +112,21 @@ def test_the_edges_of_a_gpus_tiles(n):
     for l_and_u in [(1, 1), (1, 2), (20, 11)] if n > 2 else [(1, 1)]:
         ab, B = banded(l_and_u, (3,), n, float), gaussian((3, n, 2), float)
         residuals.assert_solves(whole(l_and_u, ab), B, solve(GPU, l_and_u, ab, B))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("l_and_u", "dtype"), [((1, 1), "f8"), ((1, 1), "c8"), ((3, 2), "f4")], ids=str)
+def test_a_gpu_factors_a_matrix_once_for_many_right_hand_sides(l_and_u, dtype):
+    for n in (33, 63, 64):
+        ab, B = banded(l_and_u, (2, 1, 17), n, dtype), gaussian((3, 1, n, 11), dtype)
+        placed = GPU.put(ab), GPU.put(B)
+        assert gl.explain(gl.solve_banded, l_and_u, *placed).kernel == "a right-hand side per thread"
+        expected = solve(GPU, l_and_u, ab, B)
+        residuals.assert_solves(whole(l_and_u, ab), B, expected)
+        ab[1, 0, 2, :, -1], expected[1, :, 2] = 0, np.nan
+        with pytest.raises(gl.SingularMatrixError, match=rf"A\[1, 0, 2\] .* pivot {n} .*1 of 34"):
+            solve(GPU, l_and_u, ab, B, out=(out := GPU.put(np.zeros_like(expected))))
+        assert_array_equal(out.get(), expected)
 
 
 @pytest.mark.gpu
