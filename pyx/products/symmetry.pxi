@@ -1,0 +1,33 @@
+# A matrix times its own transpose or adjoint takes half the work: one triangle is computed, and copied to the other.
+
+cimport cython
+
+from pyx.products.elements cimport inexact
+from pyx.products.products cimport Products
+
+cdef enum:
+    MIRROR_BLOCK = 16
+    LEAST_MIRRORED = 32  # rows
+
+
+cdef inline bint is_gram(const Products* p) noexcept nogil:
+    return (
+        p.left == p.right and p.rows.size == p.columns.size >= LEAST_MIRRORED and p.depth.size >= LEAST_MIRRORED // 2
+        and p.rows.left == p.columns.right and p.depth.left == p.depth.right and p.members.left == p.members.right
+        and not (p.conjugate_left and p.conjugate_right)
+    )
+
+
+cdef void mirror(bint hermitian, inexact* matrix, Py_ssize_t n, Py_ssize_t leading) noexcept nogil:
+    """Copy the lower triangle to the upper, a few columns at a time so that whole cache lines are read."""
+    cdef Py_ssize_t first = 0, end, row, column
+    cdef inexact value
+    while first < n:
+        end = min(first + MIRROR_BLOCK, n)
+        for row in range(end):
+            for column in range(max(first, row + 1), end):
+                value = matrix[column + row * leading]
+                if inexact is cython.floatcomplex or inexact is cython.doublecomplex:
+                    value = value.conjugate() if hermitian else value
+                matrix[row + column * leading] = value
+        first = end
