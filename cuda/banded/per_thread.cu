@@ -16,7 +16,7 @@ template <class Tiles> __device__ void copy_tiles(const Tiles& tiles, int last, 
         __syncthreads();
         const int tile = last - abs(turn), next = turn < 0 ? tile + 1 : tile - 1;
         if (turn && next >= 0) tiles.fetch_tile(next);  // at the bottom, the tile before is still there
-        if (turn > 0) tiles.store_tile(tile + 1, turn == 1, systems);
+        if (turn > 0) tiles.store_tile(tile + 1, systems);
     }
 }
 
@@ -34,6 +34,9 @@ __device__ int solve_tiles(const Tiles& tiles, Window window, int n, int last, T
         for (int j = FACTORED ? B : 0; keeps && j <= B; ++j)
             tiles.tile(tile)[j * PLANE + row * PITCH + threadIdx.x] = entries[j];
     };
+    const auto put = [&](int tile, int row, T unknown) {
+        tiles.tile(tile)[Tiles::X * PLANE + row * PITCH + threadIdx.x] = either(info, not_a_number<T>(), unknown);
+    };
     T solved[WIDTH] = {};  // the newest first
     const auto substitute = [&](int tile, int row) {
         T* const line = tiles.tile(tile) + row * PITCH;
@@ -45,7 +48,7 @@ __device__ int solve_tiles(const Tiles& tiles, Window window, int n, int last, T
             sum = minus_product(sum, u(j), solved[j]);
         }
         solved[0] = Divisor<T>(u(0)).divide(sum);
-        line[Tiles::X * PLANE + threadIdx.x] = either(info, not_a_number<T>(), solved[0]);
+        put(tile, row, solved[0]);
     };
 #pragma unroll 1
     for (int tile = 0; tile < last; ++tile) {
@@ -63,6 +66,8 @@ __device__ int solve_tiles(const Tiles& tiles, Window window, int n, int last, T
 #pragma unroll 1
         for (int row = ROWS; row < steps; ++row) eliminate(tile, row, true);
         if (tile) window.exchange(false, checkpoints + Index(tile - 1) * SAVED);
+#pragma unroll
+        for (int i = 0; i < LOWER; ++i) put(tile, ROWS + i, solved[i]);  // so that whole sectors are stored
 #pragma unroll UNROLLED
         for (int row = steps - 1; row >= 0; --row) substitute(tile, row);
     }
@@ -106,10 +111,10 @@ __global__ __launch_bounds__(THREADS) void per_thread(GRID_CONSTANT Systems<AXES
     if (threadIdx.x < own.systems) call.report(arrays, own.member, info, own.column, own.columns);
 }
 
-// Records each member's steps in the scratch, one part after another. The call has no columns.
+// Records each member's steps in the scratch, with the members side by side. The call has no columns.
 template <class T, int LOWER, int UPPER, int ROWS, int THREADS, int AXES, int REPEAT_AXES>
 __global__ __launch_bounds__(THREADS) void record_steps(GRID_CONSTANT Systems<AXES, REPEAT_AXES> call, SYSTEM_ARRAYS) {
-    constexpr int WIDTH = LOWER + UPPER + 1, PARTS = WIDTH + LOWER + 1;
+    constexpr int WIDTH = LOWER + UPPER + 1, PARTS = WIDTH + LOWER + 1, UNROLLED = WIDTH <= 3 ? 4 : 1;
     extern __shared__ __align__(16) char shared[];
     const Index steps = Index(call.n) + LOWER;
     const Share own(call);
@@ -117,18 +122,19 @@ __global__ __launch_bounds__(THREADS) void record_steps(GRID_CONSTANT Systems<AX
         call, shared, GIVEN_ARRAYS, own.member, 0
     );
     Window<T, LOWER, WIDTH> window;
-    T* record = reinterpret_cast<T*>(scratch) + own.member * PARTS * steps;
+    T* record = reinterpret_cast<T*>(scratch) + own.member;
 #pragma unroll 1
     for (int tile = -1; Index(tile) * ROWS < steps; ++tile) {
         if (threadIdx.x >= WARP && Index(tile + 1) * ROWS < steps) tiles.fetch_tile(tile + 1);
         const int rows = tile >= 0 && threadIdx.x < own.systems ? min(steps - Index(tile) * ROWS, Index(ROWS)) : 0;
-#pragma unroll 1
-        for (int row = 0; row < rows; ++row, ++record) {
+#pragma unroll UNROLLED
+        for (int row = 0; row < rows; ++row, record += call.members.count) {
             T entries[WIDTH + 1];
             tiles.read(tile, row, entries);
             window.eliminate(entries);
 #pragma unroll
-            for (int j = 0; j < PARTS; ++j) record[j * steps] = j < WIDTH ? entries[j] : window.multipliers[j - WIDTH];
+            for (int j = 0; j < PARTS; ++j)
+                record[j * steps * call.members.count] = j < WIDTH ? entries[j] : window.multipliers[j - WIDTH];
         }
         await_fetches();
         __syncthreads();

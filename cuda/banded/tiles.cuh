@@ -13,7 +13,7 @@ template <class T, int LOWER, int WIDTH, bool FACTORED, int ROWS, int COPIERS, c
 struct Tiles {
     static constexpr int B = FACTORED ? WIDTH + LOWER + 1 : WIDTH, X = B + 1, PLANES = B + 2;
     static constexpr int LOWEST = FACTORED ? 0 : -LOWER;
-    static constexpr int PLANE = (ROWS - LOWEST) * PITCH;  // room for the steps that the last tile takes past its rows
+    static constexpr int PLANE = (ROWS + LOWER) * PITCH;  // the steps that solve for a tile's last rows lie past them
     const Call& call;
     char** starts;  // of each system's line, in each plane
     T* buffers;
@@ -96,14 +96,11 @@ struct Tiles {
         }
     }
 
-    // A tile's steps solve for the rows that lie LOWER above its own.
-    __device__ void store_tile(int index, bool is_last, int systems) const {
-#pragma unroll 1
-        for (int part = 0; call.columns.count && part <= (LOWEST && is_last ? ROWS : 0); part += ROWS) {
-            const Index first = Index(index) * ROWS + part - LOWER;
-            const T* const source = tile(index) + X * PLANE + part * PITCH;
-            const int top = max(-first, Index(0)), bottom = min(call.n - first, Index(ROWS));
-            each_element(X, first, top, bottom, systems, [&](int place, char* to) { at<T>(to) = source[place]; });
-        }
+    // A step solves for the row that lies LOWER above its own.
+    __device__ void store_tile(int index, int systems) const {
+        const unsigned first = unsigned(index) * ROWS;
+        const int bottom = call.columns.count ? min(int(call.n - first), ROWS) : 0;
+        const T* const source = tile(index) + X * PLANE + LOWER * PITCH;
+        each_element(X, first, 0, bottom, systems, [&](int place, char* to) { at<T>(to) = source[place]; });
     }
 };

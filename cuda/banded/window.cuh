@@ -3,6 +3,42 @@
 #include "common/divisor.cuh"
 #include "common/team.cuh"
 
+// The word that holds the exponent, and the real that has only that word.
+__device__ inline int high_word(float x) { return __float_as_int(x); }
+__device__ inline int high_word(double x) { return __double2hiint(x); }
+template <class R> __device__ R from_high_word(int word) {
+    if constexpr (sizeof(R) == 4) return __int_as_float(word);
+    else return __hiloint2double(word, 0);
+}
+template <class R> constexpr int EXPONENT_UNIT = sizeof(R) == 4 ? 1 << 23 : 1 << 20;
+template <class R> __device__ int exponent_bits(R x) { return high_word(x) & -EXPONENT_UNIT<R> & 0x7fffffff; }
+template <class R> __device__ int exponent_bits(Complex<R> z) { return max(exponent_bits(z.re), exponent_bits(z.im)); }
+
+// A `Divisor` for what is no larger than the pivot, so that both can be scaled to bring the pivot near 1. Each step of
+// elimination waits for this, and it takes fewer instructions. A zero pivot gives NaN.
+template <class T>
+struct PivotDivisor {
+    using R = Real<T>;
+    R scale;
+    T pivot, reciprocal;
+
+    __device__ explicit PivotDivisor(T given) {
+        constexpr int UNIT = EXPONENT_UNIT<R>, INFINITE = 0x7fffffff & -UNIT;
+        const int exponent = exponent_bits(given);
+        const R power = from_high_word<R>(max(INFINITE - UNIT - exponent, UNIT));
+        scale = either(exponent == INFINITE, R(0), power);
+        pivot = either(exponent == INFINITE, T(1), given * power);
+        reciprocal = rough_reciprocal(real_part(is_complex<T> ? pivot * conjugate(pivot) : pivot));
+        if constexpr (is_complex<T>) reciprocal = conjugate(pivot) * reciprocal.re;
+    }
+
+    // One correction by the remainder makes it exact wherever it can be.
+    __device__ T divide(T given) const {
+        const T a = given * scale, rough = a * reciprocal;
+        return minus_product(rough, minus_product(a, rough, pivot), -reciprocal);
+    }
+};
+
 template <class T> __device__ void copy_either_way(bool saving, T& saved, T& own) {
     if (saving) saved = own;
     else own = saved;
@@ -41,7 +77,7 @@ struct Window {
                 rows[i][j] = either(i == chosen, rows[0][j], rows[i][j]);
             }
         }
-        const Divisor<T> pivot(row[0]);
+        const PivotDivisor<T> pivot(row[0]);
         multipliers[0] = T(chosen);
 #pragma unroll
         for (int i = 1; i <= LOWER; ++i) {

@@ -36,13 +36,13 @@ class Tiling(NamedTuple):
 def tiling(task: Task, factored: bool) -> Tiling:
     (lower, upper), size, rows = bandwidths(task), task.dtype.itemsize, _MOST_ROWS
     width, least = lower + upper + 1, max(lower, _LEAST_ROWS)
-    planes, steps, spare_rows, saved = (
-        (width + lower + 3, task.m + lower, 0, lower) if factored else (width + 2, task.m, lower, lower * width)
+    planes, steps, saved = (
+        (width + lower + 3, task.m + lower, lower) if factored else (width + 2, task.m, lower * width)
     )
     while rows // 2 >= least and (rows * planes * WARP * size > _TILE_BYTES or rows // 2 >= max(task.m, 16)):
         rows //= 2
     tiles = -(-steps // rows)
-    shared = planes * (8 * WARP + min(tiles, 2) * (rows + spare_rows) * (WARP + 1) * size)
+    shared = planes * (8 * WARP + min(tiles, 2) * (rows + lower) * (WARP + 1) * size)
     checkpoints = max(tiles - 1, 0) * saved * WARP * size
     return Tiling(rows, shared + checkpoints, 0) if task.m <= GRAPH_SIZE else Tiling(rows, shared, checkpoints)
 

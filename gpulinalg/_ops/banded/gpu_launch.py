@@ -38,23 +38,23 @@ def per_thread(task: Task) -> Launcher:
 def per_column(task: Task) -> Launcher:
     """One launch records the steps of elimination, and the next takes them as the diagonals of a matrix."""
     (lower, upper), (rows, shared_bytes, _) = bandwidths(task), tiling(task, False)
-    part_bytes = (task.m + lower) * task.dtype.itemsize
-    member_bytes = (2 * lower + upper + 2) * part_bytes
+    step_bytes = task.batch * task.dtype.itemsize
+    part_bytes = (task.m + lower) * step_bytes
     shape = _Shape(blocks(task.batch, WARP), _THREADS, shared_bytes, 0)
     no_columns = _systems(task, columns=loop([(0, (0, 0))], _axes(task)))
     factor = _launcher(task, "per_thread", "record_steps", (lower, upper, rows, _THREADS), shape, no_columns)
 
-    places, stride = _places(task), member_bytes
+    places, stride = _places(task), task.dtype.itemsize
     members: list[tuple[int, list[int]]] = []
     for extent, strides in reversed(task.members):
         members.insert(0, (extent, [*[stride] * 3, *(strides[at] for at in places[3:])]))
         stride *= extent
-    steps = [*[task.dtype.itemsize] * 3, *(task.rows[at] for at in places[3:5])]
+    steps = [*[step_bytes] * 3, *(task.rows[at] for at in places[3:5])]
     recorded = _systems(task, members=loop(members, _axes(task)), steps=steps, origin=0, spacings=(0, part_bytes))
     solve = _in_threads(task, True, recorded)
 
     def launch(outcome: Any, *arrays: Any) -> None:
-        factors = _allocate(task.batch * member_bytes)
+        factors = _allocate((2 * lower + upper + 2) * part_bytes)
         factor(None, *arrays, scratch=factors)
         solve(outcome, *[factors] * places[3], *arrays[places[3] :])
 
