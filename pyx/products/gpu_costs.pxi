@@ -1,5 +1,5 @@
-# Rough times of a program on a GPU in nanoseconds, of which only the order matters. They rest on an H100's data sheet
-# and on counts of the tiles' instructions, not on timings.
+# Rough times of a program on a GPU in nanoseconds, of which only the order matters. On an H100, the tiles beat cuBLAS
+# up to 24 x 24 and for thin members, and lose from 32 x 32 on. The rest is from its data sheet.
 # Uses: costs.pxi, nests.pxi
 
 from pyx.products.kernel_costs cimport Option, faster
@@ -8,7 +8,7 @@ from pyx.products.program cimport Nest, Program, products_of
 
 cdef double GPU_LAUNCH = 6000, GPU_PER_BYTE = 1.0 / 2500, GPU_PLAIN_PRODUCT = 2e-3
 cdef double CUBLAS_TILE = 32, CUBLAS_PER_BYTE_PRODUCT = 8e-6
-cdef double TILES_PER_BYTE_PRODUCT = 3.5e-5, BLOCK_PER_BYTE = 0.06
+cdef double TILES_PER_BYTE_PRODUCT = 4.65e-5, BLOCK_PER_BYTE = 0.06
 
 cdef enum:
     # The limits of cuda/products/tiles.cu. It is compiled for each size, and so only for large calls.
@@ -45,16 +45,16 @@ cdef Option best_on_gpu(const Program* program, bint library) noexcept:
     cdef const Nest* nest = &program.nest
     cdef Products p = products_of(nest)
     cdef double count = <double>nest.members * nest.terms, moving = GPU_PER_BYTE * traffic(&p, program.itemsize)
-    cdef double weight = program.itemsize * (1.4 if program.kind == b"c" else 1), each, staged, calls
+    cdef double each, staged, calls
     cdef int strided = strided_mode(nest)
     cdef Option best = Option(PLAIN_LOOPS, GPU_LAUNCH + count * (moving + products_in(nest) * GPU_PLAIN_PRODUCT))
     if fits_tiles(nest, program.itemsize):
         staged = staged_elements(nest) * program.itemsize
-        each = max(moving, GPU_PER_BYTE * staged, products_in(nest) * weight * TILES_PER_BYTE_PRODUCT)
+        each = max(moving, GPU_PER_BYTE * staged, products_in(nest) * program.itemsize * TILES_PER_BYTE_PRODUCT)
         best = faster(best, SHARED_TILES, GPU_LAUNCH + max(count * each, staged * BLOCK_PER_BYTE))
     if library:
         each = padded_to_tile(p.rows.size) * padded_to_tile(p.columns.size) * padded_to_tile(p.depth.size)
         # For one small product cuBLAS wins, being tuned for each card.
         calls = 0.5 if count == 1 else count if strided == NONE else count / nest.outer[strided].size
-        best = faster(best, LIBRARY, calls * GPU_LAUNCH + count * (moving + each * weight * CUBLAS_PER_BYTE_PRODUCT))
+        best = faster(best, LIBRARY, calls * GPU_LAUNCH + count * (moving + each * program.itemsize * CUBLAS_PER_BYTE_PRODUCT))
     return best

@@ -1,12 +1,13 @@
 # Rough times of the SIMD kernels and of BLAS, in nanoseconds for one member that is in cache. They were fitted to
-# 10,000 random shapes and layouts on AVX2 (Zen 3, OpenBLAS), where the choice that they make loses 2% on average.
+# some 9,000 random shapes and layouts on AVX2 (Zen 3, OpenBLAS).
 
 from libc.math cimport INFINITY
 from libc.stdlib cimport labs
 
 from pyx.core.loops cimport pieces
 from pyx.products.products cimport (
-    DOT_PRODUCTS, LANES_OF_MEMBERS, REGISTER_TILES, TURN_BYTES, Blocking, Method, Products, blocking_of, transposed,
+    DOT_PRODUCTS, LANES_OF_MEMBERS, REGISTER_TILES, TURN_BYTES, Blocking, Method, Products, blocking_of, goes_in_fours,
+    is_dense, transposed,
 )
 
 cdef struct Vectors:
@@ -31,6 +32,8 @@ cdef inline double moving_time(
     """Of a turn's worth of one element, between a block of an array and the lanes."""
     if n == 1 or (m > 1 and labs(down) < labs(across)):
         m, down, n, across = n, across, m, down
+    if between == v.planes == 1:
+        return 35.0 / v.nbytes
     cdef int run = m * n if down == n * across else n
     cdef bint in_vectors = between == 1 or (across == 1 and (run * v.itemsize >= 16 or between == run))
     return 4.5 / (run * turns) + (115.0 / v.nbytes if in_vectors else 3.5 if v.itemsize == 16 else 16.0)
@@ -43,7 +46,7 @@ cdef inline double lanes_time(const Products* given, Vectors v) noexcept nogil:
     cdef double left = moving_time(b.height, p.rows.left, b.depth, p.depth.left, p.members.left, b.turns, v)
     cdef double right = moving_time(b.depth, p.depth.right, b.width, p.columns.right, p.members.right, b.turns, v)
     cdef double out = moving_time(b.height, p.rows.out, b.width, p.columns.out, p.members.out, b.turns, v)
-    cdef double product = (64.0 if p.members.right or v.planes == 2 else 32.0) / v.nbytes
+    cdef double product = (70.0 if p.members.right or v.planes == 2 else 32.0) / v.nbytes
     cdef double turn = (
         m * k * left * pieces(p.columns.size, b.width)
         + k * n * right * (pieces(p.rows.size, b.height) if p.members.right else 0)
@@ -56,18 +59,24 @@ cdef inline double tiles_time(const Products* p, Vectors v) noexcept nogil:
     cdef Py_ssize_t vectors = vectors_in(p.rows.size, v), strips = pieces(vectors, 3), n = p.columns.size * v.planes
     cdef double tiles = <double>strips * (pieces(n, 8) if vectors == 1 else pieces(n, 6 if vectors in (2, 4) else 4))
     cdef double sums = <double>vectors * n, k = p.depth.size
-    cdef double time = 2 + 1.3 * strips + 3.3 * tiles + 0.23 * sums + 0.185 * k * max(sums, 6 * tiles)
-    if p.rows.size * v.itemsize < v.nbytes <= 32:  # masked stores
+    cdef bint repacks = p.rows.size > 1 and p.rows.left != 1 and (p.members.left or strips > 1 or p.members.size == 1)
+    cdef double time = tiles * (1 if strips == 1 and p.members.size > 1 and not repacks else 5)
+    time += 0.4 * sums + k * (0.115 * sums + 0.8 * tiles)
+    if p.rows.size * v.itemsize < v.nbytes <= 32 and not is_dense(p):  # masked stores
         time += 18.0 * n / v.itemsize
-    if p.rows.size > 1 and p.rows.left != 1 and (p.members.left or strips > 1 or p.members.size == 1):  # packing
-        time += vectors * (3.5 + k * (1.1 if p.depth.left == v.planes == 1 and k > 3 else 0.33 * v.nbytes / v.itemsize))
-    return time
+    if repacks:
+        time += vectors * (3.8 + k * (1.2 if p.depth.left == v.planes == 1 and k > 3 else 0.3 * v.nbytes / v.itemsize))
+    # Where members are adjacent, each element is a cache line of its own.
+    return time + 0.6 * k * (p.rows.size * (p.members.left == 1) + p.columns.size * (p.members.right == 1))
 
 
 cdef inline double dots_time(const Products* p, Vectors v) noexcept nogil:
-    cdef double tiles = <double>pieces(p.rows.size, 3) * (pieces(p.columns.size, 3 if v.planes == 1 else 2))
-    cdef double sums = <double>p.rows.size * p.columns.size * v.planes
-    return 7 * tiles + 0.4 * sums + vectors_in(p.depth.size, v) * (tiles + 0.12 * sums)
+    cdef double vectors = vectors_in(p.depth.size, v), sums = <double>p.rows.size * p.columns.size * v.planes, tiles
+    if goes_in_fours(p):
+        tiles = pieces(p.rows.size, 4) if p.rows.size > 1 else 0.25
+        return tiles * (1.2 + 1.6 * v.planes + vectors * (0.65 + 0.8 * v.planes))
+    tiles = <double>pieces(p.rows.size, 3) * (pieces(p.columns.size, 3 if v.planes == 1 else 2))
+    return 7 * tiles + 0.25 * sums + vectors * (tiles + 0.11 * sums)
 
 
 cdef inline double blas_time(const Products* p, Vectors v) noexcept nogil:

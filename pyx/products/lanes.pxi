@@ -13,9 +13,9 @@ from pyx.simd.numbers cimport COMPLEX, ITEM_BYTES, make
 from pyx.simd.transposes cimport Lines, move_adjacent, move_step, point_evenly
 from pyx.simd.vector cimport (
     LANES, PLANES, QUAD, REAL_BYTES, VECTOR_BYTES, braid, evens, load, multiply_add, multiply_subtract, odds, plane,
-    prefetch, splat, store, thirds, vec, weave_high, weave_low,
+    splat, store, thirds, vec, weave_high, weave_low,
 )
-from pyx.simd.views cimport View, broadcast, part, vec_rows
+from pyx.simd.views cimport View, element, load_vec, part, vec_rows
 
 cdef enum:
     GROUPS = TURN_BYTES // (PLANES * VECTOR_BYTES)  # of lanes, that are multiplied side by side
@@ -25,10 +25,6 @@ cdef struct Pass:
     # The members that are on the stack together. The groups' vecs of one element lie side by side.
     Py_ssize_t members, groups
     Readahead ahead
-
-cdef struct Block:
-    vec* first
-    Py_ssize_t down, across
 
 
 cdef inline void move_short_vectors(
@@ -60,8 +56,6 @@ cdef inline Py_ssize_t move_whole_groups(
     cdef Lines lines
     if stride == ITEM_BYTES:
         for first in range(length):
-            for start from 0 <= start < these.members * ITEM_BYTES by 64:  # too many streams for the hardware
-                prefetch(base + first * step + start + max(these.members * ITEM_BYTES, 2 * TURN_BYTES), 0, 2)
             move_adjacent(
                 storing, base + first * step, LANES, LANES * stride, whole, vec_rows(work + first * groups, 1)
             )
@@ -111,15 +105,19 @@ cdef inline bint runs_down(View a, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
     return n == 1 or (m > 1 and labs(a.row) < labs(a.col))
 
 
-cdef inline Block block_for(View a, Py_ssize_t m, Py_ssize_t n, Py_ssize_t groups, vec* work) noexcept nogil:
+cdef inline View view_of(void* data, Py_ssize_t row, Py_ssize_t col, Py_ssize_t itemsize) noexcept nogil:
+    return View(<char*>data, row * itemsize, col * itemsize, REAL_BYTES)
+
+
+cdef inline View staged(View a, Py_ssize_t m, Py_ssize_t n, Py_ssize_t groups, vec* work) noexcept nogil:
     """In the array's own order."""
-    return Block(work, groups, m * groups) if runs_down(a, m, n) else Block(work, n * groups, groups)
+    cdef bint down = runs_down(a, m, n)
+    return view_of(work, 1 if down else n, m if down else 1, groups * <Py_ssize_t>sizeof(vec))
 
 
-cdef inline Block move_block(
+cdef inline void move_block(
     bint storing, View a, Py_ssize_t m, Py_ssize_t n, Py_ssize_t between, const Pass* these, vec* work
 ) noexcept nogil:
-    cdef Block block = block_for(a, m, n, these.groups, work)
     cdef Py_ssize_t i
     if runs_down(a, m, n):
         a.row, a.col, m, n = a.col, a.row, n, m
@@ -130,7 +128,16 @@ cdef inline Block move_block(
             store_one_run(a.data + i * a.row, between * ITEM_BYTES, a.col, n, these, work + i * n * these.groups)
         else:
             load_one_run(a.data + i * a.row, between * ITEM_BYTES, a.col, n, these, work + i * n * these.groups)
-    return block
+
+
+cdef inline View in_vecs(
+    View a, Py_ssize_t m, Py_ssize_t n, Py_ssize_t between, const Pass* these, vec* work
+) noexcept nogil:
+    """A block of an operand. Reals of adjacent members are vecs as they lie."""
+    if between == 1 and not COMPLEX and these.members == these.groups * LANES:
+        return a
+    move_block(False, a, m, n, between, these, work)
+    return staged(a, m, n, these.groups, work)
 
 
 cdef inline vec plus_product(vec c, vec a, vec b) noexcept nogil:
@@ -139,25 +146,22 @@ cdef inline vec plus_product(vec c, vec a, vec b) noexcept nogil:
 
 
 cdef inline void sum_products(
-    bint shared, const Products* p, vec* out, const vec* left, Py_ssize_t left_step, const char* right,
-    Py_ssize_t right_step, Py_ssize_t depth, Py_ssize_t groups, bint adds,
+    bint shared, const Products* p, vec* out, View left, View right, Py_ssize_t depth, Py_ssize_t groups, bint adds
 ) noexcept nogil:
-    """One element of each result. The conjugation of `right` has been moved to `left` and to the sums."""
+    """The first element of each result. The conjugation of `right` has been moved to `left` and to the sums."""
     cdef plane empty = splat(empty_sum(p)), sign = splat(1 - 2 * p.conjugate_right)
     cdef vec[GROUPS] sums
     cdef vec factor, before
-    cdef Py_ssize_t first, k
+    cdef Py_ssize_t first, k, place
     cdef int group
     for first from 0 <= first < groups by GROUPS:
         for group in range(GROUPS):
             sums[group] = make(empty, empty)
         for k in range(depth):
             for group in range(GROUPS):
-                if shared:
-                    factor = broadcast(right + k * right_step, REAL_BYTES)
-                else:
-                    factor = (<vec*>(right + k * right_step))[first + group]
-                sums[group] = plus_product(sums[group], left[k * left_step + first + group], factor)
+                place = (first + group) * <Py_ssize_t>sizeof(vec)
+                factor = element(right, k, 0) if shared else load_vec(part(right, k, 0).data + place, VECTOR_BYTES)
+                sums[group] = plus_product(sums[group], load_vec(part(left, 0, k).data + place, VECTOR_BYTES), factor)
         for group in range(GROUPS):
             if adds or COMPLEX:
                 before = out[first + group] if adds else make(empty, empty)
@@ -165,8 +169,17 @@ cdef inline void sum_products(
             out[first + group] = sums[group]
 
 
-cdef inline View view_of(void* data, Py_ssize_t row, Py_ssize_t col, Py_ssize_t itemsize) noexcept nogil:
-    return View(<char*>data, row * itemsize, col * itemsize, REAL_BYTES)
+cdef inline void multiply_blocks(
+    bint shared, const Products* p, View out, View left, View right, Py_ssize_t m, Py_ssize_t n, Py_ssize_t depth,
+    Pass* these, bint adds,
+) noexcept nogil:
+    cdef Py_ssize_t groups = these.groups, i, j
+    cdef vec* sums
+    for i in range(m):
+        for j in range(n):
+            read_ahead(&these.ahead)
+            sums = <vec*>part(out, i, j).data
+            sum_products(shared, p, sums, part(left, i, 0), part(right, 0, j), depth, groups, adds)
 
 
 cdef inline void pass_block(
@@ -174,32 +187,20 @@ cdef inline void pass_block(
 ) noexcept nogil:
     """One block of the results, whose sums go `step` terms at a time."""
     cdef vec[3][BLOCK * BLOCK * GROUPS] work
-    cdef Block sums = block_for(out, m, n, these.groups, work[2]), of_left, of_right
-    cdef View factors
-    cdef Py_ssize_t k, depth, i, j
+    cdef View sums = staged(out, m, n, these.groups, work[2]), of_left, of_right
+    cdef Py_ssize_t k, depth
     if p.adds:
         move_block(False, out, m, n, p.members.out, these, work[2])
     for k from 0 <= k < p.depth.size by step:
-        depth, factors = min(step, p.depth.size - k), part(right, k, 0)
-        of_left = move_block(False, part(left, 0, k), m, depth, p.members.left, these, work[0])
+        depth = min(step, p.depth.size - k)
+        of_left = in_vecs(part(left, 0, k), m, depth, p.members.left, these, work[0])
         if COMPLEX and p.conjugate_left != p.conjugate_right:
             conjugate_all(work[0], m * depth * these.groups)
         if p.members.right:
-            of_right = move_block(False, factors, depth, n, p.members.right, these, work[1])
-            factors = view_of(work[1], of_right.down, of_right.across, sizeof(vec))
-        for i in range(m):
-            for j in range(n):
-                read_ahead(&these.ahead)
-                if p.members.right:
-                    sum_products(
-                        False, p, sums.first + i * sums.down + j * sums.across, of_left.first + i * of_left.down,
-                        of_left.across, part(factors, 0, j).data, factors.row, depth, these.groups, p.adds or k,
-                    )
-                else:
-                    sum_products(
-                        True, p, sums.first + i * sums.down + j * sums.across, of_left.first + i * of_left.down,
-                        of_left.across, part(factors, 0, j).data, factors.row, depth, these.groups, p.adds or k,
-                    )
+            of_right = in_vecs(part(right, k, 0), depth, n, p.members.right, these, work[1])
+            multiply_blocks(False, p, sums, of_left, of_right, m, n, depth, these, p.adds or k)
+        else:
+            multiply_blocks(True, p, sums, of_left, part(right, k, 0), m, n, depth, these, p.adds or k)
     move_block(True, out, m, n, p.members.out, these, work[2])
 
 

@@ -8,7 +8,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from pyx.blas.blas_threads cimport enter_blas, leave_blas
 from pyx.core.loops cimport pieces
 from pyx.products.elements cimport element, inexact, truth
-from pyx.products.products cimport LIBRARY, PLAIN_LOOPS, REGISTER_TILES, Mode, Products, advance
+from pyx.products.products cimport LIBRARY, PLAIN_LOOPS, Mode, Products, advance
 from pyx.products.program cimport Nest, Program, Schedule, products_of
 from pyx.runtime.pool cimport run
 
@@ -110,7 +110,7 @@ cdef void multiply_tile(const Program* program, const Products* tile) noexcept n
 cdef void multiply_as(const Program* program, const Products* tile, element* out) noexcept nogil:
     cdef Products one = tile[0]
     cdef Py_ssize_t member
-    one.lower = program.method in (LIBRARY, REGISTER_TILES) and program.nest.terms == 1 and is_gram(tile)
+    one.lower = program.nest.terms == 1 and is_mirrored(tile, program.method)
     if program.method > LIBRARY and not one.lower:
         program.simd(program.method, tile)
         return

@@ -37,11 +37,24 @@ cdef struct Blocking:
 
 
 cdef inline Blocking blocking_of(const Products* p) noexcept nogil:
-    """A shared `right` needs no room."""
-    cdef int room = BLOCK * BLOCK, width = min(p.columns.size, room // <int>min(p.rows.size, <Py_ssize_t>BLOCK))
+    """A shared `right` needs no room. Each element of adjacent members is a stream, and should go in long pieces."""
+    cdef int side = BLOCK // 2 if p.members.left == 1 and p.rows.size * p.depth.size > BLOCK else BLOCK
+    cdef int room = side * side, width = min(p.columns.size, room // <int>min(p.rows.size, side))
     cdef int height = min(p.rows.size, room // width), lines = max(height, width if p.members.right else 1)
-    cdef int depth = min(p.depth.size, room // lines)
-    return Blocking(height, width, depth, min(room // max(lines * depth, height * width), <int>MOST_TURNS))
+    cdef int depth = min(p.depth.size, room // lines), largest = max(lines * depth, height * width)
+    return Blocking(height, width, depth, min(<int>BLOCK * BLOCK // largest, <int>MOST_TURNS))
+
+
+cdef inline bint is_dense(const Products* p) noexcept nogil:
+    """Whether the results' columns follow one another without gaps, given that each is contiguous."""
+    cdef Py_ssize_t m = p.rows.size, n = p.columns.size
+    return (n == 1 or p.columns.out == m) and (p.members.size == 1 or p.members.out == m * n)
+
+
+cdef inline bint goes_in_fours(const Products* p) noexcept nogil:
+    """Whether dot products have enough contiguous results: down a member's one column, or else along the batch."""
+    cdef Mode along = p.rows if p.rows.size > 1 else p.members
+    return p.columns.size == along.out == 1 and along.size >= 4 and not p.adds
 
 
 cdef inline double empty_sum(const Products* p) noexcept nogil:

@@ -70,11 +70,13 @@ cdef void try_nests(Choice* best, Program* program, const Loop* loops, const Mac
     cdef int group, of_a, of_b, paired
     if copying >= best.time:
         return
+    # A square result stays whole: the lanes would not keep an operand times its own transpose exactly symmetric.
+    cdef bint is_square = loops[0].count == loops[1].count
     for group in range(3):
-        counts[group] = list_picks(&offered[group][0], &loops[group], group != PAIRED)
+        counts[group] = list_picks(&offered[group][0], &loops[group], group != PAIRED and not is_square)
     for of_a in range(counts[0]):
         for of_b in range(counts[1]):
-            if of_a == counts[0] - 1 > 0 and of_b == counts[1] - 1 > 0:  # one element at a time
+            if offered[0][of_a] == offered[1][of_b] == NONE and of_a and of_b:  # one element at a time
                 continue
             for paired in range(counts[2]):
                 picks[0], picks[1], picks[2] = offered[0][of_a], offered[1][of_b], offered[2][paired]

@@ -3,16 +3,18 @@
 cimport cython
 
 from pyx.products.elements cimport inexact
-from pyx.products.products cimport Products
+from pyx.products.products cimport LIBRARY, REGISTER_TILES, Method, Products
 
 cdef enum:
     MIRROR_BLOCK = 16
-    LEAST_MIRRORED = 32  # rows
+    LEAST_MIRRORED = 32
 
 
-cdef inline bint is_gram(const Products* p) noexcept nogil:
+cdef inline bint is_mirrored(const Products* p, Method method) noexcept nogil:
+    """The tiles are exactly symmetric anyway, so for them it must pay."""
     return (
-        p.left == p.right and p.rows.size == p.columns.size >= LEAST_MIRRORED and p.depth.size >= LEAST_MIRRORED // 2
+        (method == LIBRARY or (method == REGISTER_TILES and p.depth.size >= LEAST_MIRRORED))
+        and p.left == p.right and p.rows.size == p.columns.size >= LEAST_MIRRORED
         and p.rows.left == p.columns.right and p.depth.left == p.depth.right and p.members.left == p.members.right
         and not (p.conjugate_left and p.conjugate_right)
     )

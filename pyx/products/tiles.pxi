@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 
 from pyx.core.loops cimport pieces
 from pyx.drivers.readahead cimport LEAST_LEAD, Readahead, read_ahead
-from pyx.products.products cimport Products, advance, empty_sum
+from pyx.products.products cimport Products, advance, empty_sum, is_dense
 from pyx.simd.blocks cimport load_run
 from pyx.simd.numbers cimport COMPLEX, ITEM_BYTES
 from pyx.simd.transposes cimport Lines, point_evenly, store_some
@@ -19,6 +19,7 @@ from pyx.simd.views cimport View
 cdef enum:
     STRIP_VECTORS = 3
     TILE_SUMS = 12  # vectors, which leave registers for a column of the strip and one factor
+    MOST_COLUMNS = 8  # of reals
     TILE_DEPTH = 256 // (1 + VECTOR_BYTES // 64)
     PER_VECTOR = LANES // PLANES  # elements
 
@@ -27,22 +28,19 @@ cdef struct Strip:
     char* left
     char* right
     char* out
-    Py_ssize_t columns, step, left_last, out_last, reals
+    Py_ssize_t members, columns, step, left_last, out_last, reals
+    char* spill_end  # up to here, whatever follows a column is written later. Masked stores can be slow
     plane empty
     plane real_signs, imag_signs  # of `left` times those parts of `right`, which are summed apart
 
 
-cdef inline void tile_of(
-    int vectors, int columns, const Products* p, const Strip* strip, const char* right, char* out
+cdef inline void sum_tile(
+    int vectors, int columns, const Products* p, const Strip* strip, const char* left, const char* right, plane* sums
 ) noexcept nogil:
-    cdef plane[TILE_SUMS] sums
     cdef plane[STRIP_VECTORS] held
     cdef plane factor
-    cdef const char* left = strip.left
     cdef Py_ssize_t across = p.columns.right * ITEM_BYTES, k
     cdef int v, j
-    if vectors * columns * PLANES > TILE_SUMS or columns * PLANES > 8:
-        return
     for j in range(vectors * columns * PLANES):
         sums[j] = strip.empty
     for k in range(p.depth.size):
@@ -55,30 +53,53 @@ cdef inline void tile_of(
                 sums[j * vectors + v] = multiply_add(held[v], factor, sums[j * vectors + v])
         left += strip.step
         right += p.depth.right * ITEM_BYTES
+
+
+cdef inline void store_tile(
+    int vectors, int columns, bint adds, bint whole, const Strip* strip, plane* sums, char* out, Py_ssize_t across
+) noexcept nogil:
+    cdef plane[STRIP_VECTORS] column
+    cdef int v, j
     for j in range(columns):
         for v in range(vectors):
-            held[v] = sums[j * PLANES * vectors + v]
+            column[v] = sums[j * PLANES * vectors + v]
             if COMPLEX:
-                held[v] = multiply_add(held[v], strip.real_signs, strip.empty)
-                held[v] = multiply_add(partner(sums[(2 * j + 1) * vectors + v], 1), strip.imag_signs, held[v])
-        store_column(vectors, p, strip, held, out + j * p.columns.out * ITEM_BYTES)
-
-
-cdef inline void store_column(
-    int vectors, const Products* p, const Strip* strip, plane* sums, char* out
-) noexcept nogil:
-    cdef int v
-    if p.adds:
+                column[v] = multiply_add(column[v], strip.real_signs, strip.empty)
+                column[v] = multiply_add(partner(sums[(2 * j + 1) * vectors + v], 1), strip.imag_signs, column[v])
+        if adds:
+            for v in range(vectors - 1):
+                column[v] += load(out + v * VECTOR_BYTES)
+            column[vectors - 1] += load(out + strip.out_last) if vectors > 1 else load_first(out, strip.reals)
         for v in range(vectors - 1):
-            sums[v] += load(out + v * VECTOR_BYTES)
-        sums[vectors - 1] += load(out + strip.out_last) if vectors > 1 else load_first(out, strip.reals)
-    for v in range(vectors - 1):
-        store(out + v * VECTOR_BYTES, sums[v])
-    store_some(out + strip.out_last, sums[vectors - 1], LANES if vectors > 1 else strip.reals)
+            store(out + v * VECTOR_BYTES, column[v])
+        store_some(out + (vectors > 1) * strip.out_last, column[vectors - 1], LANES if whole else strip.reals)
+        out += across
+
+
+cdef inline void tile_of(
+    int vectors, int columns, const Products* p, const Strip* strip, const char* right, char* out
+) noexcept nogil:
+    """The same tile of each of the strip's members."""
+    cdef plane[TILE_SUMS] sums
+    cdef const char* left = strip.left
+    cdef Py_ssize_t across = p.columns.out * ITEM_BYTES, member
+    cdef bint whole
+    if vectors * columns * PLANES > TILE_SUMS or columns * PLANES > MOST_COLUMNS:
+        return
+    for member in range(strip.members):
+        sum_tile(vectors, columns, p, strip, left, right, sums)
+        whole = vectors > 1 or strip.reals == LANES or out + columns * across + VECTOR_BYTES <= strip.spill_end
+        if whole and not p.adds:
+            store_tile(vectors, columns, False, True, strip, sums, out, across)
+        else:
+            store_tile(vectors, columns, p.adds, vectors > 1, strip, sums, out, across)
+        left += p.members.left * ITEM_BYTES
+        right += p.members.right * ITEM_BYTES
+        out += p.members.out * ITEM_BYTES
 
 
 cdef inline void strip_of(int vectors, const Products* p, const Strip* strip, Readahead* ahead) noexcept nogil:
-    cdef Py_ssize_t most = min(TILE_SUMS // vectors, 8) // PLANES, remaining = strip.columns, columns
+    cdef Py_ssize_t most = min(TILE_SUMS // vectors, <int>MOST_COLUMNS) // PLANES, remaining = strip.columns, columns
     cdef const char* right = strip.right
     cdef char* out = strip.out
     while remaining:
@@ -105,7 +126,8 @@ cdef inline void strip_of(int vectors, const Products* p, const Strip* strip, Re
         out += columns * p.columns.out * ITEM_BYTES
 
 
-cdef void pack_vector(const Products* p, char* left, Py_ssize_t rows, plane* packed) noexcept nogil:
+cdef void pack_vector(const Products* p, char* left, plane* packed) noexcept nogil:
+    cdef Py_ssize_t rows = min(p.rows.size, <Py_ssize_t>PER_VECTOR)
     cdef Py_ssize_t down = p.rows.left * ITEM_BYTES, along = p.depth.left * ITEM_BYTES, k, i
     cdef Lines lines
     if p.rows.left == 1:
@@ -122,41 +144,45 @@ cdef void pack_vector(const Products* p, char* left, Py_ssize_t rows, plane* pac
         left += along
 
 
+cdef inline void start_strip(Strip* strip, const Products* p, bint packs, Py_ssize_t together) noexcept nogil:
+    """All that is the same for every strip."""
+    cdef plane of_left = splat(1 - 2 * p.conjugate_left), of_right = splat(1 - 2 * p.conjugate_right)
+    cdef Py_ssize_t m = p.rows.size, n = p.columns.size
+    strip.real_signs, strip.imag_signs = zip_low(splat(1), of_left), zip_low(-of_left * of_right, of_right)
+    strip.empty, strip.reals = splat(empty_sum(p)), min(m * PLANES, <Py_ssize_t>LANES)
+    strip.step = STRIP_VECTORS * VECTOR_BYTES if packs else p.depth.left * ITEM_BYTES
+    cdef bint in_order = min(together, p.members.size) == 1 or n * PLANES <= MOST_COLUMNS
+    strip.spill_end = p.out + p.members.size * m * n * ITEM_BYTES if is_dense(p) and in_order else NULL
+
+
 cdef void in_tiles(const Products* given) noexcept nogil:
     cdef plane[TILE_DEPTH * STRIP_VECTORS] packed
     cdef Products p = given[0]
-    cdef Py_ssize_t m = p.rows.size, member, first, last, remaining, vectors, v
+    cdef Py_ssize_t m = p.rows.size, n = p.columns.size, nbytes = (m + n) * p.depth.size * ITEM_BYTES
     # Far apart, a strip's vectors would evict one another while it is used again and again.
-    cdef bint packs = m > 1 and (p.rows.left != 1 or (p.columns.size >= 32 and p.depth.left * ITEM_BYTES >= 512))
-    cdef char* source
-    cdef char* packed_from = NULL
-    cdef Strip strip
-    cdef plane of_left = splat(1 - 2 * p.conjugate_left), of_right = splat(1 - 2 * p.conjugate_right)
-    strip.real_signs, strip.imag_signs = zip_low(splat(1), of_left), zip_low(-of_left * of_right, of_right)
-    strip.empty, strip.reals = splat(empty_sum(&p)), min(m * PLANES, <Py_ssize_t>LANES)
-    strip.step = STRIP_VECTORS * VECTOR_BYTES if packs else p.depth.left * ITEM_BYTES
+    cdef bint packs = m > 1 and (p.rows.left != 1 or (n >= 32 and p.depth.left * ITEM_BYTES >= 512))
+    cdef bint repacks = packs and (p.members.left or m > STRIP_VECTORS * PER_VECTOR)
+    cdef Py_ssize_t together = 1 if repacks or nbytes > LEAST_LEAD // 2 else <int>LEAST_LEAD // <int>nbytes
+    cdef Py_ssize_t tiles = pieces(m, STRIP_VECTORS * PER_VECTOR) * pieces(n * PLANES, 4)
+    cdef Py_ssize_t member, first, last, remaining, vectors, v
     cdef Readahead ahead
-    cdef Py_ssize_t steps = pieces(m, STRIP_VECTORS * PER_VECTOR) * pieces(p.columns.size * PLANES, 4)
-    for member in range(p.members.size):
-        ahead.streams = 0
-        if (m + p.columns.size) * p.depth.size * ITEM_BYTES > LEAST_LEAD:  # the hardware follows smaller ones
-            follow_all(&ahead, &p, 1, steps)
-        first, strip.right = 0, p.right
+    cdef Strip strip
+    start_strip(&strip, &p, packs, together)
+    for member from 0 <= member < p.members.size by together:
+        first, ahead.streams, strip.right, strip.members = 0, 0, p.right, min(together, p.members.size - member)
+        if nbytes > LEAST_LEAD:  # the hardware follows smaller ones
+            follow_all(&ahead, &p, 1, tiles)
         while first < m:
             remaining = <size_t>(m - first + PER_VECTOR - 1) // PER_VECTOR
             vectors = 2 if remaining == 4 else min(remaining, <Py_ssize_t>STRIP_VECTORS)
             last = max(0, min((vectors - 1) * PER_VECTOR, m - first - PER_VECTOR))
-            source = p.left + first * p.rows.left * ITEM_BYTES
-            strip.out = p.out + first * ITEM_BYTES
-            strip.columns = min(first + vectors * PER_VECTOR, m) if p.lower else p.columns.size
-            strip.left, strip.left_last, strip.out_last = source, last * ITEM_BYTES, last * ITEM_BYTES
+            strip.left, strip.out = p.left + first * p.rows.left * ITEM_BYTES, p.out + first * ITEM_BYTES
+            strip.left_last = strip.out_last = last * ITEM_BYTES
+            strip.columns = min(first + vectors * PER_VECTOR, m) if p.lower else n
             if packs:
-                for v in range(vectors if source != packed_from or m > vectors * PER_VECTOR else 0):
-                    pack_vector(
-                        &p, source + min(v * PER_VECTOR, last) * p.rows.left * ITEM_BYTES, strip.reals // PLANES,
-                        packed + v,
-                    )
-                packed_from, strip.left, strip.left_last = source, <char*>packed, (vectors - 1) * VECTOR_BYTES
+                for v in range(vectors if repacks or member == 0 else 0):
+                    pack_vector(&p, strip.left + min(v * PER_VECTOR, last) * p.rows.left * ITEM_BYTES, packed + v)
+                strip.left, strip.left_last = <char*>packed, (vectors - 1) * VECTOR_BYTES
             if vectors == 3:
                 strip_of(3, &p, &strip, &ahead)
             elif vectors == 2:
@@ -164,4 +190,4 @@ cdef void in_tiles(const Products* given) noexcept nogil:
             else:
                 strip_of(1, &p, &strip, &ahead)
             first += vectors * PER_VECTOR
-        advance(&p, &p.members, ITEM_BYTES)
+        advance(&p, &p.members, strip.members * ITEM_BYTES)

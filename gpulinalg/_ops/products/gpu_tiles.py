@@ -78,7 +78,10 @@ def build(device: int, dtype: np.dtype[Any], product: Modes, batch: Modes, conju
 def _tiling(m: int, n: int, depth: int, staged: int, dtype: np.dtype[Any]) -> Tiling:
     """Each member has `staged` elements in shared memory."""
     threads = _THREADS if staged * dtype.itemsize <= _BLOCK_BYTES else 2 * _THREADS
-    members = min(threads, 1 << max(0, (_BLOCK_BYTES // (staged * dtype.itemsize)).bit_length() - 1))
+    fitting = _BLOCK_BYTES // (staged * dtype.itemsize)
+    if dtype.itemsize == 4 and fitting >= 8:  # its threads have twice as many elements to copy; gains 5 to 25%
+        fitting //= 2
+    members = min(threads, 1 << max(0, fitting.bit_length() - 1))
 
     def workers(tiling: Tiling) -> int:
         return tiling.members * blocks(m, tiling.height) * blocks(n, tiling.width) * tiling.split

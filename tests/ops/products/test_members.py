@@ -103,6 +103,17 @@ def test_work_divided_among_threads(backend, a, b, dtype, use_threads):
     assert_product(gl.matmul(A, B, adjoint_b=True), A, B, adjoint_b=True)
 
 
+@on_cpu
+@pytest.mark.parametrize("arrange", layouts.STRIDED)
+def test_short_columns_write_nothing_beyond_out(backend, arrange):
+    for dtype, m, n in itertools.product(["f4", "f8", "c8"], (1, 3, 11), (2, 3, 5, 7)):
+        A, B = operands((70, m, 4), (70, 4, n), dtype)
+        whole = arrange(blank((72, m, n), dtype))
+        with naming(dtype, m, n):
+            assert_product(gl.matmul(A, B, out=whole[1:-1]), A, B)
+            assert same_bits(whole[[0, -1]], blank((2, m, n), dtype))
+
+
 @each_dtype
 @pytest.mark.parametrize("shape", [(9, 6, 200), (3, 200, 6), (2, 80, 500)])
 def test_a_matrix_times_its_own_adjoint_is_hermitian(dtype, shape, use_threads):
@@ -162,7 +173,7 @@ def test_sizes_stay_symbolic_and_must_be_provably_equal():
         ((5003, 5, 7), (5003, 7, 6), "c8", (True, False), interleaved),
         ((6, 6), (7507, 6, 6), "c16", (True, True), layouts.c_order),
         ((199, 6, 223), (199, 223, 6), "c16", (False, True), layouts.c_order),
-        ((13, 1, 31, 29), (17, 29, 23), "f8", (False, False), layouts.spaced),
+        ((17, 1, 27, 19), (23, 19, 23), "f8", (False, False), layouts.spaced),
         ((11_003, 8, 1), (11_003, 1, 5), "i4", (False, False), layouts.column_major),
     ],
 )
