@@ -1,71 +1,62 @@
-"""Runs all that needs a GPU, in parts of under nine minutes, and appends each part's output to one report.
+"""Checks and times every family on a card, and appends each part's output to one report.
 
-It needs the test and bench extras, and no network. The timed parts also write their measurements as JSON.
+It needs the test and bench extras, and no network. The timed part also writes its measurements as JSON.
 """
 
 import argparse
+import os
 import shlex
 import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from gpulinalg._cli import workload
 from gpulinalg._cli.cases import DTYPES
 
 ROOT = Path(__file__).resolve().parents[1]
-_PART_SECONDS = 530
+_COMMAND_SECONDS = 530
+_WORKERS = min(os.cpu_count() or 1, 16)  # each takes about a gigabyte of the card's memory
 
 
-def parts(folder: Path, quick: bool) -> dict[str, list[str]]:
-    """Each part's command. A quick one is as small as can be, to try the script before a card is paid for."""
+def parts(folder: Path, quick: bool) -> dict[str, list[list[str]]]:
+    """Each part's commands, which run side by side. Quick ones are tiny, to try the script without a card."""
 
     def python(line: str, if_quick: str, otherwise: str = "") -> list[str]:
         return [sys.executable, *shlex.split(f"{line} {if_quick if quick else otherwise}")]
 
-    def bench(name: str, line: str, sizes: str = "", program: str = "gpulinalg bench") -> list[str]:
-        small = "--sizes 5 --operations solve --elements 200 --rounds 1"
-        return [
-            *python(f"-m {program} --devices cuda {line}", small, sizes),
-            "--json",
-            str(folder / f"{name}.json"),
-        ]
-
-    check, pytest = "-m gpulinalg check --devices cuda", "-m pytest -q -m gpu"
-    few = "--sizes 3 --dtypes float64 --elements 200"
-    # The sanitizer slows a kernel down a hundredfold.
-    sanitized = python(check, few, "--sizes 3 8 12 32 40 --dtypes float32 complex128 --elements 1000")
-    side_by_side = "--operations lu_factor solve lu_solve inv --strategies batched fused --peers"
+    check, goals = "-m gpulinalg check --devices cuda", "-m benchmarks.goals --devices cuda"
+    dtypes, few = DTYPES[1:2] if quick else DTYPES, "--sizes 3 --operations solve --elements 200"
+    # The sanitizer slows a kernel down a hundredfold. The marked tests meet every own kernel, on small batches.
+    sanitized = python(f"-m pytest -q -n {max(_WORKERS // 3, 1)} -m sanitized", "-k float32")
     return {
-        "check": python(check, few),
-        "tests": python(f"{pytest} tests/gpu", "-k graph"),
-        "table": python(f"{pytest} tests --ignore tests/gpu", "-k empty_matrices"),
-        **{
-            tool: ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *sanitized]
+        "tests": [python(f"-m pytest -q -n {_WORKERS} -m gpu", "-k graph")],
+        "check": [python(f"{check} --dtypes {dtype}", few) for dtype in dtypes],
+        "sanitizer": [
+            ["compute-sanitizer", "--tool", tool, "--target-processes", "all", "--error-exitcode", "1", *sanitized]
             for tool in ("memcheck", "racecheck", "synccheck")
-        },
-        "resources": python("benchmarks/gpu_resources.py", "--sizes 3 --dtypes float64", "--architectures 90"),
-        **{f"goals-{dtype}": bench(f"goals-{dtype}", f"--dtypes {dtype}", "", "benchmarks.goals") for dtype in DTYPES},
-        "crossovers": bench("crossovers", f"{side_by_side} --dtypes {' '.join(DTYPES)}", "--sizes 33 48 64 96 112"),
+        ],
+        # Only fills the cache of kernels, which the next part would do on one core.
+        "compile": [
+            python(f"{goals} --peers --rounds 1 --operations {' '.join(names)} --dtypes {dtype}", few, "--elements 2e6")
+            for dtype in dtypes
+            for names in (workload.names()[first::4] for first in range(4))
+        ],
+        "goals": [[*python(f"{goals} --rounds 2", few), "--json", str(folder / "goals.json")]],
     }
 
 
-def run(name: str, command: list[str], report: Path) -> str:
-    """Output goes straight into the report, so a part that is cut short leaves what it had."""
-    start = time.monotonic()
-    with report.open("a", encoding="utf-8") as file, report.with_name(f"{name}.log").open("w") as log:
-        print(f"## {name}\n\n`{shlex.join(command)}`\n", file=file, flush=True)
-        if not shutil.which(command[0]):
-            outcome = f"not run, as {command[0]} is not on PATH"
-        else:
-            try:
-                code = subprocess.run(command, cwd=ROOT, stdout=file, stderr=log, timeout=_PART_SECONDS).returncode
-                outcome = f"FAILED with exit code {code}; see {name}.log" if code else "passed"
-            except subprocess.TimeoutExpired:
-                outcome = f"FAILED to end in time; see {name}.log"
-        summary = f"{name}: {outcome} ({time.monotonic() - start:.0f} s)"
-        print(f"\n{summary}\n", file=file)
-    return summary
+def run(command: list[str]) -> tuple[str, bool]:
+    """What it printed, and whether it passed."""
+    if not shutil.which(command[0]):
+        return f"{command[0]} is not on PATH.", False
+    try:
+        ended = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=_COMMAND_SECONDS)
+    except subprocess.TimeoutExpired as error:
+        return f"{(error.stdout or b'').decode()}\nIt did not end in time.", False
+    return ended.stdout + (ended.stderr[-5000:] if ended.returncode else ""), not ended.returncode
 
 
 def main() -> int:
@@ -79,9 +70,15 @@ def main() -> int:
     folder.mkdir(parents=True, exist_ok=True)
     commands, failed = parts(folder, args.quick), False
     for name in args.parts:
-        summary = run(name, commands[name], folder / "report.md")
-        failed |= "FAILED" in summary
-        print(summary, flush=True)
+        start = time.monotonic()
+        with ThreadPoolExecutor(_WORKERS) as pool, (folder / "report.md").open("a", encoding="utf-8") as report:
+            outcomes = list(pool.map(run, commands[name]))
+            for command, (printed, passed) in zip(commands[name], outcomes, strict=True):
+                if name != "compile" or not passed:
+                    print(f"## {name}\n\n`{shlex.join(command)}`\n\n{printed}\n", file=report)
+        passed = all(passed for _, passed in outcomes)
+        failed |= not passed
+        print(f"{name}: {'passed' if passed else 'FAILED'} ({time.monotonic() - start:.0f} s)", flush=True)
     print(f"The report is {folder / 'report.md'}")
     return 1 if failed else 0
 

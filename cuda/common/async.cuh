@@ -4,7 +4,9 @@
 template <class T> __device__ void fetch(T* shared, const char* global) {
 #if __CUDA_ARCH__ >= 800
     const unsigned address = __cvta_generic_to_shared(shared);
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(global), "n"(sizeof(T)));
+    if constexpr (sizeof(T) == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(global));
+    else asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(global), "n"(sizeof(T)));
 #else
     *shared = *reinterpret_cast<const T*>(global);
 #endif

@@ -15,9 +15,9 @@ __device__ inline double rough_reciprocal(double x) {
 }
 
 // a / b. One correction by the remainder makes it exact wherever it can be, as 49 / 49 is.
-template <class R> __device__ R quotient(R a, R b, R reciprocal) {
+template <class R> __device__ R quotient(R a, R b, R reciprocal, bool is_finite = false) {
     const R rough = a * reciprocal, refined = fma(fma(-rough, b, a), reciprocal, rough);
-    return is_nan(refined) ? rough : refined;  // infinities have no remainder
+    return !is_finite && is_nan(refined) ? rough : refined;  // infinities have no remainder
 }
 
 // The factor that takes a number to the real axis without a square, which could overflow (Smith's method).
@@ -57,9 +57,11 @@ struct alignas(16) Divisor {
         turn = direction * scale;
         real = real_part(scaled * direction);
         reciprocal = rough_reciprocal(real);
+        if (reciprocal == 0) real = 0;
     }
 
-    __device__ T divide(T a) const {
-        return partwise(a * turn, [&](R part) { return quotient(part, real, reciprocal); });
+    // It is quicker if `a` is known to be no larger than the pivot.
+    __device__ T divide(T a, bool is_smaller = false) const {
+        return partwise(a * turn, [&](R part) { return quotient(part, real, reciprocal, is_smaller); });
     }
 };

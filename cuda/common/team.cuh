@@ -1,4 +1,4 @@
-// A team is the threads that share one matrix: 8, 16 or 32 lanes of a warp, or a whole block.
+// A team is the threads that share one matrix: 4 to 32 lanes of a warp, or a whole block of LANES threads.
 // The teams of a warp take the same branches, so that every shuffle and vote can name all 32 lanes.
 #pragma once
 
@@ -21,15 +21,22 @@ struct Team {
     static constexpr int WIDTH = IS_BLOCK ? WARP : LANES;
     char* mailbox;  // shared memory through which the warps of a block talk
 
-    __device__ int size() const { return IS_BLOCK ? blockDim.x : LANES; }
+    __device__ int size() const { return LANES; }
     __device__ int rank() const { return IS_BLOCK ? threadIdx.x : threadIdx.x % LANES; }
     __device__ int lane() const { return threadIdx.x % WIDTH; }
     __device__ int warp() const { return IS_BLOCK ? threadIdx.x / WARP : 0; }
-    __device__ int warps() const { return IS_BLOCK ? blockDim.x / WARP : 1; }
+    __device__ int warps() const { return IS_BLOCK ? LANES / WARP : 1; }
 
     __device__ void sync() const {
         if constexpr (IS_BLOCK) __syncthreads();
         else __syncwarp();
+    }
+
+    // Divides the indices below `count` among the threads.
+    template <class F> __device__ void each(int count, F visit) const {
+#pragma unroll 1
+        for (int first = 0; first < count; first += LANES)
+            if (count % LANES == 0 || first + rank() < count) visit(first + rank());
     }
 
     template <class V> __device__ V from_lane(V value, int source) const {

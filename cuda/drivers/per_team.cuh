@@ -1,4 +1,4 @@
-// The driver that gives each team a matrix, in shared memory. It has a thread for every row and for every column.
+// The driver that gives each team a matrix, in shared memory.
 #pragma once
 #include "common/async.cuh"
 #include "common/index.cuh"
@@ -7,34 +7,54 @@
 #include "common/tile.cuh"
 #include "drivers/call.cuh"
 
-// A team's part of shared memory, from `tiling.TeamTiling`. The matrix comes first, and the scratch is the body's.
-struct TeamTiling {
-    alignas(8) int team_bytes, rhs_at, scratch_at, mailbox_at;
-    alignas(8) int pitch, rhs_pitch;
-    alignas(8) int chunk;      // the right-hand sides that are in shared memory at once
-    alignas(8) unsigned down;  // a bit for each array: whether neighbouring lanes copy down a column
-    alignas(8) bool whole;     // whether one chunk holds all right-hand sides
-    Index split[2];            // if not
+// From `teams.TeamShape`. Each warp of a team can hold all rows, ROWS to a lane, of COLS columns in registers.
+template <int TEAM_LANES, int LANE_ROWS, int WARP_COLS, int MOST_THREADS, int LEAST_BLOCKS, bool FITTED>
+struct TeamShape {
+    static constexpr int LANES = TEAM_LANES, ROWS = LANE_ROWS, COLS = WARP_COLS;
+    static constexpr int THREADS = MOST_THREADS, BLOCKS = LEAST_BLOCKS;  // which bound the registers
+    static constexpr bool IS_FITTED = FITTED;                            // to one call's sizes, which are constants
+};
 
+// A team's part of shared memory, from `team_layout.TeamTiling`. The matrix comes first, and the scratch is the body's.
+struct TeamTiling {
+    alignas(8) int team_bytes, pair_skew, rhs_at, scratch_at, mailbox_at;
+    alignas(8) int pitch, rhs_pitch;
+    alignas(8) int chunk;     // the right-hand sides that are in shared memory at once
+    alignas(8) bool whole;    // whether one chunk holds them all
+    alignas(8) bool flipped;  // the tile holds the transpose of the matrix
+    // A bit for each array says how it is copied:
+    alignas(8) unsigned down;     // with neighbouring lanes going down a column
+    alignas(8) unsigned vectors;  // or along a row by vectors, if the array is aligned to one
+    alignas(8) unsigned runs;     // by the whole warp, as one run of memory
+    Index split[2];               // unless `whole`
+
+    __device__ int start(int team) const { return team * team_bytes + team / 2 * pair_skew; }
     __device__ Index parts() const { return whole ? 1 : split[0]; }   // the teams that share a member
     __device__ Index chunks() const { return whole ? 1 : split[1]; }  // that each of them takes
 };
 
-template <class T, int LANES, int AXES>
+struct AsHeld {
+    template <class T> __device__ T operator()(int, int, T element, Tile<T>) const { return element; }
+};
+
+template <class T, class Shape, int AXES>
 struct Worker {
+    static constexpr int LENGTH = Vector<T>::LENGTH, WIDTH = Team<Shape::LANES>::WIDTH, TEAMS = WARP / WIDTH;
     const Member<AXES>& member;
     const TeamTiling& tiling;
-    Team<LANES> team;
+    Team<Shape::LANES> team;
     char* shared;
     Index part;
-    bool live;  // a spare team in the last warp repeats the last one's work, and writes nothing
+    int live_teams;  // of the warp. The others repeat the last one's work, and write nothing
 
+    __device__ int seat() const { return threadIdx.x % WARP / WIDTH; }
+    __device__ bool live() const { return TEAMS == 1 || seat() < live_teams; }
     __device__ Tile<T> a() const { return {&at<T>(shared), tiling.pitch}; }
     __device__ Tile<T> x() const { return {&at<T>(shared, tiling.rhs_at), tiling.rhs_pitch}; }
     template <class E> __device__ E* scratch(int skip = 0) const { return &at<E>(shared, tiling.scratch_at + skip); }
 
     __device__ void report(int info) const {
-        if (live) member.report(info, part * team.size() + team.rank(), tiling.parts() * team.size());
+        if (live()) member.report(info, part * team.size() + team.rank(), tiling.parts() * team.size());
     }
 
     // Ends the copies into shared memory.
@@ -43,46 +63,109 @@ struct Worker {
         team.sync();
     }
 
-    // Calls visit(element, i, j, tile_row(i)) for a block of an array, with neighbouring lanes going down a column or
-    // along a row. The inner loops only add: the compiler would leave 64-bit products in them.
+    // Calls visit(address, i, j, place) for a block of an array whose column j starts at column(j). The place is an
+    // element or a Vector of tile_row(i). The inner loops only add: the compiler would leave 64-bit products in them.
     template <bool EVEN, class Column, class Row, class Visit>
     __device__ void each_element(int array, int rows, int cols, Column column, Row tile_row, Visit visit) const {
         const Geometry<AXES>& geometry = member.geometry;
         char* const start = member.start(array);
-        if (tiling.down >> array & 1) {
-            const Index step = team.warps() * geometry.cols[array];
+        const auto along_rows = [&](auto unit) {
+            constexpr int SIZE = sizeof(unit) / sizeof(T);
+            int across = WIDTH;  // the lanes of one row
+#pragma unroll
+            for (int half = WIDTH / 2; half; half /= 2) across = half * SIZE >= cols ? half : across;
+            const int first = team.rank() / across, stride = team.size() / across;
+            const Index step = stride * geometry.rows[array];
 #pragma unroll 1
-            for (int i = team.lane(); i < rows; i += team.WIDTH) {
-                char* const row = start + i * geometry.rows[array];
-                char* element = row + column(team.warp());
-                T* const in_tile = tile_row(i);
-#pragma unroll(EVEN ? 4 : 1)
-                for (int j = team.warp(); j < cols; j += team.warps()) {
-                    visit(element, i, j, in_tile + j);
-                    element = EVEN ? element + step : row + column(j + team.warps());
+            for (int j = (team.rank() & across - 1) * SIZE; j < cols; j += across * SIZE) {
+                char* element = start + column(j) + first * geometry.rows[array];
+#pragma unroll(Shape::IS_FITTED ? 4 : 1)
+                for (int i = first; i < rows; i += stride, element += step)
+                    visit(element, i, j, reinterpret_cast<decltype(unit)*>(tile_row(i) + j));
+            }
+        };
+        if (tiling.down >> array & 1) {
+            // Each 8 lanes start at another element of a vector, and so in other banks.
+            const int skew = cols < LENGTH ? 1 : LENGTH, stride = skew * team.warps();
+            const Index step = stride * geometry.cols[array];
+#pragma unroll 1
+            for (int turn = 0; turn < skew; ++turn) {
+                const int first = (threadIdx.x / 8 + turn & skew - 1) + skew * team.warp();
+                char* row = start + team.lane() * geometry.rows[array];
+#pragma unroll 1
+                for (int i = team.lane(); i < rows; i += WIDTH, row += WIDTH * geometry.rows[array]) {
+                    char* element = row + column(first);
+                    T* const in_tile = tile_row(i);
+#pragma unroll(Shape::IS_FITTED && EVEN ? 4 : 1)
+                    for (int j = first; j < cols; j += stride) {
+                        visit(element, i, j, in_tile + j);
+                        element = EVEN ? element + step : row + column(j + stride);
+                    }
                 }
             }
+        } else if (Shape::IS_FITTED && tiling.vectors >> array & 1 && Index(member.base(array)) % 16 == 0) {
+            along_rows(Vector<T>{});
         } else {
-            const Index step = team.warps() * geometry.rows[array];
-#pragma unroll 1
-            for (int j = team.lane(); j < cols; j += team.WIDTH) {
-                char* element = start + column(j) + team.warp() * geometry.rows[array];
-#pragma unroll 4
-                for (int i = team.warp(); i < rows; i += team.warps(), element += step)
-                    visit(element, i, j, tile_row(i) + j);
-            }
+            along_rows(T{});
         }
     }
 
-    template <class Visit> __device__ void each_of(int array, int rows, int cols, Visit visit) const {
+    __device__ void fetch_matrix() const {
+        const Call& call = member.call;
         const Tile<T> tile = a();
-        const auto column = [&](int j) { return j * member.geometry.cols[array]; };
-        each_element<true>(array, rows, cols, column, [=](int i) { return &tile(i, 0); }, visit);
+        const Band read = tiling.flipped ? Band{-call.read.highest, -call.read.lowest} : call.read;
+        const auto column = [&](int j) { return j * member.geometry.cols[MATRIX]; };
+        const auto tile_row = [=](int i) { return &tile(i, 0); };
+        each_element<true>(MATRIX, call.m, call.n, column, tile_row, [=](char* element, int i, int j, auto* place) {
+            const Band touched{read.lowest - int(sizeof(*place) / sizeof(T) - 1), read.highest};
+            if ((read.lowest < 0 && read.highest > 0) || touched.holds(i, j)) fetch(place, element);
+        });
     }
 
-    // Stores value(i, j) in each element of a result.
-    template <class Value> __device__ void write(int array, int rows, int cols, Value value) const {
-        if (live) each_of(array, rows, cols, [&](char* element, int i, int j, T*) { at<T>(element) = value(i, j); });
+    // The whole warp stores its members' results, which are one run of memory. Stores that fill only parts of sectors,
+    // as a team's would, take a card much longer.
+    template <class Value>
+    __device__ void store_run(int array, Tile<T> tile, int rows, int cols, bool failed, Value value) const {
+        const bool down = tiling.down >> array & 1;
+        const unsigned size = rows * cols, line = down ? rows : cols, failures = __ballot_sync(ALL_LANES, failed);
+        T* const run = &at<T>(member.base(array)) + (member.index - min(seat(), live_teams - 1)) * size;
+        char* const first_tile = reinterpret_cast<char*>(tile.origin) - tiling.start(seat());
+#pragma unroll 4
+        for (unsigned e = threadIdx.x % WARP; e < (TEAMS == 1 ? 1 : live_teams) * size; e += WARP) {
+            const unsigned other = TEAMS == 1 ? 0 : e / size, within = e - other * size;
+            const unsigned far = within / line, near = within - far * line;
+            const unsigned i = down ? near : far, j = down ? far : near;
+            const Tile<T> own{&at<T>(first_tile, tiling.start(other)), tile.pitch};
+            run[e] = either(failures >> other * WIDTH & 1, not_a_number<T>(), value(i, j, own(i, j), own));
+        }
+    }
+
+    // Stores NaN if `failed`, or else value(i, j, the element at order[i] and j, the tile). That may be another team's.
+    template <bool EVEN, class Column, class Order, class Value>
+    __device__ void store(
+        int array, Tile<T> tile, int rows, int cols, Column column, Order order, bool failed, Value value
+    ) const {
+        if (Shape::IS_FITTED && !team.IS_BLOCK && tiling.runs >> array & 1) {
+            store_run(array, tile, rows, cols, failed, value);
+        } else if (live()) {
+            const auto tile_row = [&](int i) { return &tile(order[i], 0); };
+            each_element<EVEN>(array, rows, cols, column, tile_row, [&](char* element, int i, int j, auto* place) {
+                auto held = *place;
+#pragma unroll
+                for (int t = 0; t < sizeof(held) / sizeof(T); ++t) {
+                    T& item = reinterpret_cast<T*>(&held)[t];
+                    item = either(failed, not_a_number<T>(), value(i, j + t, item, tile));
+                }
+                at<decltype(held)>(element) = held;
+            });
+        }
+    }
+
+    // Stores a result from the matrix's tile.
+    template <class Value = AsHeld>
+    __device__ void write(int array, int rows, int cols, bool failed, Value value = {}) const {
+        const auto column = [&](int j) { return j * member.geometry.cols[array]; };
+        store<true>(array, a(), rows, cols, column, Unmoved{}, failed, value);
     }
 
     // Calls solve(cols) with each chunk of B, or of the identity, in `x()`, and stores what it leaves there in X.
@@ -96,57 +179,47 @@ struct Worker {
             const Index first = (chunk * tiling.parts() + part) * tiling.chunk;
             const Index left = tiling.whole ? tiling.chunk : member.geometry.columns.count - first;
             const int cols = max(Index(0), min(Index(tiling.chunk), left));
-            const auto copy = [&](bool is_result, Order order, auto visit) {
-                const auto column = [&](int j) { return member.geometry.columns.offset(is_result, first + j); };
-                const auto tile_row = [&](int i) { return &tile(order[i], 0); };
-                each_element<AXES == 1>(is_result ? call.x : call.b, call.n, cols, column, tile_row, visit);
+            const auto column_of = [&](bool is_result) {
+                return [=](int j) { return member.geometry.columns.offset(is_result, first + j); };
             };
             if (call.b != ABSENT) {
-                copy(false, before, [](char* element, int, int, T* in_tile) { fetch(in_tile, element); });
-            } else if (team.rank() < cols) {
-                const int one = before[first + team.rank()];
-#pragma unroll 4
-                for (int i = 0; i < call.n; ++i) tile(i, team.rank()) = T(i == one);
+                const auto tile_row = [&](int i) { return &tile(before[i], 0); };
+                const auto visit = [](char* element, int, int, auto* place) { fetch(place, element); };
+                each_element<AXES == 1>(call.b, call.n, cols, column_of(false), tile_row, visit);
+            } else {
+                team.each(call.n * tile.pitch / LENGTH, [&](int v) { tile.vector(0, v * LENGTH) = {}; });
+                team.sync();
+                team.each(cols, [&](int j) { tile(before[first + j], j) = T(1); });
             }
             await();
             solve(cols);
-            if (live && call.x != ABSENT)
-                copy(true, after, [=](char* element, int, int, T* in_tile) {
-                    at<T>(element) = either(failed, not_a_number<T>(), *in_tile);
-                });
+            if (call.x != ABSENT)
+                store<AXES == 1>(call.x, tile, call.n, cols, column_of(true), after, failed, AsHeld{});
             team.sync();
         }
     }
 };
 
 // `Body::run(worker)` starts while the matrix is on its way, so that its own loads overlap, and must `await` it.
-template <class Body, class T, int LANES, int AXES, class KnownBody, class KnownTiling>
-__global__ void __launch_bounds__(MAX_THREADS, 2) per_team(
+template <class Body, class T, class Shape, int AXES, class KnownBody, class KnownTiling>
+__global__ void __launch_bounds__(Shape::THREADS, Shape::BLOCKS) per_team(
     GRID_CONSTANT Geometry<AXES> geometry, GRID_CONSTANT Body given_body, GRID_CONSTANT TeamTiling given_tiling,
     CALL_ARRAYS
 ) {
     extern __shared__ __align__(16) char block_shared[];
+    constexpr int LANES = Shape::LANES;
     constexpr bool IS_BLOCK = Team<LANES>::IS_BLOCK;
     const Body& body = KnownBody::in(given_body);
     const TeamTiling& tiling = KnownTiling::in(given_tiling);
     const Index parts = tiling.parts(), items = geometry.members.count * parts;
     const Index own = IS_BLOCK ? blockIdx.x : thread_in_grid() / LANES;
-    if (!IS_BLOCK && own - threadIdx.x % WARP / LANES >= items) return;
+    const int live_teams = IS_BLOCK ? 1 : min(items - own + threadIdx.x % WARP / LANES, Index(WARP / LANES));
+    if (__all_sync(ALL_LANES, live_teams <= 0)) return;  // the vote tells the compiler that the warp stays together
     const Index item = min(own, items - 1), index = parts == 1 ? item : item / parts;
-    char* const shared = block_shared + (IS_BLOCK ? 0 : threadIdx.x / LANES * tiling.team_bytes);
+    char* const shared = block_shared + (IS_BLOCK ? 0 : tiling.start(threadIdx.x / LANES));
     const Member<AXES> member = MEMBER_OF(geometry, body, index);
     const Team<LANES> team{shared + tiling.mailbox_at};
-    const bool live = LANES >= WARP || own < items;
-    const Worker<T, LANES, AXES> worker{member, tiling, team, shared, item - index * parts, live};
-
-    const Band read = body.read;
-    const auto load = [&](auto visit) { worker.each_of(MATRIX, body.m, body.n, visit); };
-    if (read.lowest < 0 && read.highest > 0) {
-        load([](char* element, int, int, T* in_tile) { fetch(in_tile, element); });
-    } else {
-        load([=](char* element, int i, int j, T* in_tile) {
-            if (read.holds(i, j)) fetch(in_tile, element);
-        });
-    }
+    const Worker<T, Shape, AXES> worker{member, tiling, team, shared, item - index * parts, live_teams};
+    worker.fetch_matrix();
     body.run(worker);
 }

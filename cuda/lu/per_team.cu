@@ -13,7 +13,7 @@
 #include "lu/elimination.cuh"
 #include "lu/pivots.cuh"
 #include "lu/suspects.cuh"
-#include "triangular/blocked.cuh"
+#include "triangular/sweeps.cuh"
 
 // Where each row lies after the swaps, if they apply.
 struct Positions {
@@ -23,16 +23,17 @@ struct Positions {
     __device__ int operator[](int i) const { return apply ? rows[i] : i; }
 };
 
-template <class T, int LANES, int AXES>
+template <class T, class Shape, int AXES>
 struct TeamLu {
     using R = Real<T>;
-    const Worker<T, LANES, AXES>& worker;
+    static constexpr int LANES = Shape::LANES;
+    const Worker<T, Shape, AXES>& worker;
     const Lu& call;
     Team<LANES> team;
     Tile<T> a;
 
-    // The scratch. The screen, the careful path and the divisors use its room in turn.
-    __device__ int positions_at() const { return (call.m + PANEL - 1 & -PANEL) * sizeof(int); }
+    // The scratch. The elimination, the screen, the careful path and the divisors use its room in turn.
+    __device__ int positions_at() const { return (call.m + 3 & -4) * sizeof(int); }
     __device__ int room_at() const { return 2 * positions_at(); }
     __device__ int* swaps() const { return worker.template scratch<int>(); }
     __device__ int* positions() const { return worker.template scratch<int>(positions_at()); }
@@ -40,49 +41,61 @@ struct TeamLu {
 
     // Returns whether a pivot is out of range. The swaps of such a member are dropped.
     __device__ bool load_pivots() const {
-        const int i = team.rank(), given = i < call.steps() ? worker.member.integer(call.pivots, i) : 0;
-        const bool bad = team.first(call.steps(), [&](int) { return !call.valid_pivot(i, given); });
-        if (i < call.steps()) swaps()[i] = bad ? i : given - 1;
+        const int steps = call.steps();
+        team.each(steps, [&](int i) { swaps()[i] = worker.member.integer(call.pivots, i) - 1; });
+        const bool bad = team.first(steps, [&](int i) { return !call.valid_pivot(i, swaps()[i] + 1); });
+        if (bad) team.each(steps, [&](int i) { swaps()[i] = i; });
+        team.sync();
         return bad;
     }
 
     __device__ void find_positions() const {
-        const int row = team.rank();
-        if (row < call.m) positions()[row] = final_position(row, call.steps(), [&](int step) { return swaps()[step]; });
+        const int* const swapped = swaps();
+        team.each(call.m, [&](int row) {
+            positions()[row] = final_position(row, call.steps(), [=](int step) { return swapped[step]; });
+        });
         team.sync();
     }
 
-    __device__ ColumnSize<R> own_column(Tile<T> tile, int cols, int exponent = 0) const {
-        return measure_column<T>(tile, team.rank(), 0, 1, team.rank() < cols ? call.n : 0, exponent);
+    // The largest peak and sum of a column.
+    __device__ ColumnSize<R> measure(Tile<T> tile, int cols, int exponent = 0) const {
+        using S = ColumnSize<R>;
+        const auto join = [](S s, S t) { return S{larger_or_nan(s.peak, t.peak), larger_or_nan(s.sum, t.sum)}; };
+        S size{0, 0};
+        team.each(cols, [&](int j) { size = join(size, measure_column<T>(tile, j, 0, 1, call.n, exponent)); });
+        return team.reduce(size, join);
     }
 
-    __device__ R largest(R own) const { return team.reduce(own, larger_or_nan<R>); }
-
-    // Whether this thread's pivot is suspect. The pivots' sizes pass through the room, to be read as vectors.
+    // Whether one of this thread's pivots is suspect. The pivots' sizes pass through the room, to be read as vectors.
     __device__ bool screen() const {
-        const int k = team.rank() < call.n ? team.rank() : 0;
-        const R pivot = pivot_size(a(k, k));
-        Strip<R>* const pivots = room<Strip<R>>();
-        if (team.rank() < call.n) reinterpret_cast<R*>(pivots)[k] = pivot;
-        team.sync();
-        Terms<R> terms;
-        R earlier = 0;  // bounds the pivots that can have made a multiplier of this row underflow
-        const auto add_panel = [&](int first, int count) {
-            Strip<T> lower = a.from(0, first).strip(k);
-            Strip<R> sizes = pivots[unsigned(first) / PANEL];
-#pragma unroll
-            for (int t = 0; t < PANEL; ++t)
-                if (t < count) {
-                    terms.add(pivot_size(lower[t]), pivot_size(a(first + t, k)), sizes[t]);
-                    earlier += sizes[t];
-                }
+        constexpr int STEP = 4;
+        struct alignas(16) Sizes {
+            R item[STEP];
         };
-        const int own_panel = k & -PANEL;
-#pragma unroll 1
-        for (int first = 0; first < own_panel; first += PANEL) add_panel(first, PANEL);
-        add_panel(own_panel, k & (PANEL - 1));
+        R* const pivots = room<R>();
+        team.each(call.n, [&](int k) { pivots[k] = pivot_size(a(k, k)); });
         team.sync();
-        return team.rank() < call.n && terms.suspect(pivot, least_safe_pivot(earlier), call.n);
+        bool found = false;
+        team.each(call.n, [&](int k) {
+            Terms<R> terms;
+            R earlier = 0;  // bounds the pivots that can have made a multiplier of this row underflow
+            const auto add = [&](int first, int count) {
+                Strip<T> lower = strip_of(a.from(0, first), k, count < STEP ? min(call.n - first, STEP) : STEP);
+                const Sizes sizes = reinterpret_cast<Sizes&>(pivots[first]);
+#pragma unroll
+                for (int t = 0; t < STEP; ++t)
+                    if (t < count) {
+                        terms.add(pivot_size(lower[t]), pivot_size(a(first + t, k)), sizes.item[t]);
+                        earlier += sizes.item[t];
+                    }
+            };
+#pragma unroll 1
+            for (int first = 0; first < (k & -STEP); first += STEP) add(first, STEP);
+            add(k & -STEP, k & (STEP - 1));
+            found |= terms.suspect(pivots[k], least_safe_pivot(earlier), call.n);
+        });
+        team.sync();
+        return found;
     }
 
     // A whole warp takes each of its suspect members in turn. Returns the exponent to add to the determinant's.
@@ -96,7 +109,7 @@ struct TeamLu {
         while (waiting) {
             const int lane = __ffs(waiting) - 1, first_lane = lane - lane % team.WIDTH;
             waiting &= ~(ALL_LANES >> (WARP - team.WIDTH) << first_lane);
-            const int at = team.IS_BLOCK ? 0 : (threadIdx.x - warp.lane() + lane) / LANES * tiling.team_bytes;
+            const int at = team.IS_BLOCK ? 0 : tiling.start((threadIdx.x - warp.lane() + lane) / LANES);
             const int found = settle_in_shared<T, HELPERS>(
                 warp.from_lane(member.start(MATRIX), lane), member.geometry.rows[MATRIX], member.geometry.cols[MATRIX],
                 call.n, call.wanted(), warp.from_lane(scaling, lane), at, tiling.pitch,
@@ -109,15 +122,16 @@ struct TeamLu {
 
     // The swaps come before the sweeps, or after them for a transpose. Returns the norm of the inverse, for rcond.
     __device__ R solve(bool failed) const {
-        Divisor<T>* const divisors = room<Divisor<T>>();
-        prepare_sweeps(team, a, call.n, call.transpose, call.conjugate, divisors);
-        find_positions();
+        const Diagonal forward = call.transpose ? Diagonal::ANY : Diagonal::UNIT;
+        const Diagonal backward = call.transpose ? Diagonal::UNIT : Diagonal::ANY;
+        const Sweeps<T, Shape, AXES> sweeps{
+            worker, room<Divisor<T>>(), forward, backward, call.transpose != worker.tiling.flipped, false
+        };
+        sweeps.prepare();
         R inverse_norm = 0;
         const auto substitute = [&](int cols) {
-            sweep<true>(team, a, call.n, call.transpose, divisors, worker.x(), cols);
-            sweep<false>(team, a, call.n, !call.transpose, divisors, worker.x(), cols);
-            if (call.rcond != ABSENT)
-                inverse_norm = larger_or_nan(inverse_norm, largest(own_column(worker.x(), cols).sum));
+            sweeps(cols);
+            if (call.rcond != ABSENT) inverse_norm = larger_or_nan(inverse_norm, measure(worker.x(), cols).sum);
         };
         const Positions before{positions(), !call.transpose}, after{positions(), call.transpose};
         worker.solve_chunks(failed, substitute, before, after);
@@ -125,42 +139,47 @@ struct TeamLu {
     }
 
     __device__ void write_factors() const {
-        worker.write(call.lu, call.m, call.n, a);
-        const int i = team.rank();
-        if (worker.live && i < call.steps()) worker.member.integer(call.pivots, i) = swaps()[i] + 1;
+        worker.write(call.lu, call.m, call.n, false);
+        if (!worker.live()) return;
+        team.each(call.steps(), [&](int i) { worker.member.integer(call.pivots, i) = swaps()[i] + 1; });
     }
 
     __device__ void write_unpacked(bool bad) const {
-        const auto write = [&](int array, int rows, int cols, auto value) {
-            worker.write(array, rows, cols, [&](int i, int j) { return bad ? not_a_number<T>() : value(i, j); });
+        const int m = call.m, steps = call.steps(), skip = worker.tiling.scratch_at + positions_at();
+        const auto of_p = [=](int i, int j, T, Tile<T> tile) {
+            return T((&at<int>(reinterpret_cast<char*>(tile.origin), skip))[i] == j);
         };
-        const int m = call.m, row = team.rank();
-        find_positions();
-        if (!call.p_indices) write(call.p, m, m, [&](int i, int j) { return T(positions()[i] == j); });
-        else if (worker.live && row < m) worker.member.integer(call.p, row) = positions()[row];
-        write(call.l, m, call.steps(), [&](int i, int j) { return i > j ? a(i, j) : T(i == j); });
-        write(call.u, call.steps(), call.n, [&](int i, int j) { return i <= j ? a(i, j) : T(0); });
+        const auto of_l = [](int i, int j, T element, Tile<T>) { return either(i > j, element, T(i == j)); };
+        const auto of_u = [](int i, int j, T element, Tile<T>) { return either(i <= j, element, T(0)); };
+        if (!call.p_indices) worker.write(call.p, m, m, bad, of_p);
+        else if (worker.live()) team.each(m, [&](int row) { worker.member.integer(call.p, row) = positions()[row]; });
+        worker.write(call.l, m, steps, bad, of_l);
+        worker.write(call.u, steps, call.n, bad, of_u);
     }
 
     __device__ void run() const {
         const Member<AXES>& member = worker.member;
         const bool refused = pivots_are_refused(member, call), bad = call.factored && load_pivots();
-        const bool leader = worker.live && team.rank() == 0;
+        const bool leader = worker.live() && team.rank() == 0;
+        const bool permutes = call.lu == ABSENT && call.det == ABSENT;
+        if (call.factored && permutes) find_positions();
         worker.await();
         R norm = 0;
         int scaling = 0, exponent = 0;
         if (call.rcond != ABSENT) {
-            scaling = -split(largest(own_column(a, call.n).peak)).exponent;
-            norm = largest(own_column(a, call.n, scaling).sum);
+            scaling = -split(measure(a, call.n).peak).exponent;
+            norm = measure(a, call.n, scaling).sum;
             team.sync();
         }
-        if (!call.factored) factor(team, a, call.m, call.n, call.pivot, swaps());
+        if (!call.factored) factor<Shape>(team, a, call.m, call.n, call.pivot, swaps(), positions(), room<char>());
         bool may_have_zero = call.zero_fails();
         if (call.settles_suspects()) {
             const bool suspect = screen();
             may_have_zero = team.any(suspect);
             if (may_have_zero) exponent = settle(suspect, scaling);
         }
+        // The careful path may have factored again.
+        if (!call.factored && permutes && (may_have_zero || call.n > PANEL_COLS<Shape>)) find_positions();
         const int zero = may_have_zero ? team.first(call.steps(), [&](int i) { return is_zero(a(i, i)); }) : 0;
         const int info = bad ? BAD_PIVOTS : zero;
         worker.report(info);
@@ -183,7 +202,7 @@ struct TeamLu {
 };
 
 struct LuPerTeam : Lu {
-    template <class T, int LANES, int AXES> __device__ void run(const Worker<T, LANES, AXES>& worker) const {
-        TeamLu<T, LANES, AXES>{worker, *this, worker.team, worker.a()}.run();
+    template <class T, class Shape, int AXES> __device__ void run(const Worker<T, Shape, AXES>& worker) const {
+        TeamLu<T, Shape, AXES>{worker, *this, worker.team, worker.a()}.run();
     }
 };

@@ -4,19 +4,20 @@
 #include "common/tile.cuh"
 #include "drivers/call.cuh"
 #include "drivers/per_team.cuh"
-#include "triangular/blocked.cuh"
+#include "triangular/sweeps.cuh"
 
 struct TriangularPerTeam : Call {
-    template <class T, int LANES, int AXES> __device__ void run(const Worker<T, LANES, AXES>& worker) const {
+    template <class T, class Shape, int AXES> __device__ void run(const Worker<T, Shape, AXES>& worker) const {
         const Tile<T> a = worker.a();
-        Divisor<T>* const divisors = worker.template scratch<Divisor<T>>();
+        const Diagonal diagonal = unit ? Diagonal::UNIT : Diagonal::ANY;
+        const Sweeps<T, Shape, AXES> sweeps{
+            worker, worker.template scratch<Divisor<T>>(), upper ? Diagonal::NONE : diagonal,
+            upper ? diagonal : Diagonal::NONE, worker.tiling.flipped, false
+        };
         worker.await();
         const int zero = unit ? 0 : worker.team.first(n, [&](int i) { return is_zero(a(i, i)); });
         worker.report(zero);
-        prepare_sweeps(worker.team, a, n, false, conjugate, divisors);
-        worker.solve_chunks(zero, [&](int cols) {
-            if (upper) sweep<false>(worker.team, a, n, !unit, divisors, worker.x(), cols);
-            else sweep<true>(worker.team, a, n, !unit, divisors, worker.x(), cols);
-        });
+        sweeps.prepare();
+        worker.solve_chunks(zero, sweeps);
     }
 };

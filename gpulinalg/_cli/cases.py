@@ -3,7 +3,8 @@
 import math
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ LAYOUTS = ("contiguous", "transposed", "strided", "broadcast", "tall", "wide", "
 # The elements of A in a large batch. On a GPU they must overflow the L2 cache.
 LARGE_ELEMENTS = {"cpu": 2_000_000, "cuda": 32_000_000}
 _DISTINCT_MEMBERS = 16_381  # more than a branch predictor learns
+FEW_DISTINCT = 61  # a prime, so that no group of lanes or threads is in step with the repeats
 
 
 @dataclass(frozen=True)
@@ -119,13 +121,20 @@ def draw(rng: random.Random, operation: str, dtype: str, layout: str, device: st
 class Operands:
     """A case's data on the host, from which each library gets arrays of its own. Its workload uses the makers below."""
 
-    def __init__(self, case: Case, distinct: int = _DISTINCT_MEMBERS) -> None:
-        """After `distinct` members, the batch repeats."""
-        self.case, self.distinct, self._rng = case, distinct, np.random.default_rng(0)
+    def __init__(self, case: Case, distinct: int = 0) -> None:
+        """After `distinct` members, the batch repeats. A GPU repeats it itself, which is many times quicker."""
+        on_gpu, self._rng = case.device != "cpu", np.random.default_rng(0)
+        self.distinct = distinct or (FEW_DISTINCT if on_gpu else _DISTINCT_MEMBERS)
+        extents = (*case.shape, case.n - 1, case.nrhs)  # which the batch axis must not be mistaken for
+        self._is_short = on_gpu and case.members == "healthy" and case.batch > self.distinct not in extents
+        self.case = replace(case, batch=self.distinct) if self._is_short else case
         self.arrays = case.workload.operands(self)
+        self.case = case
 
     def arguments(self, adopt: Callable[[Array], Array], first_pivot: int = 1, for_peer: bool = False) -> list[Array]:
         """The operands in the case's layout. `adopt` copies a C-ordered array into a library."""
+        if self._is_short:
+            adopt = partial(self._adopt_repeated, adopt)
         if self.case.workload.arrange:
             return self.case.workload.arrange(self, adopt, for_peer)
         if not self.arrays:
@@ -140,6 +149,15 @@ class Operands:
         else:
             matrix = adopt(np.ascontiguousarray(matrix))
         return [matrix, *(adopt(array + (first_pivot - 1) if array.dtype.kind == "i" else array) for array in others)]
+
+    def _adopt_repeated(self, adopt: Callable[[Array], Array], array: Array) -> Array:
+        import cupy
+
+        if self.distinct in array.shape:
+            members = cupy.arange(self.case.batch) % self.distinct
+            array = cupy.asarray(array).take(members, array.shape.index(self.distinct))
+            cupy.cuda.get_current_stream().synchronize()  # a peer may copy on another stream
+        return adopt(array)
 
     def general(self) -> Array:
         """The swaps are as random as any random matrix's, but unambiguous, so factors can be compared by element."""

@@ -24,7 +24,6 @@ from gpulinalg._gpu.probe import INSTALL_ADVICE, gpu_count
 _SIZES = (1, 3, 6, 8, 9, 16, 17, 32, 33, 64, 100, 300)
 _LARGE_ELEMENTS = 2**20
 _MOST_LOOPED = 1000  # members; more take seconds, and show nothing new
-_DISTINCT_MEMBERS = 61  # a prime, so that no group of lanes or threads is in step with the repeats
 _VERDICTS = ("right", "wrong", "skipped")
 
 
@@ -88,7 +87,7 @@ def _cases(args: argparse.Namespace, device: str) -> Iterator[Case]:
 
 def _outcomes(case: Case) -> Iterator[tuple[str, str, str]]:
     """Each strategy, its verdict, and the reason for a skip."""
-    operands, library = Operands(case, _DISTINCT_MEMBERS), ours(case.device)
+    operands, library = Operands(case, cases.FEW_DISTINCT), ours(case.device)
     function, options = our_call(case)
     reference = Reference(operands, every_member=case.members == "healthy")
     with using(case.device):

@@ -140,7 +140,12 @@ def _jax(device: str) -> Entrant | None:
     def ways(case: Case) -> list[Function]:
         return [jitted(case, way) for way in _ways("jax", Toolkit(jax.numpy, jax.scipy.linalg, each), case)]
 
-    return Entrant(ways, partial(jax.device_put, device=place), first_pivot=0, waits=True)
+    def adopt(array: Array) -> Array:
+        return jax.device_put(
+            array if isinstance(array, np.ndarray) else jax.numpy.array(array), place
+        ).block_until_ready()
+
+    return Entrant(ways, adopt, first_pivot=0, waits=True)
 
 
 def _torch(device: str) -> Entrant | None:

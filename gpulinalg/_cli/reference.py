@@ -21,11 +21,10 @@ class Reference:
         function = case.workload.reference or next(ways)
 
         def operand(array: Array, index: Any) -> Array:
-            if array.dtype.kind == "i":
-                return (array[index] if array.ndim > 1 else array) - 1
-            return (array[index if len(array) > 1 else 0] if array.ndim > 2 and case.batch > 1 else array).astype(
-                double
-            )
+            is_pivots = array.dtype.kind == "i"
+            if array.ndim > 2 - is_pivots and case.batch > 1:
+                array = array[index % len(array)]
+            return array - 1 if is_pivots else array.astype(double)
 
         def member(index: Any) -> list[Array]:
             return parts_of(function(*(operand(array, index) for array in operands.arrays)))
@@ -48,7 +47,7 @@ class Reference:
             return got.shape == wanted.shape and self.case.workload.agrees(self.case, got, wanted)
 
         pairs = zip(parts_of(result), self.parts, strict=False)  # an `info` may follow
-        return all(is_right(source.fetch(part)[self.judged], wanted) for part, wanted in pairs)
+        return all(is_right(source.fetch(part[self.judged]), wanted) for part, wanted in pairs)
 
 
 def parts_of(result: Any) -> list[Array]:

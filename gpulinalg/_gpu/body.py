@@ -22,6 +22,11 @@ class Body(NamedTuple):
     nrhs: int  # the columns of B, or of the identity, that a team solves for
     row_bytes: int  # of scratch in shared memory, for each row of the matrix
     options: tuple[int, ...] = ()  # the fields that its C++ type adds to ``Call``
+    # How a team works:
+    in_registers: bool = False  # its warps divide the columns, and hold them in registers
+    block_row_bytes: int = 0  # the least scratch for that, in a team of several warps
+    row_per_thread: bool = False  # it needs a thread for each row, and a tile of whole panels
+    reads_either_way: bool = False  # the tile may hold the transpose, which spares a column-major matrix a turn
 
 
 def place(task: Task, *names: str) -> int:

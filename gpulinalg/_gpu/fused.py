@@ -11,10 +11,12 @@ from gpulinalg._gpu.body import Body, operand_count
 from gpulinalg._gpu.call import ARRAYS, Launcher, axes_needed, body_words, geometry
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import device_index, record
-from gpulinalg._gpu.tiling import Shape, Stage, team_tiling, thread_tiling
+from gpulinalg._gpu.team_layout import lay_out, with_copies
+from gpulinalg._gpu.teams import fitted_shape, general_shape, team_launch
+from gpulinalg._gpu.tiling import Shape, Stage, thread_tiling
 
 # From this many elements a kernel is compiled for the very call. Below, the launch takes longer than the work.
-_SPECIALISED_ELEMENTS = 2**19
+SPECIALISED_ELEMENTS = 2**19
 
 
 class Launch(NamedTuple):
@@ -24,9 +26,9 @@ class Launch(NamedTuple):
     constants: tuple[np.ndarray, ...]
 
 
-def launcher(task: Task, body: Body, lanes: int) -> Launcher:
+def launcher(task: Task, body: Body, driver: str) -> Launcher:
     card = probe.card(task.device)
-    file, name, shape, constants = prepare(task, body, lanes, card)
+    file, name, shape, constants = prepare(task, body, driver, card)
     kernel = load(device_index(task.device), file, name, card.shared_bytes)
     grid, block, shared_bytes = (shape.blocks,), (shape.threads,), shape.shared_bytes
     by_value = tuple(map(CNumpyArray, constants))  # or CuPy would look up each one's address at every launch
@@ -38,20 +40,23 @@ def launcher(task: Task, body: Body, lanes: int) -> Launcher:
     return launch
 
 
-def prepare(task: Task, body: Body, lanes: int, card: probe.Card) -> Launch:
-    """With `lanes` threads for each matrix. It needs no GPU."""
-    if lanes == 1:
-        driver, body_type, size = "per_thread", f"{body.name}PerThread", task.n
+def prepare(task: Task, body: Body, driver: str, card: probe.Card) -> Launch:
+    """It needs no GPU."""
+    is_large = task.batch * task.m * (task.n + max(task.nrhs, body.nrhs)) >= SPECIALISED_ELEMENTS
+    if driver == "per_thread":
+        body_type, size = f"{body.name}PerThread", str(task.n)
         shape, scratch_at, stages = thread_tiling(task, body)
         layout = [shape.shared_bytes // shape.warps, scratch_at, operand_count(task), len(stages)]
         layout += [word for stage in stages for word in stage]
         rest = [0] * len(Stage._fields) * (ARRAYS - len(stages))
     else:
-        driver, body_type, size = "per_team", f"{body.name}PerTeam", lanes
-        shape, tiling, *rest = team_tiling(task, body, lanes, card)
+        team = fitted_shape(task, body, card) if is_large else general_shape(task)
+        body_type, size = f"{body.name}PerTeam", instance("TeamShape", *team)
+        task, tiling = with_copies(task, lay_out(task, body, team.lanes, card), team.lanes)
+        shape, *rest = team_launch(task, body, team, tiling, card)
         layout = list(tiling)
     words, room, known = body_words(task, body), axes_needed(task), ["Known<>"] * 2
-    if task.batch * task.m * (task.n + max(task.nrhs, body.nrhs)) >= _SPECIALISED_ELEMENTS:
+    if is_large:
         # On nothing that changes with the batch, or each new one would compile.
         known = [instance("Known", *words), instance("Known", *layout)]
         if len(task.members) == len(task.columns) == len(task.repeats) == 1:

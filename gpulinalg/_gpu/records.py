@@ -10,12 +10,15 @@ from gpulinalg._core.operation import Runner
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import probe
 from gpulinalg._gpu.body import Body
-from gpulinalg._gpu.tiling import MAX_THREADS, WARP, fits_a_thread, team_lanes, team_tiling
+from gpulinalg._gpu.team_layout import lay_out
+from gpulinalg._gpu.tiling import MAX_THREADS, WARP, fits_a_thread
 
 if TYPE_CHECKING:
     from gpulinalg._gpu.staging import Staging
 
-_ONE_LAUNCH = f"one launch does all the work up to {WARP} rows and columns"
+CROWDED_COST = 9
+_ROOMY_BYTES, _FEW_COLUMNS = 144 << 10, 8
+_ONE_LAUNCH = "one launch does all the work, and reads and writes each element once"
 _LIBRARY_REASONS = {
     "looped": "the matrices are too few to fill the GPU side by side, or have no batched routine",
     "batched": "the matrices are enough to fill the GPU side by side",
@@ -28,10 +31,10 @@ class Fused:
     """A record's `build`, whose parts can be read without a GPU."""
 
     body: Callable[[Task], Body]
-    lanes: Callable[[Task], int]  # the threads for each matrix
+    driver: str
 
     def __call__(self, task: Task) -> Runner:
-        return _build(task, "fused", self.body(task), self.lanes(task))
+        return _build(task, "fused", self.body(task), self.driver)
 
 
 def per_thread(body: Callable[[Task], Body], largest: dict[int, int]) -> Kernel:
@@ -41,35 +44,29 @@ def per_thread(body: Callable[[Task], Body], largest: dict[int, int]) -> Kernel:
         fits = task.n <= largest[task.dtype.itemsize] and fits_a_thread(task)
         return None if fits else "needs a small square matrix with few right-hand sides"
 
-    return Kernel("thread", "fused", "a matrix per thread", _ONE_LAUNCH, limit, lambda _: 0, Fused(body, lambda _: 1))
+    return Kernel("thread", "fused", "a matrix per thread", _ONE_LAUNCH, limit, lambda _: 0, Fused(body, "per_thread"))
 
 
-def per_lanes(body: Callable[[Task], Body]) -> Kernel:
-    """It costs 1."""
+def per_team(body: Callable[[Task], Body]) -> Kernel:
+    """It costs 1, or `CROWDED_COST` where the matrix leaves little shared memory for many right-hand sides."""
 
-    def limit(task: Task) -> str | None:
-        return None if max(task.m, task.n) <= WARP else f"serves at most {WARP} rows and columns"
+    def cost(task: Task) -> float:
+        is_crowded = task.m * task.n * task.dtype.itemsize > _ROOMY_BYTES and body(task).nrhs > _FEW_COLUMNS
+        return CROWDED_COST if is_crowded else 1
 
-    return Kernel("lanes", "fused", "a row per thread", _ONE_LAUNCH, limit, lambda _: 1, Fused(body, team_lanes))
-
-
-def per_block(body: Callable[[Task], Body], reason: str, cost: Callable[[Task], float]) -> Kernel:
     def limit(task: Task) -> str | None:
         size = max(task.m, task.n)
         if size <= WARP:
-            return f"needs more than {WARP} rows or columns"
+            return None
         card = probe.card(task.device)
-        if (
-            size <= MAX_THREADS
-            and team_tiling(task, body(task), MAX_THREADS, card)[0].shared_bytes <= card.shared_bytes
-        ):
+        if size <= MAX_THREADS and lay_out(task, body(task), MAX_THREADS, card).team_bytes <= card.shared_bytes:
             return None
         return (
             f"serves at most {MAX_THREADS} rows and columns on a GPU that fit in a block's shared memory, "
             f"{card.shared_bytes} bytes on {task.device}; got a {task.m} x {task.n} matrix of {task.dtype}"
         )
 
-    return Kernel("block", "fused", "a matrix per block", reason, limit, cost, Fused(body, lambda _: MAX_THREADS))
+    return Kernel("team", "fused", "a matrix per team of threads", _ONE_LAUNCH, limit, cost, Fused(body, "per_team"))
 
 
 def staged(

@@ -10,10 +10,10 @@ from gpulinalg._core import route
 pytestmark = pytest.mark.gpu
 cupy = pytest.importorskip("cupy")
 
-from benchmarks import gpu_resources  # noqa: E402
 from gpulinalg._gpu import compile as compiling  # noqa: E402
 from gpulinalg._gpu.fused import Launch  # noqa: E402
 from gpulinalg._gpu.tiling import Shape  # noqa: E402
+from tests.gpu import ptxas  # noqa: E402
 
 _KERNEL = ("common/convert.cu", compiling.instance("convert", np.dtype("float32"), np.dtype("float64"), 4), "90")
 _FAMILIES = {"triangular": "solve_triangular", "lu": "solve", "cholesky": "solve_pos"}  # and a call of each
@@ -72,7 +72,7 @@ def test_a_cache_that_cannot_be_written_fails_no_call(compilations, tmp_path):
 
 def test_kernels_compile_for_the_oldest_card_that_nvrtc_knows():
     """That is sm_50 with NVRTC 12, and sm_75 with NVRTC 13."""
-    fused = gpu_resources.kernels("complex128", [2, 32, 64], _FAMILIES.values())
+    fused = ptxas.kernels("complex128", [2, 32, 64], _FAMILIES.values())
     kernels = [kernel.launch[:2] for kernel in fused if "Known<>" in kernel.launch.kernel]
     kernels += [("drivers/staging.cu", name) for name in ("transfer<double, 4>", "prepare_workspace<4>")] + _BLOCKED
     for family, steps in _STEPS.items():
@@ -103,35 +103,35 @@ def test_a_card_newer_than_nvrtc_runs_ptx(compilations, monkeypatch, tmp_path):
     assert f".target sm_{max(older)}".encode() in entry.read_bytes()
 
 
-@pytest.mark.parametrize("architecture", gpu_resources.CARDS)
+@pytest.mark.parametrize("architecture", ptxas.CARDS)
 @pytest.mark.parametrize("scalar", ["float", "Complex<double>"])
 @pytest.mark.parametrize("family", _FAMILIES)
 def test_the_kernel_that_redoes_the_libraries_work_does_not_spill(family, scalar, architecture):
     launch = Launch(f"{family}/staged.cu", f"redo<Redo, {scalar}, 4>", Shape(1, 256, 0), ())
-    _assert_in_registers([gpu_resources.Kernel(launch.kernel, launch)], architecture)
+    _assert_in_registers([ptxas.Kernel(launch.kernel, launch)], architecture)
 
 
-@pytest.mark.parametrize("architecture", gpu_resources.CARDS)
+@pytest.mark.parametrize("architecture", ptxas.CARDS)
 def test_the_blocked_kernels_do_not_spill(architecture):
     launches = [Launch(file, name, Shape(1, 256, 0), ()) for file, name in _BLOCKED]
-    _assert_in_registers([gpu_resources.Kernel(launch.kernel, launch) for launch in launches], architecture)
+    _assert_in_registers([ptxas.Kernel(launch.kernel, launch) for launch in launches], architecture)
 
 
 def _assert_in_registers(kernels, architecture):
     for kernel in {kernel.launch.kernel: kernel for kernel in kernels}.values():
-        usage = gpu_resources.usage(kernel.launch, architecture)
+        usage = ptxas.usage(kernel.launch, architecture)
         assert (usage.spilled_bytes, usage.local_bytes) == (0, 0), kernel.name
         assert usage.resident_warps >= 4, kernel.name
 
 
-@pytest.mark.parametrize("architecture", gpu_resources.CARDS)
+@pytest.mark.parametrize("architecture", ptxas.CARDS)
 @pytest.mark.parametrize(("dtype", "n"), [("float64", 8), ("complex64", 8), ("complex128", 6), ("complex128", 32)])
 def test_the_largest_kernels_do_not_spill(dtype, n, architecture):
-    _assert_in_registers(gpu_resources.kernels(dtype, [n], [*_FAMILIES.values(), "inv", "inv_pos"]), architecture)
+    _assert_in_registers(ptxas.kernels(dtype, [n], [*_FAMILIES.values(), "inv", "inv_pos"]), architecture)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("architecture", gpu_resources.CARDS)
-@pytest.mark.parametrize("dtype", gpu_resources.DTYPES)
+@pytest.mark.parametrize("architecture", ptxas.CARDS)
+@pytest.mark.parametrize("dtype", ptxas.DTYPES)
 def test_no_kernel_spills(dtype, architecture):
-    _assert_in_registers(gpu_resources.kernels(dtype, gpu_resources.SIZES, gpu_resources.CALLS), architecture)
+    _assert_in_registers(ptxas.kernels(dtype, ptxas.SIZES, ptxas.CALLS), architecture)

@@ -39,7 +39,7 @@ def _batch(n):
 @pytest.fixture
 def specialising(monkeypatch):
     """Small batches get the kernels of large ones."""
-    monkeypatch.setattr("gpulinalg._gpu.fused._SPECIALISED_ELEMENTS", 0)
+    monkeypatch.setattr("gpulinalg._gpu.fused.SPECIALISED_ELEMENTS", 0)
     route.forget_plans()
     yield
     route.forget_plans()
@@ -56,6 +56,7 @@ def test_every_call_is_right_and_has_the_same_bits_in_either_order_of_threads(dt
         assert same_bits(forward, FUSED.run(function, *sample.args, **sample.options)), f"{function.__name__}({sample})"
 
 
+@pytest.mark.sanitized
 @pytest.mark.usefixtures("specialising")
 @pytest.mark.parametrize(("dtype", "n"), _SPECIALISED)
 def test_kernels_that_are_compiled_for_one_call(dtype, n):

@@ -6,7 +6,7 @@ from gpulinalg._core.kernels import Kernel
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Band, Body, operand_count
-from gpulinalg._ops.triangular.gpu import BLOCK_COST, LIBRARY_COST, REGISTER_SIZES, divisor_bytes, looped_cost
+from gpulinalg._ops.triangular.gpu import LIBRARY_COST, REGISTER_SIZES, divisor_bytes, looped_cost
 
 if TYPE_CHECKING:
     from gpulinalg._gpu.staging import Staging
@@ -21,7 +21,10 @@ def _is_factored(task: Task) -> bool:
 def _body(task: Task) -> Body:
     """A team inverts a matrix in its own place, and so solves only for a B."""
     options = _is_factored(task), operand_count(task)  # the fields of ``Cholesky`` in call.cuh
-    return Body("Cholesky", Band(-task.n, 0), task.nrhs * task.is_given_rhs, divisor_bytes(task), options)
+    sizes, only_solves = (task.nrhs * task.is_given_rhs, divisor_bytes(task)), task.routine.name == "potrs"
+    return Body(
+        "Cholesky", Band(-task.n, 0), *sizes, options, row_per_thread=not only_solves, reads_either_way=only_solves
+    )
 
 
 def _steps(staging: "Staging") -> None:
@@ -58,8 +61,7 @@ def _steps(staging: "Staging") -> None:
 # "auto" loops over as few matrices as it does for a triangular solve.
 _RECORDS = [
     records.per_thread(_body, REGISTER_SIZES),
-    records.per_lanes(_body),
-    records.per_block(_body, "it takes one launch", lambda _: BLOCK_COST),
+    records.per_team(_body),
     records.staged("batched", "cuSOLVER potrfBatched, cuBLAS trsmBatched", _body, _steps, lambda _: LIBRARY_COST),
     records.staged("looped", "cuSOLVER potrf and potrs", _body, _steps, looped_cost),
 ]

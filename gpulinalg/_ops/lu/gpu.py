@@ -9,7 +9,7 @@ from gpulinalg._gpu import records
 from gpulinalg._ops.lu import gpu_blocked
 from gpulinalg._ops.lu.gpu_body import body, is_factored, solved_columns
 from gpulinalg._ops.lu.gpu_steps import steps
-from gpulinalg._ops.triangular.gpu import BLOCK_COST, LIBRARY_COST, REGISTER_SIZES, blocked_cost, looped_cost
+from gpulinalg._ops.triangular.gpu import LIBRARY_COST, REGISTER_SIZES, blocked_cost, looped_cost
 
 
 def _batched_limit(task: Task) -> str | None:
@@ -18,10 +18,6 @@ def _batched_limit(task: Task) -> str | None:
 
 def _trsm_limit(task: Task) -> str | None:
     return _batched_limit(task) if solved_columns(task) else "has nothing to solve"
-
-
-def _block_cost(task: Task) -> float:
-    return LIBRARY_COST - 1.5 if _batched_limit(task) and task.batch > 1 else BLOCK_COST
 
 
 def _blocked_cost(task: Task) -> float:
@@ -49,8 +45,7 @@ def _looped_cost(task: Task) -> float:
 
 
 _ANY_SHAPE = [
-    records.per_lanes(body),
-    records.per_block(body, "cuBLAS factors batches of square matrices only", _block_cost),
+    records.per_team(body),
     records.staged(
         "fused_blocked",
         "own panels and cuBLAS products",

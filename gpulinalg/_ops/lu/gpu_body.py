@@ -7,6 +7,7 @@ from gpulinalg._gpu.body import ABSENT, Band, Body, place
 from gpulinalg._ops.triangular.gpu import divisor_bytes
 
 INT_BYTES = 4
+_HANDOVER_BYTES = 34  # for each row, of the two in elimination.cuh
 
 
 def is_factored(task: Task) -> bool:
@@ -42,4 +43,13 @@ def body(task: Task) -> Body:
         *(place(task, *names.split()) for names in ("P", "L", "U", "det sign", "logabsdet", "rcond")),
     )
     read = Band(0, 0) if task.routine.name == "lu_slogdet" else Band(-task.m, task.n)
-    return Body("Lu", read, solved_columns(task), 2 * INT_BYTES + room, options)
+    return Body(
+        "Lu",
+        read,
+        solved_columns(task),
+        2 * INT_BYTES + room,
+        options,
+        in_registers=not factored,
+        block_row_bytes=2 * INT_BYTES + (0 if factored else _HANDOVER_BYTES),
+        reads_either_way=factored and solves,
+    )

@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 
 # The largest n that ptxas keeps in registers without a spill, by the bytes of an element.
 REGISTER_SIZES = {4: 8, 8: 8, 16: 6}
-# A matrix per block waits for a measurement against cuBLAS, so "auto" ranks it last.
-LIBRARY_COST, BLOCK_COST = 3, 9
+LIBRARY_COST = 3
 
 
 def looped_cost(task: Task) -> float:
@@ -37,7 +36,7 @@ def blocked_cost(task: Task, columns: int = 0) -> float:
     """
     enough = task.batch >= max(4, task.n // 128 if columns else task.m * task.dtype.itemsize // 8192)
     wins = enough and max(task.m, task.n) > 96 and columns <= gpu_blocked.FEW_COLUMNS
-    return LIBRARY_COST - 1.25 if wins and task.strategy == "auto" else BLOCK_COST + 1
+    return LIBRARY_COST - 1.25 if wins and task.strategy == "auto" else records.CROWDED_COST + 1
 
 
 def divisor_bytes(task: Task) -> int:
@@ -48,7 +47,7 @@ def divisor_bytes(task: Task) -> int:
 def _body(task: Task) -> Body:
     nearest = int(task.flags.unit)
     read = Band(nearest, task.n) if task.flags.upper else Band(-task.n, -nearest)
-    return Body("Triangular", read, task.nrhs, divisor_bytes(task))
+    return Body("Triangular", read, task.nrhs, divisor_bytes(task), reads_either_way=True)
 
 
 def given_triangles(staging: "Staging") -> View:
@@ -80,8 +79,7 @@ def _steps(staging: "Staging") -> None:
 KERNELS: dict[str, list[Kernel]] = {
     "trtrs": [
         records.per_thread(_body, REGISTER_SIZES),
-        records.per_lanes(_body),
-        records.per_block(_body, "it takes one launch", lambda _: BLOCK_COST),
+        records.per_team(_body),
         records.staged(
             "fused_blocked",
             "own substitution and cuBLAS products",

@@ -1,17 +1,11 @@
-"""Prints what ptxas makes of each fused GPU kernel: registers, spills, shared memory and occupancy.
+"""What ptxas makes of the fused kernels. It needs CuPy and NVRTC, but no GPU."""
 
-It needs CuPy and NVRTC, but no GPU. It exits with 1 if a kernel spills or keeps an array in local memory.
-"""
-
-import argparse
 import itertools
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import gpulinalg as gl
-from gpulinalg._cli import report
 from gpulinalg._core.devices import family_backend
 from gpulinalg._core.operation import OPERATIONS, bind
 from gpulinalg._core.signature import RHS
@@ -87,29 +81,5 @@ def _launch(call: str, n: int, batch: int, dtype: str) -> Launch:
     checked = operation.check(operands, values, [])
     task = make_task(checked.problem, [*operands, *checked.results])
     records = {kernel.id: kernel for kernel in family_backend(task.routine.family, "cuda").KERNELS[task.routine.name]}
-    build = records["block" if n > WARP else "lanes" if records["thread"].limit(task) else "thread"].build
-    return prepare(task, build.body(task), build.lanes(task), CARDS["90"])
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--architectures", nargs="+", choices=CARDS, default=list(CARDS))
-    parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=DTYPES)
-    parser.add_argument("--sizes", nargs="+", type=int, choices=range(1, 97), metavar="1..96", default=SIZES)
-    parser.add_argument("--calls", nargs="+", choices=CALLS, default=list(CALLS))
-    args = parser.parse_args()
-    rows, faults = [], 0
-    chosen = {kernel.name: kernel.launch for dtype in args.dtypes for kernel in kernels(dtype, args.sizes, args.calls)}
-    for name in report.progress(list(chosen)):
-        for architecture in args.architectures:
-            *used, warps = found = usage(chosen[name], architecture)
-            figures = (*used, *chosen[name].shape[1:], f"{warps / _MAX_WARPS:.0%}")
-            rows.append([name, f"sm_{architecture}", *map(str, figures)])
-            faults += bool(found.spilled_bytes or found.local_bytes)
-    header = ["kernel", "for", "registers", "spilled bytes", "local bytes", "threads", "shared bytes", "occupancy"]
-    print(f"{report.table(header, rows)}\n\n{faults} of {len(rows)} spill or use local memory.")
-    return 1 if faults else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    build = records["team" if records["thread"].limit(task) else "thread"].build
+    return prepare(task, build.body(task), build.driver, CARDS["90"])
