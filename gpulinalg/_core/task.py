@@ -22,6 +22,7 @@ class Routine(NamedTuple):
     family: str
     name: str  # its key in the `KERNELS` of the family's `cpu` and `gpu` modules
     failure: Callable[[Operation, Sequence[Array], Array], Exception]  # from the operands and a non-zero info
+    extension: str = "kernels"  # the one of its family that has its bodies for the CPU
 
 
 class Flags(NamedTuple):

@@ -1,6 +1,6 @@
 """The kernel records that the CPU's drivers give any routine, for a family to complete with its own costs and limits.
 
-A routine's body is ``BODIES[name]`` in its family's `kernels` extension. Costs are relative to the register tiles.
+A routine's body is ``BODIES[name]`` in its extension. Costs are relative to the register tiles.
 """
 
 from collections.abc import Callable
@@ -19,8 +19,8 @@ MAX_FUSED_ROWS = 2**24  # rows are counted in floats
 _THREADED_ELEMENTS = 10_000  # from here OpenBLAS may take its threaded route, which needs megabytes of stack
 
 
-def extension(family: str, task: Task) -> ModuleType:
-    return isa.load(f"gpulinalg._ops.{family}.kernels", task.dtype)
+def extension(family: str, task: Task, name: str = "kernels") -> ModuleType:
+    return isa.load(f"gpulinalg._ops.{family}.{name}", task.dtype)
 
 
 def drivers(task: Task) -> ModuleType:
@@ -84,9 +84,13 @@ def _build_by_lapack(products: Products, calls_it: bool, threaded: bool, task: T
     )
     if not calls_it:
         return job
-    blas.link(extension(task.routine.family, task))
+    blas.link(_own_extension(task))
     return blas_threads.Limited(job, schedule.blas_threads(task, products(task), chosen), chosen.threads)
 
 
+def _own_extension(task: Task) -> ModuleType:
+    return extension(task.routine.family, task, task.routine.extension)
+
+
 def _body(task: Task) -> bytes:
-    return extension(task.routine.family, task).BODIES[task.routine.name]
+    return _own_extension(task).BODIES[task.routine.name]

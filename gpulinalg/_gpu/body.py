@@ -27,6 +27,10 @@ class Body(NamedTuple):
     block_row_bytes: int = 0  # the least scratch for that, in a team of several warps
     row_per_thread: bool = False  # it needs a thread for each row, and a tile of whole panels
     reads_either_way: bool = False  # the tile may hold the transpose, which spares a column-major matrix a turn
+    prefix: str = ""  # of its files, where a family has several bodies, such as "spectral/eigh_"
+
+    def file(self, driver: str) -> str:
+        return f"{self.prefix or self.name.lower() + '/'}{driver}.cu"
 
 
 def place(task: Task, *names: str) -> int:

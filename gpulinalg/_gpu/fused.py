@@ -63,4 +63,4 @@ def prepare(task: Task, body: Body, driver: str, card: probe.Card) -> Launch:
             room = 1
     kernel = instance(driver, body_type, task.dtype, size, room, *known)
     constants = geometry(task, body, room), record(body=words), record(tiling=layout + rest)
-    return Launch(f"{body.name.lower()}/{driver}.cu", kernel, shape, constants)
+    return Launch(body.file(driver), kernel, shape, constants)

@@ -181,7 +181,7 @@ class Staging(Schedule):
         workspace = record(members=loop(members, self._room), strides=strides, share=share)
         records = [geometry(task, self.body, self._room), record(step=body_words(task, self.body)), workspace]
         buffers = [*map(Buffer, range(OUTCOME + 1)), *(view.buffer for view in views), self._statuses]
-        kernel = self.kernel(f"{self.body.name.lower()}/staged.cu", *name, task.dtype, self._room)
+        kernel = self.kernel(self.body.file("staged"), *name, task.dtype, self._room)
         self._launch(kernel, grid, (MAX_THREADS,), records, [*buffers, self.positions, self.iwork, self.work, *more], 0)
 
     def _rhs(self) -> list[View]:

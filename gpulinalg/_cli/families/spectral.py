@@ -1,0 +1,5 @@
+"""Hermitian eigenproblems and the singular value decomposition."""
+
+from gpulinalg._cli.workload import Workload
+
+WORKLOADS: dict[str, Workload] = {}

@@ -1,0 +1,7 @@
+"""The kernels of the family's routines on the CPU."""
+
+from collections.abc import Sequence
+
+from gpulinalg._core.kernels import Kernel
+
+KERNELS: dict[str, Sequence[Kernel]] = {}

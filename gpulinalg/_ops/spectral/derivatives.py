@@ -1,0 +1,5 @@
+"""The gradients of the family's functions."""
+
+from gpulinalg._core.autograd import Gradient
+
+GRADIENTS: dict[str, Gradient] = {}
