@@ -13,7 +13,7 @@ struct Inspect : Cholesky {
         constexpr Real<T> TINY = sizeof(Real<T>) == 4 ? 0x1p-80 : 0x1p-918;  // the least normal, over epsilon squared
         const Strided<T> a = staged.original(), l = staged.factors();
         Status& status = staged.status();
-        const auto is_tiny = [&](int i) { return 0 < real_part(a(i, i)) && real_part(a(i, i)) < TINY; };
+        const auto is_tiny = [&](int i) { return (0 < real_part(a(i, i))) & (real_part(a(i, i)) < TINY); };
         const auto row_has_nan = [&](int i) {
             bool found = is_nan(real_part(a(i, i)));
             for (int j = 0; j < i; ++j) found |= is_nan(a(i, j));
@@ -21,9 +21,13 @@ struct Inspect : Cholesky {
         };
         // The library may pass a NaN that an overflow has made.
         const int reported = staged.iwork[staged.number()];
-        const int failure = reported + team.first(reported ? 0 : n, [&](int i) { return fails(l(i, i)); });
+        bool any_fails = false, any_tiny = false;
+#pragma unroll 8
+        for (unsigned i = team.rank(); i < n; i += team.size()) any_fails |= fails(l(i, i)), any_tiny |= is_tiny(i);
+        const int unreported = team.any(any_fails) && !reported ? n : 0;
+        const int failure = reported + team.first(unreported, [&](int i) { return fails(l(i, i)); });
         const int hidden = team.first(!status.has_nan ? 0 : failure ? failure : n, row_has_nan);
-        const bool extreme = team.first(n, is_tiny);
+        const bool extreme = team.first(team.size(), [=](int) { return any_tiny; });
         if (team.rank() == 0) status.info = hidden ? hidden : failure, status.extreme_pivot = extreme;
     }
 };

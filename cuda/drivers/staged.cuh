@@ -12,6 +12,7 @@ struct Workspace {
     Loop<3, AXES> members;
     Index rows[2], cols[2];
     Index share;  // the warps for each member of `each_part`; the bytes of scratch for each block of `redo`
+    alignas(8) bool batched;  // whether the library's batched routines run
 };
 
 // What is in the last three is up to the family.

@@ -9,6 +9,7 @@ struct Status {
     int info;            // below 0 for a bad operand
     int small_pivot;     // the only one that may be rounding error, counting from 1; with more, `suspect` is set
     bool call_refused;   // in the first status alone: the call will raise for a bad operand, and must write no result
+    short exponent;      // by which the matrix was scaled down for a library
 
     // Whether our own code takes the library's place. NaN needs none, since the results are filled with it.
     __device__ bool redone() const { return !has_nan && (has_infinity || extreme_pivot); }

@@ -13,6 +13,7 @@
 #include "lu/exact.cuh"
 #include "lu/pivots.cuh"
 #include "lu/refinement.cuh"
+#include "lu/squares.cuh"
 #include "lu/suspects.cuh"
 #include "triangular/careful.cuh"
 
@@ -83,7 +84,9 @@ struct Inspect : LuStep {
         const int zero = team.first(!trusted ? 0 : extreme ? extreme : steps(), is_zero_pivot);
         if (team.rank() == 0) {
             status.info = bad ? BAD_PIVOTS : zero;
-            status.extreme_pivot = extreme, status.suspect = suspect;
+            // getrfBatched leaves wrong factors behind a zero pivot.
+            if (extreme || (zero && pivot && staged.workspace.batched)) status.extreme_pivot = true;
+            status.suspect = suspect;
             if (bad && staged.member.outcome) staged.statuses->call_refused = true;
         }
     }
@@ -142,12 +145,16 @@ struct Redo : LuStep {
                 const bool alone = n > LONG_SUMS && !status.suspect && !status.redone();
                 if (alone && survives_refinement(team, own, n, status.small_pivot - 1)) return;
             }
-            if (status.redone()) {
-                own.refactor(team, m, n, pivot, false);
-                if (status.info) own.zero_pivot(team, m, n, status.info - 1);
-            }
+            if (status.redone()) own.refactor(team, m, n, pivot, false);
             const int exponent = settles_suspects() ? own.settle(team, n) : 0;
             if (exponent && team.rank() == 0) scales_of(staged).exponent = exponent;
+            // The library's zero stands where our own factors have none. Where it may come from an underflow, as that
+            // of a square in the complex getrfBatched, our own pivot must be rounding error too.
+            const int k = status.info - 1;
+            const bool doubted = det != ABSENT || (is_complex<T> && staged.workspace.batched);
+            if (status.redone() && k >= 0 && !team.first(steps(), [&](int i) { return is_zero(a(i, i)); }))
+                if (!doubted || team.any(terms_of(a, k).suspect(pivot_size(a(k, k)), 0, n)))
+                    own.zero_pivot(team, m, n, k);
         }
         if (!status.redone()) return;
         solve_again(team, staged, [&](Strided<T> columns, int cols) {
@@ -177,7 +184,7 @@ struct Conclude : LuStep {
         const int* const swaps = swaps_of(staged);
         // A library saw something else in place of a NaN, so a zero pivot of its factors says nothing.
         const bool masked = status.has_nan && !factored, bad = status.info == BAD_PIVOTS;
-        const bool may_fail = zero_fails() && !masked && (status.suspect || status.small_pivot || status.has_infinity);
+        const bool may_fail = zero_fails() && !masked && (status.suspect || status.small_pivot || status.redone());
         const int zero = team.first(may_fail ? steps() : 0, [&](int i) { return is_zero(a(i, i)); });
         const int failure = bad ? BAD_PIVOTS : zero;
         if (team.rank() == 0) status.info = failure;

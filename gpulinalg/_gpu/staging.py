@@ -22,9 +22,9 @@ from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, round_up
 from gpulinalg._gpu.views import NONE, Buffer, View, dense_steps
 
 _STATUS_BYTES = 16  # of a Status in status.cuh
-_ROWS_PER_THREAD = 8  # as in staging.cu
+_ROWS_PER_THREAD = {4: 16, 8: 8, 16: 8}  # by the bytes of an element, as in staging.cu
 _FEW_LANES, _FEW_ROWS = 8, 64  # a team of so many lanes inspects a member of up to so many rows, and a block any other
-_MAX_BLOCK_Z = 64
+_MAX_BLOCK_Z, _LEAST_RUN = 64, 4
 _SCRATCH_BYTES = 64 << 20  # for all blocks of a redo together, unless one needs more
 _LINE_BYTES = 128
 
@@ -54,7 +54,7 @@ class Staging(Schedule):
 
     def __init__(self, task: Task, body: Body, strategy: str, in_place: bool) -> None:
         super().__init__(task, strategy)
-        self.body, self.is_blocked = body, strategy == "fused"
+        self.body, self.is_blocked, self.is_batched = body, strategy == "fused", strategy == "batched"
         self.spares_result = in_place  # whether a library must not work in the result
         self._statuses = self.temporary(_STATUS_BYTES, zeroed=True)
         self.matrix = self.view(0, task.m, task.n)
@@ -129,10 +129,11 @@ class Staging(Schedule):
         batch, rows, cols = math.prod(extent for extent, _ in members), target.rows, target.cols
         if not rows * cols:
             return
-        x, y = _tile(source, target)
-        row_blocks, column_blocks = blocks(rows, x * _ROWS_PER_THREAD), blocks(cols, y)
+        each = _ROWS_PER_THREAD[self.task.dtype.itemsize]
+        x, y = _tile(source, target, each)
+        row_blocks, column_blocks = blocks(rows, x * each), blocks(cols, y)
         if source.buffer == target.buffer and not conjugate:  # only failed members have anything to write
-            x, y = _power_of_two(blocks(rows, _ROWS_PER_THREAD), x), _power_of_two(blocks(cols, WARP), y)
+            x, y = _power_of_two(blocks(rows, each), x), _power_of_two(blocks(cols, WARP), y)
             row_blocks = column_blocks = 1
         z = _power_of_two(batch, min(MAX_THREADS // (x * y), _MAX_BLOCK_Z))
         columns = list(zip(target.extents, zip(source.columns, target.columns, strict=True), strict=True))
@@ -178,7 +179,7 @@ class Staging(Schedule):
         axes = tuple(Axis(extent, axis.strides) for (extent, _), axis in zip(members, task.members, strict=True))
         task = dataclasses.replace(task, members=axes, batch=count(axes))
         strides = [view.row for view in views] + [view.col for view in views]
-        workspace = record(members=loop(members, self._room), strides=strides, share=share)
+        workspace = record(members=loop(members, self._room), strides=strides, share=share, batched=self.is_batched)
         records = [geometry(task, self.body, self._room), record(step=body_words(task, self.body)), workspace]
         buffers = [*map(Buffer, range(OUTCOME + 1)), *(view.buffer for view in views), self._statuses]
         kernel = self.kernel(self.body.file("staged"), *name, task.dtype, self._room)
@@ -211,12 +212,15 @@ class Staging(Schedule):
         return len(view.extents) == 1 and self.is_column_major(view.transposed) and self.spacing(view) >= 0
 
 
-def _tile(source: View, target: View) -> tuple[int, int]:
+def _tile(source: View, target: View, each: int) -> tuple[int, int]:
     """A block's threads down and across. A warp runs along both arrays, or else takes 8 x 4 elements."""
     across = [view.cols > 1 and abs(view.col) < abs(view.row) for view in (source, target) if view.buffer != NONE]
     if all(across) and target.cols >= WARP:
         return 1, 2 * WARP if target.cols > 2 * WARP else WARP
-    x = _power_of_two(target.rows, WARP if not any(across) else 4 if across[-1] else 8)
+    x = WARP if not any(across) else 4 if across[-1] else 8
+    while x > _LEAST_RUN and x * each > target.rows and target.cols > 1:  # whole shares are the fastest
+        x //= 2
+    x = _power_of_two(target.rows, x)
     return x, _power_of_two(target.cols, MAX_THREADS // x)
 
 

@@ -74,3 +74,10 @@ def checked_result(backend, function, sample):
         result = backend.run(function, *sample.args, **sample.options)
         _CHECKS[function, sample.options.get("assume_a", "")](sample, result, backend)
     return result
+
+
+def device_array_at(address, count, dtype):
+    import cupy
+
+    memory = cupy.cuda.UnownedMemory(address, count * np.dtype(dtype).itemsize, None)
+    return cupy.ndarray(count, dtype, cupy.cuda.MemoryPointer(memory, 0))

@@ -81,6 +81,7 @@ def test_too_many_rows_are_refused():
         FUSED.run(gl.lu_factor, np.ones((4097, 2)))
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize("nrhs", [1, 9])
 def test_hard_members_leave_their_neighbours_alone(nrhs):
     n = 67
@@ -113,6 +114,7 @@ def test_a_graph_cannot_capture_it():
         stream.end_capture()
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize("kind", ["equal rows", "equal columns", "integers, rank n - 1", "equal rows, scaled rows"])
 @pytest.mark.parametrize("backend", [FUSED, LOOPED], ids=str)
 def test_refinement_clears_no_singular_matrix(backend, kind):

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpulinalg as gl
-from tests.gpu.calls import BATCHED, FUSED, LOOPED, each_strategy
+from tests.gpu.calls import BATCHED, FUSED, LOOPED, device_array_at, each_strategy
 from tests.support import residuals
 from tests.support.cases import as_out, naming, parts
 from tests.support.layouts import c_order, fortran, same_bits
@@ -120,6 +120,55 @@ def test_a_zero_that_the_library_found_outlasts_the_second_factorisation(backend
     LU, pivots, info = backend.run(gl.lu_factor_ex, A)
     assert info == 2
     residuals.assert_factors(A, LU, pivots)
+
+
+@pytest.fixture
+def getrf_batched_as_on_a_card(monkeypatch):
+    """It ranks complex pivots by their squares, and abandons a member at a zero. The simulator's does neither."""
+
+    def getrf(self, a, m, n, swaps):
+        assert a.leading == n
+        matrices = device_array_at(a.address, a.batch * n * n, self.dtype)
+        A, pivots = matrices.get().reshape(a.batch, n, n).mT, np.tile(np.arange(1, n + 1, dtype=np.int32), (a.batch, 1))
+        for member, own in zip(A, pivots, strict=True):
+            for k in range(n):
+                with np.errstate(all="ignore"):
+                    sizes = abs(member[k:, k]) ** (2 if self.dtype.kind == "c" else 1)
+                    own[k] += sizes.argmax() if swaps else 0
+                    if not sizes[own[k] - 1 - k]:
+                        break
+                    member[[k, own[k] - 1]] = member[[own[k] - 1, k]]
+                    member[k + 1 :, k] /= member[k, k]
+                    member[k + 1 :, k + 1 :] -= np.outer(member[k + 1 :, k], member[k, k + 1 :])
+        matrices.set(A.mT.ravel())
+        if swaps:
+            device_array_at(swaps, pivots.size, np.int32).set(pivots.ravel())
+
+    monkeypatch.setattr("gpulinalg._gpu.libraries.Batched.getrf", getrf)
+
+
+@pytest.mark.usefixtures("getrf_batched_as_on_a_card")
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+def test_factors_behind_a_zero_pivot_are_right(dtype):
+    A = general((3, 5, 5), dtype) * (np.arange(5) != np.array([0, 2, 5])[:, None, None])
+    LU, pivots, info = BATCHED.run(gl.lu_factor_ex, A)
+    assert_array_equal(info, [1, 3, 0])
+    residuals.assert_factors(A, LU, pivots)
+
+
+@pytest.mark.sanitized
+@pytest.mark.usefixtures("getrf_batched_as_on_a_card")
+@pytest.mark.parametrize("exponent", [80, -80])
+def test_complex_pivots_whose_squares_are_out_of_range(exponent):
+    A = general((3, 5, 5), "complex64")
+    A[0, 0, 0] = A[1, 2, :3] = A[1, :2, 2] = A[1, 2:, :2] = 0  # a zero that is no zero pivot, first and third
+    expected, (LU, pivots) = BATCHED.run(gl.lu_factor, A), BATCHED.run(gl.lu_factor, scaled(A, exponent))
+    assert_array_equal(pivots, expected.pivots)
+    assert_array_equal(np.tril(LU, -1) + scaled(np.triu(LU), -exponent), expected.LU)
+    for column in (0, 2):
+        exponents = exponent * (np.arange(5) == column)
+        LU, pivots = BATCHED.run(gl.lu_factor, scaled(A, exponents))
+        residuals.assert_factors(A, np.tril(LU, -1) + scaled(np.triu(LU), -exponents), pivots)
 
 
 @each_strategy

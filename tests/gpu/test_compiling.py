@@ -20,7 +20,10 @@ _FAMILIES = {"triangular": "solve_triangular", "lu": "solve", "cholesky": "solve
 _STEPS = {
     "triangular": ["each_member<InspectDiagonal, 8"],
     "lu": [
-        *(f"each_part<{step}" for step in ("Measure<&Scales::norm>", "FindPositions", "Screen<4>")),
+        *(
+            f"each_part<{step}"
+            for step in ("Measure<&Scales::norm>", "FindPositions", "Screen<4>", "ScaleForSquares", "ScaleBack")
+        ),
         *(f"each_member<{step}, 256" for step in ("Inspect", "Conclude")),
     ],
     "cholesky": ["each_member<Inspect, 8", "each_part<Mirror", "each_member<Report, 8"],

@@ -5,7 +5,16 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpulinalg as gl
-from tests.gpu.calls import AUTO, BATCHED, LOOPED, checked_result, each_strategy, main_calls, other_calls
+from tests.gpu.calls import (
+    AUTO,
+    BATCHED,
+    LOOPED,
+    checked_result,
+    device_array_at,
+    each_strategy,
+    main_calls,
+    other_calls,
+)
 from tests.support import residuals
 from tests.support.backends import Backend
 from tests.support.cases import as_out, naming, parts
@@ -52,11 +61,6 @@ def test_work_is_split_at_the_libraries_limits(backend, monkeypatch):
         checked_result(backend, function, sample)
 
 
-def _at(address, count, dtype):
-    memory = cupy.cuda.UnownedMemory(address, count * np.dtype(dtype).itemsize, None)
-    return cupy.ndarray(count, dtype, cupy.cuda.MemoryPointer(memory, 0))
-
-
 @each_library
 def test_a_library_sees_no_nan_and_its_pivots_are_not_trusted(backend, monkeypatch):
     """cuSOLVER has hung on NaN, and nothing promises valid pivots beside an infinity."""
@@ -64,9 +68,9 @@ def test_a_library_sees_no_nan_and_its_pivots_are_not_trusted(backend, monkeypat
     seen, getrf = [], library.getrf
 
     def erratic_getrf(self, a, m, n, swaps):
-        seen.append(_at(a.address, 2 * m * n, "float64").get())
+        seen.append(device_array_at(a.address, 2 * m * n, "float64").get())
         getrf(self, a, m, n, swaps)
-        _at(swaps, n, "int32").set(np.int32([-7, 1, n + 1]))
+        device_array_at(swaps, n, "int32").set(np.int32([-7, 1, n + 1]))
 
     monkeypatch.setattr(library, "getrf", erratic_getrf)
     A = np.array([np.eye(3), 2 * np.eye(3)])
@@ -82,7 +86,7 @@ def test_a_library_neither_factors_an_infinity_nor_solves_with_its_factors(backe
     seen, getrf, getrs = [], library.getrf, library.getrs
 
     def watched(matrices):
-        seen.append(_at(matrices.address, 9, "float64").get())
+        seen.append(device_array_at(matrices.address, 9, "float64").get())
         return matrices
 
     monkeypatch.setattr(library, "getrf", lambda self, a, *rest: getrf(self, watched(a), *rest))

@@ -103,12 +103,11 @@ def test_one_matrix_for_many_right_hand_sides_spreads_over_the_card():
     ("shape", "strategy", "routine"),
     [
         ((32, 32), "fused", None),
-        ((33, 33), "looped", "cusolverDnDgetrf"),
-        ((9, 33, 33), "batched", "cublasDgetrfBatched"),
-        ((3, 230, 230), "looped", "cusolverDnDgetrf"),
-        ((4, 260, 260), "fused", "cublasDgemmStridedBatched"),
+        ((33, 33), "fused", None),
+        ((1100, 3), "looped", "cusolverDnDgetrf"),
+        ((260, 260), "fused", "cublasDgemmStridedBatched"),
         ((9, 33, 20), "fused", None),
-        ((2, 300, 20), "looped", "cusolverDnDgetrf"),
+        ((2, 300, 40), "fused", "cublasDgemmStridedBatched"),
     ],
     ids=str,
 )

@@ -9,7 +9,8 @@ from gpulinalg._gpu import records
 from gpulinalg._ops.lu import gpu_blocked
 from gpulinalg._ops.lu.gpu_body import body, is_factored, solved_columns
 from gpulinalg._ops.lu.gpu_steps import steps
-from gpulinalg._ops.triangular.gpu import LIBRARY_COST, REGISTER_SIZES, blocked_cost, looped_cost
+from gpulinalg._ops.triangular.gpu import LIBRARY_COST, REGISTER_SIZES, blocked_cost, blocked_solve_cost, looped_cost
+from gpulinalg._ops.triangular.gpu_blocked import FEW_COLUMNS
 
 
 def _batched_limit(task: Task) -> str | None:
@@ -21,7 +22,14 @@ def _trsm_limit(task: Task) -> str | None:
 
 
 def _blocked_cost(task: Task) -> float:
-    return blocked_cost(task, task.nrhs if is_factored(task) else 0)
+    """On an H100 it beats getrfBatched from n = 64 on, and cuSOLVER for one matrix with columns of up to 8 KiB.
+
+    Longer columns make narrower panels, and so need more members. Many right-hand sides add launches, and need two.
+    """
+    if is_factored(task):
+        return blocked_solve_cost(task)
+    by_length = math.ceil(task.m * task.dtype.itemsize / 8192)
+    return blocked_cost(task, max(by_length, 2 if solved_columns(task) > FEW_COLUMNS else 1))
 
 
 # The crossovers below are those that PyTorch fitted on H100, A100, L40 and RTX 5090 cards.

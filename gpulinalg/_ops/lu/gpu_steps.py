@@ -60,7 +60,12 @@ def _factor(staging: "Staging", result: View | None) -> None:
     if staging.is_blocked:
         gpu_blocked.factor(staging, staging.factors)
     elif task.m * task.n:
+        squares = staging.is_batched and task.dtype.kind == "c"
+        if squares:
+            staging.each_part("ScaleForSquares", 1)
         staging.call("getrf", staging.factors, task.m, task.n, staging.iwork if task.flags.pivot else 0)
+        if squares:
+            staging.each_part("ScaleBack", 1)
 
 
 def _solve(staging: "Staging", factors: View, permutes: bool) -> None:

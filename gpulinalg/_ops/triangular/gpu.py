@@ -26,17 +26,15 @@ def looped_cost(task: Task) -> float:
     return LIBRARY_COST + (-1 if wins else 1)
 
 
-def blocked_cost(task: Task, columns: int = 0) -> float:
-    """For a factorisation, or for so many columns with given factors. A named "fused" prefers one launch.
+def blocked_cost(task: Task, least_batch: int) -> float:
+    """For "auto", from so many members on. A named "fused" prefers one launch."""
+    wins = task.strategy == "auto" and task.batch >= least_batch
+    return LIBRARY_COST - 1.25 if wins else records.CROWDED_COST + 1
 
-    In published H100 times, PyTorch's LU of the same design beats both libraries from 4 matrices of 256 rows on, and
-    up to 96 rows getrfBatched takes no longer than our launches would. A solve for few columns reads its triangles
-    once, where the libraries need another pass to find NaN. Larger matrices need a larger batch: one block does all
-    that reading, and the panels of long columns are narrow.
-    """
-    enough = task.batch >= max(4, task.n // 128 if columns else task.m * task.dtype.itemsize // 8192)
-    wins = enough and max(task.m, task.n) > 96 and columns <= gpu_blocked.FEW_COLUMNS
-    return LIBRARY_COST - 1.25 if wins and task.strategy == "auto" else records.CROWDED_COST + 1
+
+def blocked_solve_cost(task: Task) -> float:
+    """With given factors. On an H100 it takes 0.3 to 0.6 of trsmBatched's time, but one block reads each triangle."""
+    return blocked_cost(task, max(4, task.n // 128))
 
 
 def divisor_bytes(task: Task) -> int:
@@ -80,13 +78,7 @@ KERNELS: dict[str, list[Kernel]] = {
     "trtrs": [
         records.per_thread(_body, REGISTER_SIZES),
         records.per_team(_body),
-        records.staged(
-            "fused_blocked",
-            "own substitution and cuBLAS products",
-            _body,
-            _steps,
-            lambda task: blocked_cost(task, task.nrhs),
-        ),
+        records.staged("fused_blocked", "own substitution and cuBLAS products", _body, _steps, blocked_solve_cost),
         records.staged("batched", "cuBLAS trsmBatched", _body, _steps, lambda _: LIBRARY_COST),
         records.staged("looped", "cuBLAS trsm", _body, _steps, looped_cost),
     ]
