@@ -93,6 +93,7 @@ class Call:
         inverse: str = "",
         in_place: str = "",
         settings: tuple[int, ...] = (),
+        tolerance: float = 0.0,
         **flags: Any,
     ) -> Checked:
         """Hand the call to a routine.
@@ -114,9 +115,8 @@ class Call:
         )
         flags["conjugate"] = flags.get("conjugate") and self.dtype.kind == "c"
         chosen = Flags(**{name: bool(flag) for name, flag in flags.items()})
-        problem = Problem(
-            routine, self.dtype, self.device, self.strategy, chosen, roles, bool(checked), False, settings=settings
-        )
+        common = routine, self.dtype, self.device, self.strategy, chosen, roles, bool(checked), False
+        problem = Problem(*common, settings=settings, tolerance=tolerance)
         shared = (list(self.operands).index(in_place), 0) if in_place else None
         return Checked(results, tuple(dtypes.values()), problem, status, shared)
 

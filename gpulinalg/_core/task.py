@@ -21,7 +21,8 @@ class Routine(NamedTuple):
 
     family: str
     name: str  # its key in the `KERNELS` of the family's `cpu` and `gpu` modules
-    failure: Callable[[Operation, Sequence[Array], Array], Exception]  # from the operands and a non-zero info
+    # From the operands and a non-zero info. None for a routine that has no info.
+    failure: Callable[[Operation, Sequence[Array], Array], Exception] | None = None
     extension: str = "kernels"  # the one of its family that has its bodies for the CPU
 
 
@@ -57,6 +58,7 @@ class Problem:
     checked: bool  # a non-zero info raises, so the kernel must return whether there is one
     has_out: bool  # the results are the caller's, so operands that are refused must be found before any is written
     settings: tuple[int, ...] = field(default=(), kw_only=True)  # the routine's own numbers, such as bandwidths
+    tolerance: float = field(default=0.0, kw_only=True)
 
 
 class Axis(NamedTuple):

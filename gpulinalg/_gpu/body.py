@@ -33,6 +33,22 @@ class Body(NamedTuple):
         return f"{self.prefix or self.name.lower() + '/'}{driver}.cu"
 
 
+class Resident(NamedTuple):
+    """A body of cuda/drivers/resident.cuh, for one task."""
+
+    file: str
+    name: str  # its C++ type
+    lanes: int  # of a team: a power of two, up to 256
+    room_bytes: int  # for each team; a multiple of an element's
+    options: tuple[int, ...] = ()  # the fields that its type adds to ``Sized``
+    shares: int = 1  # the teams that divide a member's right-hand sides
+
+    @property
+    def shared_bytes(self) -> int:
+        """Of a warp, or of a team that is a block, which has 16 bytes for each warp to talk through."""
+        return self.room_bytes + self.lanes // 2 if self.lanes > 32 else self.room_bytes * 32 // self.lanes
+
+
 def place(task: Task, *names: str) -> int:
     """That of the task's array with one of these names."""
     return next((index for index, role in enumerate(task.roles) if role.name in names), ABSENT)

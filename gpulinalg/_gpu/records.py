@@ -9,7 +9,7 @@ from gpulinalg._core.kernels import Kernel, no_limit
 from gpulinalg._core.operation import Runner
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import probe
-from gpulinalg._gpu.body import Body
+from gpulinalg._gpu.body import Body, Resident
 from gpulinalg._gpu.team_layout import lay_out
 from gpulinalg._gpu.tiling import MAX_THREADS, WARP, fits_a_thread
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from gpulinalg._gpu.staging import Staging
 
 CROWDED_COST = 9
+_LEAST_SHARED_BYTES = 48 << 10  # that every card gives a block
 _ROOMY_BYTES, _FEW_COLUMNS = 144 << 10, 8
 _ONE_LAUNCH = "one launch does all the work, and reads and writes each element once"
 _LIBRARY_REASONS = {
@@ -67,6 +68,24 @@ def per_team(body: Callable[[Task], Body]) -> Kernel:
         )
 
     return Kernel("team", "fused", "a matrix per team of threads", _ONE_LAUNCH, limit, cost, Fused(body, "per_team"))
+
+
+def resident(body: Callable[[Task], Resident], cost: Callable[[Task], float] = lambda _: 1) -> Kernel:
+    """For the driver of resident.cuh, with the rooms in shared memory."""
+
+    def limit(task: Task) -> str | None:
+        needed = body(task).shared_bytes
+        if needed <= _LEAST_SHARED_BYTES or needed <= probe.card(task.device).shared_bytes:
+            return None
+        return (
+            f"serves on a GPU what fits in a block's shared memory, {probe.card(task.device).shared_bytes} bytes on "
+            f"{task.device}; a {task.m} x {task.n} matrix of {task.dtype} needs {needed}"
+        )
+
+    def build(task: Task) -> Runner:
+        return _build(task, "resident", body(task))
+
+    return Kernel("resident", "fused", "a matrix per team of threads", _ONE_LAUNCH, limit, cost, build)
 
 
 def staged(

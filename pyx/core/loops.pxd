@@ -37,7 +37,7 @@ cdef struct Layout:
     unsigned by_rows, by_columns  # the arrays whose members follow one another without gaps, in that order
     Loop members  # the distinct matrices
     Loop columns  # the right-hand sides of each
-    Loop repeats  # the copies of each member's info, where the matrix is a broadcast view
+    Loop repeats  # the copies of each member's info or rank, where the matrix is a broadcast view
 
 
 cdef extern from *:
@@ -137,10 +137,10 @@ cdef inline void lay_out(Layout* layout, const Roles* roles, const Strided* arra
     for array in range(roles.count):
         rank, flipped = roles.ranks[array], roles.flipped >> array & 1
         axis = arrays[array].ndim - rank
-        if rank:
+        if rank > flipped:  # a flipped vector is a row
             heights[array] = arrays[array].shape[axis + flipped]
             layout.rows[array] = arrays[array].strides[axis + flipped]
-        if rank == 2:
+        if rank + flipped >= 2:
             axis += not flipped
             widths[array], layout.cols[array] = arrays[array].shape[axis], arrays[array].strides[axis]
         if roles.rhs >> array & 1:
@@ -168,7 +168,7 @@ cdef inline int read_roles(Roles* roles, given) except -1:
         roles.ranks[array] = role.rank
         roles.matrices |= <bint>(role.is_operand and not role.has_rhs) << array
         roles.rhs |= <bint>role.has_rhs << array
-        roles.info |= <bint>(role.name == "info") << array
+        roles.info |= <bint>(role.name in ("info", "rank")) << array
         roles.flipped |= <bint>role.flipped << array
         roles.shares |= <bint>(role.is_operand and role.has_rhs)
     return 0

@@ -30,7 +30,7 @@ cdef struct Group:
     vec* extra
     plane info
     vec* spare  # SHORT_LINE ** 2 vecs, followed by `x`; they serve each group in turn
-    vec* x  # room for some right-hand sides, or else for a matrix of max(m, n) columns
+    vec* x  # room for some right-hand sides, or else for a matrix of max(m, n) columns; see `Body.extra_bytes`
 
 cdef struct Member:
     # A member that is worked on alone.
@@ -60,7 +60,8 @@ cdef struct Body:
     # A member at a time.
     void (*member)(Member* member) noexcept nogil
     bint copies  # it needs `Member.work`
-    Py_ssize_t (*extra_bytes)(const Call* call) noexcept nogil  # may be null
+    # May be null. It sizes `Member.extra`, and `Group.x` has at least as much.
+    Py_ssize_t (*extra_bytes)(const Call* call) noexcept nogil
 
 
 cdef inline Py_ssize_t lane_ld(Py_ssize_t n) noexcept nogil:

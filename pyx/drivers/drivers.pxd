@@ -15,6 +15,9 @@ from pyx.simd.views cimport View, vec_rows
 cdef void run_groups(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop) noexcept nogil
 # A `Body.start` that only loads the matrices, unless they stream.
 cdef void load_groups(Group* groups, Interleaved matrices, Readahead* ahead) noexcept nogil
+cdef void load_lanes(
+    Group* group, int array, Py_ssize_t offset, Py_ssize_t m, Py_ssize_t n, vec* a, Py_ssize_t ld
+) noexcept nogil
 cdef void store_lanes(
     Group* group, int array, Py_ssize_t offset, Py_ssize_t m, Py_ssize_t n, vec* a, Py_ssize_t ld
 ) noexcept nogil

@@ -1,7 +1,9 @@
 # The driver for small matrices: it takes groups of them, one to a lane, and keeps them in L1 until they are done.
 
 from pyx.core.loops cimport Layout, Loop, offset_of, pieces
-from pyx.drivers.body cimport MOST_GROUPS, SHORT_LINE, Body, Group, Interleaved, SolveInLanes, lane_ld, large_arrays
+from pyx.drivers.body cimport (
+    MAX_LANE_SIZE, MOST_GROUPS, SHORT_LINE, Body, Group, Interleaved, SolveInLanes, lane_ld, large_arrays,
+)
 from pyx.drivers.dense cimport DENSE_SCRATCH_VECS, DENSE_SIZE
 from pyx.drivers.readahead cimport Readahead, plan_readahead, read_ahead, restart_readahead
 from pyx.runtime.call cimport Call
@@ -39,7 +41,10 @@ cdef inline bint is_dense(const Call* call) noexcept nogil:
 
 
 cdef void drive_lanes(Call* call) noexcept nogil:
-    cdef Py_ssize_t m = call.layout.m, x_vecs = m * (LANE_COLUMNS if call.rhs >= 0 else max(m, call.layout.n))
+    cdef Py_ssize_t m = call.layout.m, size = min(max(m, call.layout.n), <Py_ssize_t>MAX_LANE_SIZE)
+    cdef Py_ssize_t x_vecs = m * (LANE_COLUMNS if call.rhs >= 0 else size)
+    if (<Body*>call.body).extra_bytes != NULL:
+        x_vecs = max(x_vecs, pieces((<Body*>call.body).extra_bytes(call), sizeof(vec)))
     cdef Py_ssize_t vecs = groups_at_a_time(call) * group_vecs(call) + SHORT_LINE * SHORT_LINE + x_vecs
     call.check, call.work, call.team_bytes = (<Body*>call.body).check, run_lanes, 0
     call.scratch_bytes = (vecs + DENSE_SCRATCH_VECS * is_dense(call)) * sizeof(vec)

@@ -11,6 +11,7 @@ cdef struct Call:
     # Settled by the plan:
     Roles roles
     Flags flags
+    double tolerance
     int rhs, solution, info  # the numbers of those arrays, or -1
     const void* body
     bint streaming  # triangles are read once, where they lie

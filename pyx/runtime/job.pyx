@@ -34,6 +34,7 @@ cdef class Job:
                 call.solution = array
             elif role.name == "info":
                 call.info = array
+        call.tolerance = task.tolerance
         self.body, call.streaming, call.by_lapack = body, streaming, by_lapack
         call.body = <const char*>self.body
         self.threads, self.inside_members, call.chunk, call.column_chunk = schedule
@@ -61,7 +62,7 @@ cdef class Job:
         self.run(&call)
         if call.out_of_memory:
             raise MemoryError(f"no room to work on a matrix of {call.layout.m} x {call.layout.n}")
-        if call.layout.repeats.count > 1:
+        if call.info >= 0 and call.layout.repeats.count > 1:
             repeat_info(&call)
         return self.checked and call.failed
 

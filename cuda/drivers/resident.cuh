@@ -1,0 +1,120 @@
+// The driver for bodies that keep members of any shape in a room of their own, and move the arrays themselves.
+//
+// A team is 1 to 32 lanes of a warp, or a block. Its room lies in shared memory, or between library calls in a
+// workspace. All teams of a warp copy together, so that global access is coalesced. `resident.py` packs the arguments.
+#pragma once
+#include "common/async.cuh"
+#include "common/index.cuh"
+#include "common/scalar.cuh"
+#include "common/strided.cuh"
+#include "common/team.cuh"
+#include "drivers/call.cuh"
+
+template <int AXES>
+struct Batch {
+    Loop<ARRAYS, AXES> members, columns, repeats;
+    Index rows[ARRAYS], cols[ARRAYS];
+    Index shares;  // the teams that take each member, and divide its right-hand sides. Each of those is an item
+    double tolerance;
+};
+
+// A body derives from this, and adds its own numbers.
+struct Sized {
+    alignas(8) int m, n;
+    Index room_bytes;
+};
+
+template <bool IN_SHARED> struct OffsetIn { using Type = int; };
+template <> struct OffsetIn<false> { using Type = Index; };
+
+template <int TEAM_LANES, bool IN_SHARED, int AXES>
+struct Residence {
+    using I = typename OffsetIn<IN_SHARED>::Type;
+    static constexpr int LANES = TEAM_LANES, COPIERS = LANES > WARP ? LANES : WARP;
+
+    const Batch<AXES>& batch;
+    char* arrays[ARRAYS];
+    Team<LANES> team;
+    char* rooms;  // of the teams that copy together
+    I room_bytes;
+    Index first;  // their first item
+    int items;    // Spare teams work on zeros, and write nothing
+
+    __device__ int place() const { return threadIdx.x % COPIERS / LANES; }
+    __device__ bool live() const { return place() < items; }
+    __device__ Index item() const { return first + place(); }
+    __device__ char* room() const { return rooms + place() * room_bytes; }
+
+    // A column-major matrix in the team's room. `offset` counts bytes.
+    template <class E> __device__ Strided<E, I> matrix(I offset, I ld) const {
+        return {room() + offset, I(sizeof(E)), ld * I(sizeof(E))};
+    }
+
+    // The same place in the room of another team of the warp.
+    template <class E> __device__ E& of_team(int other, E& own) const {
+        return at<E>(reinterpret_cast<char*>(&own), (other - place()) * room_bytes);
+    }
+
+    __device__ char* start(int array, Index item) const {
+        return arrays[array] + batch.members.offset(array, batch.shares == 1 ? item : item / batch.shares);
+    }
+
+    __device__ bool runs_down(int array) const { return abs(batch.rows[array]) < abs(batch.cols[array]); }
+
+    // Calls visit(other, i, j) for each element of each team that copies with this one, between two barriers.
+    template <class Visit> __device__ void each_element(int rows, int cols, bool down, Visit visit) const {
+        const auto walk = [&](I length, I size, auto in_order) {
+#pragma unroll 2
+            for (I e = threadIdx.x % COPIERS; e < COPIERS / LANES * size; e += COPIERS) {
+                const I other = LANES >= WARP ? 0 : unsigned(e) / unsigned(size), own = e - other * size;
+                const I far = IN_SHARED ? unsigned(own) / unsigned(length) : own / length;
+                in_order(int(other), int(own - far * length), int(far));
+            }
+        };
+        team.sync();
+        if (down) walk(rows, I(rows) * cols, visit);
+        else walk(cols, I(rows) * cols, [&](int other, int j, int i) { visit(other, i, j); });
+        if (IN_SHARED) await_fetches();
+        team.sync();
+    }
+
+    template <class E> __device__ E& element(int array, int other, int i, int j) const {
+        return at<E>(start(array, first + other), i * batch.rows[array] + j * batch.cols[array]);
+    }
+
+    template <class E> __device__ void load(int array, int rows, int cols, Strided<E, I> target) const {
+        each_element(rows, cols, runs_down(array), [&](int other, int i, int j) {
+            E& near = of_team(other, target(i, j));
+            if (other >= items) near = E(0);
+            else if constexpr (IN_SHARED) fetch(&near, reinterpret_cast<char*>(&element<E>(array, other, i, j)));
+            else near = element<E>(array, other, i, j);
+        });
+    }
+
+    // Stores value(other, i, j), which reads the rooms through `of_team`. A vector has one column.
+    template <class Value> __device__ void store(int array, int rows, int cols, Value value) const {
+        each_element(rows, cols, runs_down(array), [&](int other, int i, int j) {
+            if (other < items) element<decltype(value(0, 0, 0))>(array, other, i, j) = value(other, i, j);
+        });
+    }
+};
+
+// Calls `Body::run(residence)`. The launch takes the items from `first` to `stop`.
+template <class Body, int LANES, bool IN_SHARED, int AXES, class KnownBody>
+__global__ void __launch_bounds__(MAX_THREADS) resident(
+    GRID_CONSTANT Batch<AXES> batch, GRID_CONSTANT Body given_body, char* a0, char* a1, char* a2, char* a3, char* a4,
+    char* a5, char* a6, char* a7, char* workspace, Index first, Index stop
+) {
+    using Home = Residence<LANES, IN_SHARED, AXES>;
+    extern __shared__ __align__(16) char block_shared[];
+    constexpr int MAILBOX_BYTES = LANES > WARP ? 16 * LANES / WARP : 0, TOGETHER = Home::COPIERS / LANES;
+    const Body& body = KnownBody::in(given_body);
+    const Index index = thread_in_grid() / Home::COPIERS * TOGETHER;
+    if (first + index >= stop) return;
+    char* const rooms = IN_SHARED
+        ? block_shared + MAILBOX_BYTES + threadIdx.x / Home::COPIERS * TOGETHER * int(body.room_bytes)
+        : workspace + index * body.room_bytes;
+    const int items = min(stop - first - index, Index(TOGETHER));
+    const typename Home::I room_bytes = body.room_bytes;
+    body.run(Home{batch, {a0, a1, a2, a3, a4, a5, a6, a7}, {block_shared}, rooms, room_bytes, first + index, items});
+}
