@@ -5,7 +5,7 @@ from libc.stdlib cimport labs
 
 from pyx.core.loops cimport pieces
 from pyx.products.kernel_costs cimport Option, Vectors, blas_time, faster, fastest_kernel
-from pyx.products.products cimport LANES_OF_MEMBERS, LIBRARY, PLAIN_LOOPS, TURN_BYTES, Method, Mode, Products
+from pyx.products.products cimport LANES_OF_MEMBERS, LIBRARY, PLAIN_LOOPS, REGISTER_TILES, TURN_BYTES, Mode, Products
 from pyx.products.program cimport Nest, Program, Schedule, products_of
 
 cdef struct Machine:
@@ -19,6 +19,7 @@ cdef enum:
     LONGEST_TILE = 20_000_000  # Ctrl-C is answered between tiles
     DOT_WORTH_THREADS = 100_000  # terms
     NARROW = 32
+    CACHED_COLUMNS = 96  # that stay in L2 while the register tiles pass over them
     SHORT_SUM = 16  # terms that lose little when they are added one after another
 
 cdef double CPU_READ_PER_BYTE = 0.03, KERNEL_CALL = 30
@@ -108,7 +109,9 @@ cdef Schedule schedule_of(const Program* program, const Machine* machine, double
     cdef Py_ssize_t at_once = TURN_BYTES // program.itemsize if program.method == LANES_OF_MEMBERS else 1
     if time > WORTH_A_THREAD:  # a tile stays in cache for the other modes, and for the terms
         members = min(run, <Py_ssize_t>ceil(WORTH_A_THREAD / time * nest.members / at_once) * at_once)
-    cdef Py_ssize_t tiles = nest.members // run * pieces(run, members)
+    if program.method == REGISTER_TILES and rows > NARROW and columns > 2 * CACHED_COLUMNS:
+        columns = CACHED_COLUMNS
+    cdef Py_ssize_t tiles = nest.members // run * pieces(run, members) * pieces(nest.columns.size, columns)
     while max(rows, columns) >= 32 and (time / tiles > LONGEST_TILE or (tiles < 4 * workers and tiles % workers)):
         # The plain loops stream along columns, which should stay long.
         if rows >= 32 and (rows > 8 * columns or columns < 32 if program.method == PLAIN_LOOPS else rows > columns):

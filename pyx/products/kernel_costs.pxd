@@ -36,7 +36,8 @@ cdef inline double moving_time(
         return 35.0 / v.nbytes
     cdef int run = m * n if down == n * across else n
     cdef bint in_vectors = between == 1 or (across == 1 and (run * v.itemsize >= 16 or between == run))
-    return 4.5 / (run * turns) + (115.0 / v.nbytes if in_vectors else 3.5 if v.itemsize == 16 else 16.0)
+    cdef double each = 115.0 / v.nbytes if in_vectors or v.itemsize == 16 else 64.0 * v.planes / v.itemsize
+    return each + 4.5 / (run * turns)
 
 
 cdef inline double lanes_time(const Products* given, Vectors v) noexcept nogil:
@@ -55,6 +56,11 @@ cdef inline double lanes_time(const Products* given, Vectors v) noexcept nogil:
     return turn * pieces(p.members.size * v.itemsize, TURN_BYTES) / p.members.size
 
 
+cdef inline bint is_far(Py_ssize_t step, double terms, Vectors v) noexcept nogil:
+    """Whether a tile's walk along the depth is one that no prefetcher follows, through more than L2 holds."""
+    return labs(step) * v.itemsize >= 1024 and terms > 16 and terms * labs(step) * v.itemsize > 128 << 10
+
+
 cdef inline double tiles_time(const Products* p, Vectors v) noexcept nogil:
     cdef Py_ssize_t vectors = vectors_in(p.rows.size, v), strips = pieces(vectors, 3), n = p.columns.size * v.planes
     cdef double tiles = <double>strips * (pieces(n, 8) if vectors == 1 else pieces(n, 6 if vectors in (2, 4) else 4))
@@ -66,6 +72,10 @@ cdef inline double tiles_time(const Products* p, Vectors v) noexcept nogil:
         time += 18.0 * n / v.itemsize
     if repacks:
         time += vectors * (3.8 + k * (1.2 if p.depth.left == v.planes == 1 and k > 3 else 0.3 * v.nbytes / v.itemsize))
+    if is_far(p.depth.left, k, v):
+        time += 1.5 * vectors * k
+    if is_far(p.depth.right, k, v):
+        time += (0.5 if v.planes == 1 else 2.0) * tiles / strips * k
     # Where members are adjacent, each element is a cache line of its own.
     return time + 0.6 * k * (p.rows.size * (p.members.left == 1) + p.columns.size * (p.members.right == 1))
 
@@ -73,7 +83,7 @@ cdef inline double tiles_time(const Products* p, Vectors v) noexcept nogil:
 cdef inline double dots_time(const Products* p, Vectors v) noexcept nogil:
     cdef double vectors = vectors_in(p.depth.size, v), sums = <double>p.rows.size * p.columns.size * v.planes, tiles
     if goes_in_fours(p):
-        tiles = pieces(p.rows.size, 4) if p.rows.size > 1 else 0.25
+        tiles = pieces(p.rows.size, 4) if p.rows.size > 1 else 0.3
         return tiles * (1.2 + 1.6 * v.planes + vectors * (0.65 + 0.8 * v.planes))
     tiles = <double>pieces(p.rows.size, 3) * (pieces(p.columns.size, 3 if v.planes == 1 else 2))
     return 7 * tiles + 0.25 * sums + vectors * (tiles + 0.11 * sums)
@@ -81,6 +91,8 @@ cdef inline double dots_time(const Products* p, Vectors v) noexcept nogil:
 
 cdef inline double blas_time(const Products* p, Vectors v) noexcept nogil:
     cdef double m = p.rows.size, n = p.columns.size, k = p.depth.size
+    if m == n == 1 and not p.depth.left == p.depth.right == 1:
+        return 40 + 1.2 * k * v.planes
     if m == n == 1 or (not p.conjugate_right and (n == 1 or (m == 1 and not p.conjugate_left))):  # dot or gemv
         return 40 + 1.2 * (m + n) + 0.55 * m * n * vectors_in(p.depth.size, v) * v.planes
     cdef double packing = (m + n) * k * (0.08 * v.planes + 0.025 * v.itemsize)

@@ -114,6 +114,10 @@ cdef void multiply_as(const Program* program, const Products* tile, element* out
     if program.method > LIBRARY and not one.lower:
         program.simd(program.method, tile)
         return
+    if element not in inexact:
+        if tile.members.size > 1 and max(tile.rows.size, tile.depth.size) <= TINY:
+            add_members(tile, out)
+            return
     one.members.size = 1
     for member in range(tile.members.size):
         out = <element*>one.out

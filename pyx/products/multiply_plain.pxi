@@ -1,4 +1,4 @@
-# One product in plain loops, which the compiler vectorises. They conjugate nothing.
+# Products in plain loops, which the compiler vectorises. They conjugate nothing.
 
 cimport cython
 from libc.stdint cimport uint16_t, uint32_t
@@ -8,6 +8,7 @@ from pyx.products.elements cimport element, truth
 from pyx.products.products cimport Mode, Products
 
 cdef enum:
+    TINY = 6  # rows and terms
     TRUTHS_AT_ONCE = 64
     STRIP = 1024  # rows of a column that stay in L1 while it is added up
 
@@ -62,6 +63,29 @@ cdef void add_columns(const Products* tile, element* out) noexcept nogil:
                 if element is truth:
                     if term % 4 == 3 and not memchr(target, 0, height):  # no further term can change anything
                         break
+
+
+cdef void add_members(const Products* tile, element* out) noexcept nogil:
+    """One element of all members at a time, for members so small that their own loops would hardly start."""
+    cdef Mode members = tile.members, rows = tile.rows, columns = tile.columns, depth = tile.depth
+    cdef Py_ssize_t row, column, member
+    cdef bint adds = tile.adds
+    cdef element* left
+    cdef element* right
+    cdef element* target
+    cdef element total
+    cdef int term
+    for row in range(rows.size):
+        for column in range(columns.size):
+            left, right = <element*>tile.left + row * rows.left, <element*>tile.right + column * columns.right
+            target = out + row * rows.out + column * columns.out
+            for member in range(members.size):
+                total = target[0] if adds else 0
+                for term in range(TINY):
+                    if term < depth.size:
+                        total = plus(total, times(left[term * depth.left], right[term * depth.right]))
+                target[0] = total
+                left, right, target = left + members.left, right + members.right, target + members.out
 
 
 cdef void add_elements(const Products* tile, element* out) noexcept nogil:
