@@ -20,6 +20,7 @@ cdef enum:
     DOT_WORTH_THREADS = 100_000  # terms
     NARROW = 32
     CACHED_COLUMNS = 96  # that stay in L2 while the register tiles pass over them
+    MOST_ACCURATE_TERMS = 1 << 13  # in single precision; beyond, BLAS's longer blocks of terms round less
     SHORT_SUM = 16  # terms that lose little when they are added one after another
 
 cdef double CPU_READ_PER_BYTE = 0.03, KERNEL_CALL = 30
@@ -83,6 +84,8 @@ cdef Option best_on_cpu(const Program* program, const Machine* machine, bint lib
         best = simd if p.conjugate_left or p.conjugate_right else faster(best, simd.method, simd.time)
     if library and nest.members == nest.terms == 1 and min(p.rows.size, p.columns.size, p.depth.size) > NARROW:
         best.time = INFINITY  # BLAS divides one product better, and keeps the symmetry of a Gram matrix
+    if library and p.depth.size > MOST_ACCURATE_TERMS and program.itemsize == 4 * vectors.planes:
+        best.time = INFINITY
     if library:
         best = faster(best, LIBRARY, blas_time(&p, vectors))
     best.time += CPU_READ_PER_BYTE * traffic(&p, program.itemsize) + KERNEL_CALL / p.members.size

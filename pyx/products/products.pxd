@@ -1,5 +1,5 @@
 # What every kernel on the CPU computes: a run of matrix products, from pointers and strides. None needs the GIL, and
-# the SIMD kernels need no memory but 25 KB of stack.
+# the SIMD kernels need no memory but 26 KB of stack.
 
 cdef enum Method:
     PLAIN_LOOPS

@@ -15,7 +15,7 @@ cdef inline void follow(
     cdef Py_ssize_t span = members * between * ITEM_BYTES
     if size <= between <= 4 * size and span <= min(steps * MOST_AT_ONCE, <Py_ssize_t>MOST_LEAD):
         ahead.next[ahead.streams] = first + max(span, <Py_ssize_t>LEAST_LEAD)
-        ahead.step[ahead.streams] = <int>span // <int>steps
+        ahead.step[ahead.streams] = span // steps
         ahead.streams += 1
 
 

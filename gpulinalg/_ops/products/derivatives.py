@@ -35,7 +35,8 @@ def product(U: Tensor, V: Tensor, diagonals: Diagonals = ALL) -> Tensor:
         whole = OPERATORS["matmul"](U, V) if U.is_cpu and not torch.compiler.is_compiling() else U * V
     if diagonals == ALL:
         return whole
-    return whole.triu(lowest) if highest == FAR else whole.tril(highest)
+    every = whole.new_ones(whole.shape[-2:], dtype=torch.bool)  # `triu` takes ten times as long on small members
+    return whole.masked_fill_(every.tril(lowest - 1) if highest == FAR else every.triu(highest + 1), 0)
 
 
 def _summed_product(X: Tensor, Y: Tensor, adjoint_x: bool, adjoint_y: bool, shape: torch.Size) -> Tensor:

@@ -1,5 +1,6 @@
 """Shapes cuda/products/tiles.cu for a batch of products, and launches it."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -47,32 +48,37 @@ def build(device: int, dtype: np.dtype[Any], product: Modes, batch: Modes, conju
     (m, left_row, _, out_row), (n, _, right_row, out_col), (k, left_col, right_col, _) = product
     steps = [(left_row, left_col), (right_row, right_col), (out_row, out_col)]
     members = [(size, strides) for size, *strides in batch]
-    moves = [any(strides[array] for _, strides in members) for array in range(2)]
     chunks = blocks(k, max(8, _CHUNK_BYTES // ((m + n) * dtype.itemsize) // 8 * 8))
     chunked = chunks > 1 or k > _EXACT_DEPTH
     depth = 8 * blocks(k, 8 * chunks) if chunked else k
-    tiling = _tiling(m, n, depth, max((m * moves[0] + n * moves[1]) * depth, m * n), dtype)
-
-    # The first access of each thread in a warp, as the kernel numbers them.
-    tile, member, part = np.unravel_index(range(_WARP), (_WARP, tiling.members, tiling.split))
-    row, column = np.divmod(tile % (blocks(m, tiling.height) * blocks(n, tiling.width)), blocks(n, tiling.width))
-    accesses = [(member, row, part), (member, column, part), (member, row, column)]
     stages = []
     for array, shape in enumerate([(m, depth), (n, depth), (m, n)]):
         between = [strides[array] for _, strides in members]
         stage = _stage(shape, steps[array], between, dtype.itemsize, whole=array == 2 or not chunked)
-        padded = _padded(stage._replace(conjugated=array < 2 and conjugated[array]), accesses[array], dtype.itemsize)
-        stages.append(instance("Stage", *padded))
-
+        stages.append(stage._replace(conjugated=array < 2 and conjugated[array]))
+    tiling, padded = _shape_kernel(dtype, *stages)
     room = 1 if len(members) == 1 else capacity(members)
     products = record(members=loop(members, room), depth=k, steps=itertools.chain(*steps))
-    kernel = load(device, "products/tiles.cu", instance("multiply", dtype, *stages, *tiling, chunked, room))
+    kernel = load(device, "products/tiles.cu", instance("multiply", dtype, *padded, *tiling, chunked, room))
     grid = (blocks(math.prod(size for size, _ in members), tiling.members),)
 
     def launch(left: Array, right: Array, out: Array) -> None:
         kernel(grid, (tiling.threads,), (products, left, right, out))
 
     return launch
+
+
+@functools.cache
+def _shape_kernel(dtype: np.dtype[Any], left: Stage, right: Stage, out: Stage) -> tuple[Tiling, list[str]]:
+    """The search takes milliseconds, which a new batch size should not pay."""
+    m, n = out.height, out.width
+    tiling = _tiling(m, n, left.width, max(left.pitch + right.pitch, out.pitch), dtype)
+    # The first access of each thread in a warp, as the kernel numbers them.
+    tile, member, part = np.unravel_index(range(_WARP), (_WARP, tiling.members, tiling.split))
+    row, column = np.divmod(tile % (blocks(m, tiling.height) * blocks(n, tiling.width)), blocks(n, tiling.width))
+    accesses = [(left, row, part), (right, column, part), (out, row, column)]
+    padded = (_padded(stage, (member, i, j), dtype.itemsize) for stage, i, j in accesses)
+    return tiling, [instance("Stage", *stage) for stage in padded]
 
 
 def _tiling(m: int, n: int, depth: int, staged: int, dtype: np.dtype[Any]) -> Tiling:

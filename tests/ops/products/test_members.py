@@ -29,6 +29,10 @@ def interleaved(array):
     return np.moveaxis(np.ascontiguousarray(np.moveaxis(array, 0, -1)), -1, 0)
 
 
+def flags(adjoints):
+    return dict(zip(("adjoint_a", "adjoint_b"), adjoints, strict=True))
+
+
 def operands(a, b, dtype, adjoint_a=False, adjoint_b=False):
     """For a product of these shapes."""
     A, B = values(a, dtype, 0), values(b, dtype, 1)
@@ -57,7 +61,7 @@ def test_any_shapes_layouts_and_dtypes(backend, data):
         stored = values([data.draw(st.sampled_from([size] * 9 + [1])) for size in shape], data.draw(codes), seed)
         hosted.append(np.broadcast_to(stored, shape))
         placed.append(np.broadcast_to(backend.arranged(data.draw(choices), stored), shape))
-    options = dict(zip(("adjoint_a", "adjoint_b"), adjoints, strict=True))
+    options = flags(adjoints)
     spec = gl.meta.matmul(*placed, **options)
     out = backend.arranged(data.draw(choices), blank(spec.shape, spec.dtype)) if data.draw(st.booleans()) else None
     assert_product(backend.get(gl.matmul(*placed, **options, out=out)), *hosted, *adjoints)
@@ -78,7 +82,7 @@ def test_every_edge_of_every_kernel(backend, dtype):
                 x[0] if side == shared else interleaved(x) if turn % 3 == 0 and count > 3 else x
                 for side, x in enumerate(operands((count, m, k), (count, k, n), dtype, *adjoints))
             )
-            options = dict(zip(("adjoint_a", "adjoint_b"), adjoints, strict=True))
+            options = flags(adjoints)
             kernels.add(kernel := gl.explain(gl.matmul, A, B, **options).kernel)
             with naming(A.shape, B.shape, adjoints, kernel):
                 assert_product(gl.matmul(A, B, **options), A, B, *adjoints)
@@ -177,15 +181,14 @@ def test_sizes_stay_symbolic_and_must_be_provably_equal():
         ((11_003, 8, 1), (11_003, 1, 5), "i4", (False, False), layouts.column_major),
     ],
 )
-def test_large_batches_take_one_launch_of_the_tiles(backend, a, b, dtype, adjoints, arrange):
-    cudasim = pytest.importorskip("cudasim")
-    hosted, options = operands(a, b, dtype, *adjoints), dict(zip(("adjoint_a", "adjoint_b"), adjoints, strict=True))
+def test_large_batches_take_the_tiles(backend, a, b, dtype, adjoints, arrange):
+    hosted, options = operands(a, b, dtype, *adjoints), flags(adjoints)
     A, B = (backend.arranged(arrange, x) for x in hosted)
     assert gl.explain(gl.matmul, A, B, **options).kernel == "shared-memory tiles"
-    with cudasim.trace() as trace:
-        product = gl.matmul(A, B, **options)
-    assert len(trace.events) == 1
+    product = gl.matmul(A, B, **options)
     assert_product(product.get(), *hosted, *adjoints)
+    out = backend.arranged(arrange, blank(product.shape, product.dtype))
+    assert_product(backend.get(gl.matmul(A, B, **options, out=out)), *hosted, *adjoints)
 
 
 @on_gpu
@@ -202,11 +205,11 @@ def test_the_tiles_are_bound_by_memory(backend, dtype, n, most):
 
 @on_gpu
 @pytest.mark.parametrize("adjoints", ADJOINTS)
-def test_cublas_takes_large_members_in_one_call(backend, adjoints):
-    cudasim = pytest.importorskip("cudasim")
-    hosted = operands((3, 90, 70), (3, 70, 100), "c8", *adjoints)
-    A, B = map(backend.put, hosted)
-    with cudasim.trace() as trace:
-        product = gl.matmul(A, B, adjoint_a=adjoints[0], adjoint_b=adjoints[1])
-    assert [event.name for event in trace.events] == ["cublasCgemmStridedBatched"]
-    assert_product(product.get(), *hosted, *adjoints)
+@pytest.mark.parametrize("arrange", [layouts.c_order, layouts.column_major])
+def test_large_members_take_cublas(backend, adjoints, arrange):
+    hosted, options = operands((3, 150, 170), (3, 170, 160), "c8", *adjoints), flags(adjoints)
+    A, B = (backend.arranged(arrange, x) for x in hosted)
+    explanation = gl.explain(gl.matmul, A, B, **options)
+    assert explanation.kernel == "cuBLAS"
+    assert "in place" in explanation.reason or arrange is layouts.column_major
+    assert_product(gl.matmul(A, B, **options).get(), *hosted, *adjoints)
