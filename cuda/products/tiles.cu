@@ -40,9 +40,8 @@ struct Stage {
         T* shared, char* global, const Index* starts, const Index (&steps)[2], int members, int cols, Copy copy
     ) {
         constexpr unsigned SIZE = ROWS * COLS, COUNT = (WALK == SHARED ? 1 : MEMBERS) * SIZE;
-        constexpr int UNROLLED = sizeof(T) == 4 ? 8 : 4;
         if (WALK == DENSE) global += (Index(blockIdx.x) * COUNT + threadIdx.x) * sizeof(T);
-#pragma unroll UNROLLED  // with more, the addresses take all registers
+#pragma unroll 4  // with more, the addresses take all registers
         for (unsigned first = 0; first < COUNT; first += THREADS) {
             const unsigned e = first + threadIdx.x;
             const unsigned member = WALK == ACROSS_MEMBERS ? e % MEMBERS : e / SIZE;

@@ -10,7 +10,7 @@ from pyx.core.specs cimport clipped
 
 
 cdef Machine machine_of(machine) except *:
-    return Machine(machine[0], machine[1], machine[2], machine[3], machine[4])
+    return Machine(machine[0], machine[1], machine[2], machine[3], machine[4], machine[5])
 
 
 cdef bint read_axes(Contraction* contraction, ranks, tuple options) except -1:

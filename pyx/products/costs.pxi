@@ -11,7 +11,7 @@ from pyx.products.program cimport Nest, Program, Schedule, products_of
 cdef struct Machine:
     bint on_cpu
     int threads, blas_callers, vector_bytes
-    Py_ssize_t longest_for_blas
+    Py_ssize_t longest_for_blas, least_staged
 
 cdef enum:
     CACHE_LINE = 64

@@ -11,8 +11,7 @@ cdef double CUBLAS_TILE = 32, CUBLAS_PER_BYTE_PRODUCT = 8e-6
 cdef double TILES_PER_BYTE_PRODUCT = 4.65e-5, BLOCK_PER_BYTE = 0.06
 
 cdef enum:
-    # The limits of cuda/products/tiles.cu. It is compiled for each size, and so only for large calls.
-    LEAST_STAGED = 1 << 19
+    # The limits of cuda/products/tiles.cu.
     MOST_LINES = 160  # rows and columns together
     MOST_RESULTS = 4096
     MOST_RESULT_BYTES = 32 << 10
@@ -28,11 +27,11 @@ cdef double staged_elements(const Nest* nest) noexcept:
     return (m * left_moves + n * right_moves) * nest.depth.size + m * n
 
 
-cdef bint fits_tiles(const Nest* nest, Py_ssize_t itemsize) noexcept:
+cdef bint fits_tiles(const Nest* nest, Py_ssize_t itemsize, const Machine* machine) noexcept:
     return (
         nest.terms == 1 and nest.depth.size > 0 and itemsize >= 4 and nest.rows.size + nest.columns.size <= MOST_LINES
         and nest.rows.size * nest.columns.size <= min(<Py_ssize_t>MOST_RESULTS, MOST_RESULT_BYTES // itemsize)
-        and nest.members > 1 and nest.members * staged_elements(nest) >= LEAST_STAGED
+        and nest.members > 1 and nest.members * staged_elements(nest) >= machine.least_staged
     )
 
 
@@ -40,7 +39,7 @@ cdef inline double padded_to_tile(Py_ssize_t size) noexcept:
     return max(<double>size, CUBLAS_TILE) if size > 1 else 4
 
 
-cdef Option best_on_gpu(const Program* program, bint library) noexcept:
+cdef Option best_on_gpu(const Program* program, const Machine* machine, bint library) noexcept:
     """`library` says whether cuBLAS can read the nest."""
     cdef const Nest* nest = &program.nest
     cdef Products p = products_of(nest)
@@ -48,10 +47,10 @@ cdef Option best_on_gpu(const Program* program, bint library) noexcept:
     cdef double each, staged, calls
     cdef int strided = strided_mode(nest)
     cdef Option best = Option(PLAIN_LOOPS, GPU_LAUNCH + count * (moving + products_in(nest) * GPU_PLAIN_PRODUCT))
-    if fits_tiles(nest, program.itemsize):
+    if fits_tiles(nest, program.itemsize, machine):
         staged = staged_elements(nest) * program.itemsize
         each = max(moving, GPU_PER_BYTE * staged, products_in(nest) * program.itemsize * TILES_PER_BYTE_PRODUCT)
-        best = faster(best, SHARED_TILES, GPU_LAUNCH + max(count * each, staged * BLOCK_PER_BYTE))
+        best = faster(best, SHARED_TILES, max(GPU_LAUNCH + count * each, staged * BLOCK_PER_BYTE))
     if library:
         each = padded_to_tile(p.rows.size) * padded_to_tile(p.columns.size) * padded_to_tile(p.depth.size)
         # For one small product cuBLAS wins, being tuned for each card.

@@ -91,8 +91,13 @@ cdef inline void try_nest(
     make_nest(&program.nest, loops, picks, program.conjugated & ~program.copied)
     # BLAS would lose the sign of a zero in a plain product, by adding it to +0.
     cdef bint library = is_inexact(program) and modes_in(&loops[2]) and suits_library(&program.nest, machine)
-    cdef Option option = best_on_cpu(program, machine, library) if machine.on_cpu else best_on_gpu(program, library)
-    time += min(option.time, option.time / machine.threads + WORTH_A_THREAD) if machine.on_cpu else option.time
+    cdef Option option
+    if machine.on_cpu:
+        option = best_on_cpu(program, machine, library)
+        time += min(option.time, option.time / machine.threads + WORTH_A_THREAD)
+    else:
+        option = best_on_gpu(program, machine, library)
+        time += option.time
     if time < best.time:
         best.time, best.option, best.copied = time, option, program.copied
         best.picks[0], best.picks[1], best.picks[2] = picks[0], picks[1], picks[2]

@@ -83,6 +83,8 @@ def test_kernels_compile_for_the_oldest_card_that_nvrtc_knows():
         kernels += [(f"{family}/staged.cu", "redo<Redo, float, 4>")]
     kernels += [("ranges/ranges.cu", f"fill_range<{scalar}, true>") for scalar in ("Half", "long", "Complex<double>")]
     kernels += [("products/contract.cu", "contract<long, long, true, 4>"), _KERNEL[:2]]
+    stages = ", ".join(f"Stage<2, 2, 0, 2, 5, {walk}, 0>" for walk in ("DENSE", "SHARED", "WITHIN_MEMBERS"))
+    kernels += [("products/tiles.cu", f"multiply<Complex<float>, {stages}, 128, 32, 1, 2, 2, 1, 4>")]
     assert {compiling.SOURCES / file for file, _ in kernels} == set(compiling.SOURCES.glob("*/*.cu"))
     for file, name in kernels:
         assert compiling.compile_kernel(file, name, str(min(compiling.nvrtc.getSupportedArchs()))).image

@@ -4,7 +4,7 @@ import dataclasses
 from functools import partial
 
 import gpulinalg as gl
-from gpulinalg._cli.cases import Case
+from gpulinalg._cli.cases import Case, Operands
 from gpulinalg._cli.workload import ANY_STRIDES, Function, Toolkit, Workload, is_close, work
 from gpulinalg._core.operation import Array
 
@@ -18,6 +18,11 @@ def _agrees(case: Case, got: Array, wanted: Array) -> bool:
 
 def _gram_shape(case: Case) -> tuple[int, int]:
     return (case.nrhs, case.n) if case.option("adjoint_a") else (case.n, case.nrhs)
+
+
+def _shared_matrices(data: Operands) -> Array:
+    n, count = data.case.n, data.case.nrhs
+    return data.noise(1, (count * n, n)).reshape(1, count, n, n)
 
 
 def _matmul(kit: Toolkit, case: Case) -> Function:
@@ -66,10 +71,7 @@ WORKLOADS = {
     "matvec": _MATVEC,
     "matvec_shared": dataclasses.replace(  # each member has a vector for each of nrhs matrices
         _MATVEC,
-        operands=lambda data: [
-            data.noise(data.case.nrhs, data.case.shape)[None],
-            data.noises((data.case.nrhs, data.case.n)),
-        ],
+        operands=lambda data: [_shared_matrices(data), data.noises((data.case.nrhs, data.case.n))],
         work=lambda case: (case.n * (2 * case.columns + case.nrhs * case.n), 2 * case.columns * case.n**2),
         layouts=ANY_STRIDES,
         reads_nrhs=True,

@@ -15,6 +15,7 @@ from gpulinalg._ops.products.rules import Axes, Pairing
 
 _ARRAYS = "the first operand", "the second operand", "the result"
 _LONGEST_FOR_BLAS = 1 << 30  # it counts in 32 bits, so longer axes go in pieces
+LEAST_STAGED = 1 << 19  # elements, from which the GPU's tiles are compiled for a call's sizes
 
 
 class Mode(NamedTuple):
@@ -51,7 +52,8 @@ def plan(pairing: Pairing, arrays: Sequence[Spec]) -> Dispatch:
     out = arrays[-1]
     device, dtype = out.device, np.dtype(np.float32 if out.dtype == np.float16 else out.dtype.char)
     converted = sum((spec.dtype != dtype or spec.device != device) << place for place, spec in enumerate(arrays))
-    machine = (device == "cpu", threads.limit(), blas_threads.MAX_CALLS, isa.vector_bytes(), _LONGEST_FOR_BLAS)
+    cpu = threads.limit(), blas_threads.MAX_CALLS, isa.vector_bytes(), _LONGEST_FOR_BLAS
+    machine = (device == "cpu", *cpu, LEAST_STAGED)
     program = _read(planner.describe(arrays, *pairing, dtype, converted, machine), dtype, device) if out.size else None
 
     def build() -> Runner:

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 import gpulinalg as gl
 from gpulinalg._core.operation import Operation
+from gpulinalg._core.route import forget_plans
+from gpulinalg._ops.products import plan
 from gpulinalg.meta import Spec
 from tests.support import layouts
 from tests.support.backends import WITHOUT_STRATEGY, each_dtype, on
@@ -189,6 +191,23 @@ def test_large_batches_take_the_tiles(backend, a, b, dtype, adjoints, arrange):
     assert_product(product.get(), *hosted, *adjoints)
     out = backend.arranged(arrange, blank(product.shape, product.dtype))
     assert_product(backend.get(gl.matmul(A, B, **options, out=out)), *hosted, *adjoints)
+
+
+@on_gpu
+@pytest.mark.sanitized
+@pytest.mark.parametrize("least_staged", [0, plan.LEAST_STAGED], ids=["tiles", "plain"])
+def test_ragged_blocks_chunks_and_tiles(backend, least_staged, monkeypatch):
+    monkeypatch.setattr(plan, "LEAST_STAGED", least_staged)
+    forget_plans()
+    try:
+        for a, b, dtype in [((301, 5, 3), (301, 3, 7), "f4"), ((61, 3, 43), (61, 43, 5), "c16")]:
+            A, B = operands(a, b, dtype, adjoint_b=True)
+            placed = backend.put(A), backend.put(B)
+            kernel = gl.explain(gl.matmul, *placed, adjoint_b=True).kernel
+            assert kernel == ("strided sums of products" if least_staged else "shared-memory tiles")
+            assert_product(gl.matmul(*placed, adjoint_b=True).get(), A, B, adjoint_b=True)
+    finally:
+        forget_plans()
 
 
 @on_gpu
