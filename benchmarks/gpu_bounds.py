@@ -50,9 +50,9 @@ def main(argv: Sequence[str]) -> int:
     if not importlib.util.find_spec("cudasim"):
         print("The GPU simulator is absent, so there is nothing to count. On a card, run benchmarks/gpu_report.py.")
         return 0
-    from gpulinalg._gpu import fused
+    from gpulinalg._gpu import tiling
 
-    fused.SPECIALISED_ELEMENTS = plan.LEAST_STAGED = 0  # a few members then get the kernels of a large batch
+    tiling.SPECIALISED_ELEMENTS = plan.LEAST_STAGED = 0  # a few members then get the kernels of a large batch
     cases = [
         Case(name, n, 256 if n <= 8 else 32 if n <= 32 else 4, dtype, device="cuda:0")
         for name, dtype, n in itertools.product(args.operations, args.dtypes, args.sizes)

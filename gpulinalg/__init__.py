@@ -17,6 +17,7 @@ from gpulinalg._ops.lu.determinant import det, lu_slogdet, rcond, slogdet
 from gpulinalg._ops.lu.factor import lu, lu_factor, lu_factor_ex, lu_unpack
 from gpulinalg._ops.lu.solve import lu_solve
 from gpulinalg._ops.products.api import inner, matmul, matvec, tensordot, vecdot
+from gpulinalg._ops.qr.api import qr
 from gpulinalg._ops.ranges.api import linspace, logspace
 from gpulinalg._ops.solve.inverses import inv, inv_ex
 from gpulinalg._ops.solve.systems import solve, solve_ex
@@ -55,6 +56,7 @@ __all__ = [
     "matmul",
     "matvec",
     "meta",
+    "qr",
     "rcond",
     "set_num_threads",
     "show_config",

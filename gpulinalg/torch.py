@@ -30,17 +30,16 @@ def _public(operation: Operation) -> Callable[..., Any]:
     gradient = importlib.import_module(f"gpulinalg._ops.{operation.family}.derivatives").GRADIENTS.get(name)
     operator = Operator(plain, partial(predict, plain), operation.signature, gradient)
     forward = gradient.forward if gradient and gradient.forward else Operator.__call__
-    defaults = {option: value for option, value in (plain.__kwdefaults__ or {}).items() if option != "out"}
+    defaults, names = operator.defaults, list(operator.parameters.parameters)
 
     def function(*args: torch.Tensor, **kwargs: Any) -> Any:
-        options = {**defaults, **dict(zip(operator.leading, args, strict=False)), **kwargs}
+        options = {**defaults, **dict(zip(names, args, strict=False)), **kwargs}
         if not torch.compiler.is_compiling():
             _require_arguments(operator, args, kwargs)
             options = operation.normalise(options)
-        args = args[len(operator.leading) :]
-        operands = (*args, *[options.pop(operand) for operand in operator.operands[len(args) :]])
+        operands = [options.pop(operand) for operand in operator.operands]
         results = forward(operator, *operands, **options)
-        return results if result_type is None else result_type(*results)
+        return results if isinstance(results, torch.Tensor) else result_type(*results)
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"`gpulinalg.{name}` as a PyTorch operator, with{'' if gradient else 'out'} gradients."
@@ -57,7 +56,7 @@ def _require_arguments(operator: Operator, args: tuple[Any, ...], kwargs: dict[s
                     raise TypeError(f"{name} must be a tensor; got {type(value).__name__}")
             elif operator.parameters.parameters[name].annotation is bool:
                 require_flags(**{name: value})
-            elif name not in operator.leading and not isinstance(value, str):
+            elif operator.parameters.parameters[name].annotation is str and not isinstance(value, str):
                 raise TypeError(f"{name} must be a string; got {value!r}")
     except TypeError as error:
         raise TypeError(f"{operator.name}: {error}") from None

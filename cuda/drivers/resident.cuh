@@ -67,7 +67,7 @@ struct Residence {
 #pragma unroll 2
             for (I e = threadIdx.x % COPIERS; e < COPIERS / LANES * size; e += COPIERS) {
                 const I other = LANES >= WARP ? 0 : unsigned(e) / unsigned(size), own = e - other * size;
-                const I far = IN_SHARED ? unsigned(own) / unsigned(length) : own / length;
+                const I far = IN_SHARED || Index(size) >> 32 == 0 ? unsigned(own) / unsigned(length) : own / length;
                 in_order(int(other), int(own - far * length), int(far));
             }
         };

@@ -34,10 +34,12 @@ class Case:
     options: dict[str, Any] = field(default_factory=dict)
     device: str = "cpu"
     members: str = "healthy"  # or, in one column, "singular" (zeros), "dependent" (a copy) or "NaN"
+    rows: int = 0  # of a member with n columns, where the layout does not say
 
     def __str__(self) -> str:
         parts = {
             f"{self.operation} {self.dtype} n={self.n}": True,
+            f"rows={self.rows}": self.rows > 0,
             f"batch={self.batch}": not self.workload.is_range,
             f"nrhs={self.nrhs}": self.workload.has_nrhs,
             self.layout: self.layout != "contiguous",
@@ -75,7 +77,7 @@ class Case:
         if self.workload.diagonals:
             return self.workload.diagonals, self.n
         half = (self.n + 1) // 2
-        return half if self.layout == "wide" else self.n, half if self.layout == "tall" else self.n
+        return half if self.layout == "wide" else self.rows or self.n, half if self.layout == "tall" else self.n
 
     @property
     def checked_members(self) -> Any:
@@ -169,7 +171,7 @@ class Operands:
 
     def rhs(self) -> Array:
         case = self.case
-        shape = (case.n, case.nrhs) if case.options.get("left", True) else (case.nrhs, case.n)
+        shape = (case.shape[0], case.nrhs) if case.options.get("left", True) else (case.nrhs, case.n)
         return self.noises(shape)
 
     def noises(self, shape: tuple[int, int]) -> Array:

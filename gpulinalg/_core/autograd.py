@@ -50,7 +50,7 @@ class Operator:
         self.parameters = inspect.Signature(parameters)
         self.operands = [name for name in names if name in signature.operands]
         self.leading = names[: names.index(self.operands[0])]  # options that come before the tensors
-        self._defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
+        self.defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
         options, results = (
             [_declare(one) for one in parameters if one.name not in self.operands],
             len(signature.results),
@@ -109,9 +109,9 @@ class Operator:
             for name, x in zip(self.operands, operands, strict=True)
         ]
         results = _parts(self.op(*aligned, **options))
-        # What is no solution, such as info, does not depend on the right-hand sides.
+        # Info and kept factors do not depend on the right-hand sides.
         matrix_varies = any(is_mapped for name, is_mapped in mapped.items() if name != rhs)
-        varies = [matrix_varies or RHS in axes for axes in self._signature.results.values()]
+        varies = [matrix_varies or RHS in axes or name == "rank" for name, axes in self._signature.results.items()]
         results = tuple(
             result.reshape(info.batch_size, *spec.shape) if vary else result
             for result, spec, vary in zip(results, wanted, varies, strict=True)
@@ -119,9 +119,9 @@ class Operator:
         return (results[0], 0) if len(results) == 1 else (results, tuple(0 if vary else None for vary in varies))
 
     def _setup(self, ctx: Any, inputs: Sequence[Tensor], output: Any, keyword_only_inputs: Any = None) -> None:
-        ctx.options = self._defaults | (keyword_only_inputs or {})
+        ctx.options = self.defaults | (keyword_only_inputs or {})
         ctx.operands = [(x.shape, x.is_complex()) for x in inputs]
-        ctx.set_materialize_grads(len(_parts(output)) <= 2)  # more are kept factors, whose zeros would be large
+        ctx.set_materialize_grads(self.name in OPERATIONS)  # the others keep factors, whose zeros would be large
         if self._gradient:
             tensors = dict(zip([*self.operands, *self._signature.results], (*inputs, *_parts(output)), strict=True))
             ctx.save_for_backward(*(tensors[name] for name in self._gradient.saves))
@@ -181,5 +181,5 @@ def _parts(results: Any) -> tuple[Any, ...]:
 
 def _declare(option: inspect.Parameter) -> str:
     default = "" if option.default is option.empty else f"={option.default!r}"
-    kind = "int[]" if option.annotation == Sequence[int] else option.annotation.__name__
+    kind = {Sequence[int]: "int[]", float | None: "float?"}.get(option.annotation) or option.annotation.__name__
     return f"{kind} {option.name}{default}"

@@ -66,11 +66,14 @@ class Operation:
     # options and targets, and returns the results, or None for a call that the rule refuses.
     elastic: bool = False
     normalise: Callable[[dict[str, Any]], dict[str, Any]] = dict  # what the function does to its arguments
+    variants: tuple[tuple[str, str, "Operation"], ...] = ()  # an option, a value that has other results, and its row
     function: Callable[..., Any] = field(init=False)
 
     def defines(self, function: Function) -> Function:
         """Decorates the public function, and enters the row in the table."""
         self.function, OPERATIONS[self.name] = function, self
+        for *_, variant in self.variants:
+            variant.function = function
         return function
 
     @property
@@ -139,5 +142,8 @@ def bind(
     bound = _signature(function).bind(*args, **kwargs)
     bound.apply_defaults()
     values = operation.normalise(bound.arguments)
+    for option, word, variant in operation.variants:
+        if isinstance(values[option], str) and values[option] == word:
+            operation = variant
     operands, options = ([values[name] for name in names] for names in (operation.operands, operation.options))
     return operation, operands, options, values["out"]

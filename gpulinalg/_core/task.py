@@ -16,13 +16,16 @@ from gpulinalg._core.operation import Array, Operation
 from gpulinalg._core.spec import Spec
 
 
+def _no_failure(operation: Operation, operands: Sequence[Array], info: Array) -> Exception:
+    return AssertionError(f"{operation.name} has no info, and cannot fail")
+
+
 class Routine(NamedTuple):
     """A computation that has kernels, named as in LAPACK where that has it. Several operations may share one."""
 
     family: str
     name: str  # its key in the `KERNELS` of the family's `cpu` and `gpu` modules
-    # From the operands and a non-zero info. None for a routine that has no info.
-    failure: Callable[[Operation, Sequence[Array], Array], Exception] | None = None
+    failure: Callable[[Operation, Sequence[Array], Array], Exception] = _no_failure  # from the operands and the info
     extension: str = "kernels"  # the one of its family that has its bodies for the CPU
 
 

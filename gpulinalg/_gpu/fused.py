@@ -6,7 +6,7 @@ import numpy as np
 from cupy.cuda.function import CNumpyArray
 
 from gpulinalg._core.task import Task
-from gpulinalg._gpu import probe
+from gpulinalg._gpu import probe, tiling
 from gpulinalg._gpu.body import Body, operand_count
 from gpulinalg._gpu.call import ARRAYS, Launcher, axes_needed, body_words, geometry
 from gpulinalg._gpu.compile import instance, load
@@ -14,9 +14,6 @@ from gpulinalg._gpu.launch import device_index, record
 from gpulinalg._gpu.team_layout import lay_out, with_copies
 from gpulinalg._gpu.teams import fitted_shape, general_shape, team_launch
 from gpulinalg._gpu.tiling import Shape, Stage, thread_tiling
-
-# From this many elements a kernel is compiled for the very call. Below, the launch takes longer than the work.
-SPECIALISED_ELEMENTS = 2**19
 
 
 class Launch(NamedTuple):
@@ -42,7 +39,7 @@ def launcher(task: Task, body: Body, driver: str) -> Launcher:
 
 def prepare(task: Task, body: Body, driver: str, card: probe.Card) -> Launch:
     """It needs no GPU."""
-    is_large = task.batch * task.m * (task.n + max(task.nrhs, body.nrhs)) >= SPECIALISED_ELEMENTS
+    is_large = task.batch * task.m * (task.n + max(task.nrhs, body.nrhs)) >= tiling.SPECIALISED_ELEMENTS
     if driver == "per_thread":
         body_type, size = f"{body.name}PerThread", str(task.n)
         shape, scratch_at, stages = thread_tiling(task, body)
@@ -52,9 +49,9 @@ def prepare(task: Task, body: Body, driver: str, card: probe.Card) -> Launch:
     else:
         team = fitted_shape(task, body, card) if is_large else general_shape(task)
         body_type, size = f"{body.name}PerTeam", instance("TeamShape", *team)
-        task, tiling = with_copies(task, lay_out(task, body, team.lanes, card), team.lanes)
-        shape, *rest = team_launch(task, body, team, tiling, card)
-        layout = list(tiling)
+        task, tiles = with_copies(task, lay_out(task, body, team.lanes, card), team.lanes)
+        shape, *rest = team_launch(task, body, team, tiles, card)
+        layout = list(tiles)
     words, room, known = body_words(task, body), axes_needed(task), ["Known<>"] * 2
     if is_large:
         # On nothing that changes with the batch, or each new one would compile.

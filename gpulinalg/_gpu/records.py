@@ -8,7 +8,7 @@ from gpulinalg._core.devices import backend
 from gpulinalg._core.kernels import Kernel, no_limit
 from gpulinalg._core.operation import Runner
 from gpulinalg._core.task import Task
-from gpulinalg._gpu import probe
+from gpulinalg._gpu import probe, tiling
 from gpulinalg._gpu.body import Body, Resident
 from gpulinalg._gpu.team_layout import lay_out
 from gpulinalg._gpu.tiling import MAX_THREADS, WARP, fits_a_thread
@@ -68,6 +68,11 @@ def per_team(body: Callable[[Task], Body]) -> Kernel:
         )
 
     return Kernel("team", "fused", "a matrix per team of threads", _ONE_LAUNCH, limit, cost, Fused(body, "per_team"))
+
+
+def is_large(task: Task) -> bool:
+    """Whether the driver of resident.cuh compiles a kernel for its very sizes."""
+    return task.batch * task.m * task.n >= tiling.SPECIALISED_ELEMENTS
 
 
 def resident(body: Callable[[Task], Resident], cost: Callable[[Task], float] = lambda _: 1) -> Kernel:

@@ -8,7 +8,7 @@ import numpy as np
 from cupy.cuda.function import CNumpyArray
 
 from gpulinalg._core.task import Loop, Task
-from gpulinalg._gpu import fused, probe
+from gpulinalg._gpu import probe, records
 from gpulinalg._gpu.body import Resident
 from gpulinalg._gpu.call import ARRAYS, Launcher, axes_needed
 from gpulinalg._gpu.compile import instance, load
@@ -54,7 +54,7 @@ def workspaces(task: Task, body: Resident) -> Iterator[tuple[int, int, int]]:
 def prepare(task: Task, body: Resident, in_shared: bool) -> tuple[str, str, tuple[np.ndarray, ...]]:
     """The file, the kernel and its constants. It needs no GPU."""
     words, room, known = [task.m, task.n, body.room_bytes, *body.options], axes_needed(task), "Known<>"
-    if in_shared and task.batch * task.m * task.n >= fused.SPECIALISED_ELEMENTS:
+    if in_shared and records.is_large(task):
         known = instance("Known", *words)
         if len(task.members) == len(task.columns) == len(task.repeats) == 1:
             room = 1

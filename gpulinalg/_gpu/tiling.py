@@ -8,6 +8,8 @@ from gpulinalg._gpu.body import ABSENT, Body, operand_count, rhs_places
 WARP = 32
 MAX_THREADS = 256  # of a block
 VECTOR_BYTES = 16
+# From this many elements a kernel is compiled for the very call. Below, the launch takes longer than the work.
+SPECIALISED_ELEMENTS = 2**19
 _SMALL_BLOCK_BYTES = 24 << 10  # blocks of independent warps stay small, so that they fill a multiprocessor closely
 # A thread stages all of its right-hand sides at once. More than this would leave too few warps resident.
 _THREAD_RHS_BYTES = 512

@@ -16,7 +16,7 @@ from tests.table.row import Sample
 
 EXAMPLES = 200
 FLOAT_DTYPES = ["float16", "float32", "float64", "complex64", "complex128"]
-ANY_SHAPE = (gl.lu_factor, gl.lu_factor_ex, gl.lu, gl.lu_unpack)
+ANY_SHAPE = (gl.lu_factor, gl.lu_factor_ex, gl.lu, gl.lu_unpack, gl.qr)
 
 sizes = st.integers(1, 9) | st.integers(0, 40)
 rarely = st.integers(0, 9).map(lambda draw: draw == 9)
@@ -40,7 +40,7 @@ def matrices(random, shape, dtype, shuffled):
 @st.composite
 def calls(draw, backend):
     """A row, a sample, and whether its shapes fit."""
-    row = draw(st.sampled_from([row for row in BATCHED_ROWS if not row.related_sizes]))
+    row = draw(st.sampled_from([row for row in BATCHED_ROWS if not row.related_sizes and backend in row.backends]))
     parameters = inspect.signature(row.function).parameters
     options = {name: draw(st.booleans()) for name, parameter in parameters.items() if parameter.annotation is bool}
     random = np.random.default_rng(draw(st.integers(0, 2**16)))

@@ -85,6 +85,7 @@ def test_kernels_compile_for_the_oldest_card_that_nvrtc_knows():
     kernels += [("products/contract.cu", "contract<long, long, true, 4>"), _KERNEL[:2]]
     stages = ", ".join(f"Stage<2, 2, 0, 2, 5, {walk}, 0>" for walk in ("DENSE", "SHARED", "WITHIN_MEMBERS"))
     kernels += [("products/tiles.cu", f"multiply<Complex<float>, {stages}, 128, 32, 1, 2, 2, 1, 4>")]
+    kernels += [("qr/resident.cu", "resident<Qr<Complex<double>, 4, ALL>, 32, true, 4, Known<>>")]
     assert {compiling.SOURCES / file for file, _ in kernels} == set(compiling.SOURCES.glob("*/*.cu"))
     for file, name in kernels:
         assert compiling.compile_kernel(file, name, str(min(compiling.nvrtc.getSupportedArchs()))).image

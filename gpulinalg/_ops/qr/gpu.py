@@ -1,0 +1,105 @@
+"""QR's kernels on a GPU. cuSOLVER has no batched routine."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from gpulinalg._core.devices import backend, load
+from gpulinalg._core.kernels import Kernel, no_limit
+from gpulinalg._core.operation import Runner
+from gpulinalg._core.task import Task
+from gpulinalg._gpu import records
+from gpulinalg._gpu.body import Resident
+from gpulinalg._gpu.tiling import MAX_THREADS, WARP, ceil_div
+from gpulinalg._ops.qr.rules import ROUTINES, q_columns
+
+C_TYPES = {"f": "float", "d": "double", "F": "Complex<float>", "D": "Complex<double>"}
+_WARP_BYTES = 7 << 10  # of shared memory, so that 32 warps fit a multiprocessor
+
+
+class Grid(NamedTuple):
+    """See ``Grid`` in cuda/qr/scaling.cuh."""
+
+    lanes: int
+    down: int
+
+    def leading(self, rows: int) -> int:
+        """Neighbouring columns start in other banks."""
+        return rows | 1 if self.down >= 16 else (ceil_div(rows, self.down) | 1) * self.down
+
+    def room(self, elements: int) -> int:
+        """So do neighbouring rooms."""
+        return elements if self.lanes >= WARP else (ceil_div(elements, self.lanes) | 1) * self.lanes
+
+
+LIBRARY_GRID = Grid(MAX_THREADS, WARP)
+
+
+def grid_for(task: Task, rows: int, cols: int, elements: int) -> Grid:
+    """For a room of about so many `elements`.
+
+    Few lanes waste the least, as all repeat the scalar work. Small calls share three kernels.
+    """
+    size = elements * task.dtype.itemsize
+    if not records.is_large(task):
+        return (
+            Grid(4, 1)
+            if rows * cols <= 64 and size <= 4 << 10
+            else Grid(WARP, 4)
+            if size <= 32 << 10
+            else Grid(MAX_THREADS, 16)
+        )
+    lanes = min(_power_of_two(ceil_div(size * WARP, _WARP_BYTES)), MAX_THREADS)
+    across = min(_power_of_two(ceil_div(cols, 4)), lanes)
+    return Grid(lanes, min(lanes // across, WARP))
+
+
+def _power_of_two(enough: int) -> int:
+    return 1 << max(enough - 1, 0).bit_length()
+
+
+def looped(description: str, launcher: Callable[[Task, Any], Callable[..., None]]) -> Kernel:
+    """`launcher` also gets the module `cusolver`, which needs CuPy."""
+
+    def build(task: Task) -> Runner:
+        library = load("gpulinalg._ops.qr.cusolver")
+        return backend(task.device, "runner").build(task, lambda aligned: launcher(aligned, library))
+
+    return Kernel(
+        "looped", "looped", description, "the matrices do not fit shared memory", no_limit, lambda _: 2, build
+    )
+
+
+def _body(task: Task, step: str = "ALL", grid: Grid | None = None) -> Resident:
+    """A room holds the scale, the taus, and the matrix, which becomes Q."""
+    q, k = q_columns(task), min(task.m, task.n)
+    grid = grid or grid_for(task, task.m, max(task.n, q), task.m * max(task.n, q))
+    ld, is_r_alone = grid.leading(task.m), task.routine.name == "qr_r"
+    name = f"Qr<{C_TYPES[task.dtype.char]}, {grid.down}, {step}>"
+    room = grid.room(1 + k + ld * max(task.n, q)) * task.dtype.itemsize
+    return Resident("qr/resident.cu", name, grid.lanes, room, (ld, q, k if is_r_alone else q, len(task.roles) - 1))
+
+
+def _by_library(task: Task, library: Any) -> Callable[..., None]:
+    resident, m, n, k = backend(task.device, "resident"), task.m, task.n, min(task.m, task.n)
+    body, size = _body(task, grid=LIBRARY_GRID), task.dtype.itemsize
+    served = library.serves(m, n)
+    names = ("LOAD", "STORE_R", "STORE_Q") if served else ("ALL",)
+    first_step, *later = (resident.step(task, _body(task, name, LIBRARY_GRID)) for name in names)
+    ld, q = body.options[:2]
+
+    def launch(_: None, *arrays: Any) -> None:
+        for run in resident.workspaces(task, body):
+            first_step(arrays, *run)
+            if served:
+                reflectors = library.Reflectors(task.dtype, run, body.room_bytes, size, (1 + k) * size, m, k, ld)
+                reflectors.geqrf(n)
+                later[0](arrays, *run)
+                if q:
+                    reflectors.orgqr(q)
+                    later[1](arrays, *run)
+
+    return launch
+
+
+_RECORDS = [records.resident(_body), looped("cuSOLVER geqrf and orgqr", _by_library)]
+KERNELS = {routine.name: _RECORDS for routine in ROUTINES.values()}

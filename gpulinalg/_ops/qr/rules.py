@@ -1,0 +1,20 @@
+"""QR's routines, one for each mode, and the rule that leads to them."""
+
+from gpulinalg._core.batched import Call
+from gpulinalg._core.checks import Checked
+from gpulinalg._core.task import Routine, Task
+
+ROUTINES = {mode: Routine("qr", f"qr_{mode}") for mode in ("reduced", "complete", "r")}
+
+
+def qr(call: Call, *, mode: str) -> Checked:
+    if not isinstance(mode, str) or mode not in ROUTINES:
+        raise ValueError(f"mode must be one of {', '.join(map(repr, ROUTINES))}; got {mode!r}")
+    if mode == "complete":
+        call.declare("Q", ("m", "m"))
+        call.declare("R", ("m", "n"))
+    return call.done(ROUTINES[mode])
+
+
+def q_columns(task: Task) -> int:
+    return {"qr_reduced": min(task.m, task.n), "qr_complete": task.m, "qr_r": 0}[task.routine.name]

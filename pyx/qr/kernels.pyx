@@ -1,0 +1,16 @@
+# Built for each dtype and instruction set.
+"""QR's bodies: our own for the lanes, and LAPACK's for a member at a time."""
+
+from pyx.drivers.body cimport Body, export
+
+include "modes.pxi"
+include "groups.pxi"
+include "members.pxi"
+
+BODIES = {
+    "qr_reduced": export(Body(NULL, True, factor_groups, reduced_group, NULL, reduced_member, False, reduced_bytes)),
+    "qr_complete": export(
+        Body(NULL, True, factor_groups, complete_group, NULL, complete_member, False, complete_bytes)
+    ),
+    "qr_r": export(Body(NULL, True, factor_groups, r_group, NULL, r_member, False, reduced_bytes)),
+}
