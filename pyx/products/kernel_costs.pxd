@@ -66,7 +66,7 @@ cdef inline double tiles_time(const Products* p, Vectors v) noexcept nogil:
     cdef double tiles = <double>strips * (pieces(n, 8) if vectors == 1 else pieces(n, 6 if vectors in (2, 4) else 4))
     cdef double sums = <double>vectors * n, k = p.depth.size
     cdef bint repacks = p.rows.size > 1 and p.rows.left != 1 and (p.members.left or strips > 1 or p.members.size == 1)
-    cdef double time = tiles * (1 if strips == 1 and p.members.size > 1 and not repacks else 5)
+    cdef double time = tiles * (2.0 if strips == 1 and p.members.size > 1 and not repacks else 5)
     time += 0.4 * sums + k * (0.115 * sums + 0.8 * tiles)
     if p.rows.size * v.itemsize < v.nbytes <= 32 and not is_dense(p):  # masked stores
         time += 18.0 * n / v.itemsize
