@@ -28,6 +28,7 @@ _STEPS = {
     ],
     "cholesky": ["each_member<Inspect, 8", "each_part<Mirror", "each_member<Report, 8"],
 }
+_BANDED = ["per_thread<double, 1, 1, 16, 96, false, 4, 4>", "record_steps<Complex<float>, 1, 1, 16, 96, 4, 4>"]
 _BLOCKED = [
     *(
         ("lu/panel.cu", f"factor_panel<{shape}>")
@@ -86,6 +87,8 @@ def test_kernels_compile_for_the_oldest_card_that_nvrtc_knows():
     stages = ", ".join(f"Stage<2, 2, 0, 2, 5, {walk}, 0>" for walk in ("DENSE", "SHARED", "WITHIN_MEMBERS"))
     kernels += [("products/tiles.cu", f"multiply<Complex<float>, {stages}, 128, 32, 1, 2, 2, 1, 4>")]
     kernels += [("qr/resident.cu", "resident<Qr<Complex<double>, 4, ALL>, 32, true, 4, Known<>>")]
+    kernels += [("banded/per_thread.cu", name) for name in _BANDED]
+    kernels += [("banded/per_team.cu", "per_team<float, 256, 4, 4>")]
     assert {compiling.SOURCES / file for file, _ in kernels} == set(compiling.SOURCES.glob("*/*.cu"))
     for file, name in kernels:
         assert compiling.compile_kernel(file, name, str(min(compiling.nvrtc.getSupportedArchs()))).image

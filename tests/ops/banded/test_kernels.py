@@ -107,15 +107,19 @@ def test_a_gpus_libraries_have_no_routine(strategy):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("n", [0, 1, 2, 15, 16, 17, 32, 33, 48])
+@pytest.mark.parametrize("n", [0, 1, 2, 15, 16, 17, 32, pytest.param(33, marks=pytest.mark.sanitized), 48])
 def test_the_edges_of_a_gpus_tiles(n):
-    for l_and_u in [(1, 1), (1, 2), (20, 11)] if n > 2 else [(1, 1)]:
+    for l_and_u in [(1, 1), (1, 2), WIDE, (20, 11)] if n > 2 else [(1, 1)]:
         ab, B = banded(l_and_u, (3,), n, float), gaussian((3, n, 2), float)
         residuals.assert_solves(whole(l_and_u, ab), B, solve(GPU, l_and_u, ab, B))
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("l_and_u", "dtype"), [((1, 1), "f8"), ((1, 1), "c8"), ((3, 2), "f4")], ids=str)
+@pytest.mark.parametrize(
+    ("l_and_u", "dtype"),
+    [pytest.param((1, 1), "f8", marks=pytest.mark.sanitized), ((1, 1), "c8"), ((3, 2), "f4")],
+    ids=str,
+)
 def test_a_gpu_factors_a_matrix_once_for_many_right_hand_sides(l_and_u, dtype):
     for n in (33, 63, 64):
         ab, B = banded(l_and_u, (2, 1, 17), n, dtype), gaussian((3, 1, n, 11), dtype)
