@@ -15,7 +15,6 @@ from gpulinalg._ops.banded.rules import GTSV, bandwidths
 
 Launcher = Callable[..., None]
 
-_THREADS = 3 * WARP  # an odd number of warps, so that the blocks' first ones spread over the four schedulers
 _TEAM_THREADS = 256
 _BLOCK_UPDATE = 512  # elements that a step updates, from which each thread of a block has two
 _TEAM_COLUMNS = 32  # at a time
@@ -31,6 +30,11 @@ class _Shape(NamedTuple):
     scratch_bytes: int
 
 
+def _threads(rows: int) -> int:
+    """On an H100, two more copying warps saved 5 to 15% with tiles of 32 rows, and cost 10 to 20% at n = 16."""
+    return (5 if rows == 32 else 3) * WARP
+
+
 def per_thread(task: Task) -> Launcher:
     return _in_threads(task, False, _systems(task))
 
@@ -40,9 +44,9 @@ def per_column(task: Task) -> Launcher:
     (lower, upper), (rows, shared_bytes, _) = bandwidths(task), tiling(task, False)
     step_bytes = task.batch * task.dtype.itemsize
     part_bytes = (task.m + lower) * step_bytes
-    shape = _Shape(blocks(task.batch, WARP), _THREADS, shared_bytes, 0)
+    shape = _Shape(blocks(task.batch, WARP), _threads(rows), shared_bytes, 0)
     no_columns = _systems(task, columns=loop([(0, (0, 0))], _axes(task)))
-    factor = _launcher(task, "per_thread", "record_steps", (lower, upper, rows, _THREADS), shape, no_columns)
+    factor = _launcher(task, "per_thread", "record_steps", (lower, upper, rows, shape.threads), shape, no_columns)
 
     places, stride = _places(task), task.dtype.itemsize
     members: list[tuple[int, list[int]]] = []
@@ -63,8 +67,10 @@ def per_column(task: Task) -> Launcher:
 
 def _in_threads(task: Task, factored: bool, systems: Any) -> Launcher:
     rows, *room = tiling(task, factored)
-    shape = _Shape(blocks(task.batch * max(task.nrhs, 1), WARP), _THREADS, *room)
-    return _launcher(task, "per_thread", "per_thread", (*bandwidths(task), rows, _THREADS, factored), shape, systems)
+    shape = _Shape(blocks(task.batch * max(task.nrhs, 1), WARP), _threads(rows), *room)
+    return _launcher(
+        task, "per_thread", "per_thread", (*bandwidths(task), rows, shape.threads, factored), shape, systems
+    )
 
 
 def per_team(task: Task) -> Launcher:
