@@ -33,11 +33,13 @@ _GOALS = {  # for each band of sizes
         "lu_factor": (7, 4, 3, 2, 1),
         "lu_solve solve_triangular cholesky_solve inv det slogdet": (8, 4, 3, 2, 1),
         "cholesky": (10, 5, 3, 2, 1),
+        "eigh eigvalsh": (12, 4, 2, 1, 1),
         "matmul matvec": (3, 1.5, 1, 1, 1),
     },
     "cuda": {
         "lu_factor": (2, 2, 1.5, 1),
         "solve solve_pos lu_solve solve_triangular inv cholesky cholesky_solve": (2, 2, 1, 1),
+        "eigh eigvalsh": (2, 1, 1, 1),
         "matmul": (1, 1, 1, 1),
     },
 }
@@ -62,6 +64,7 @@ _REPORTED = [
     Point(Case("solve_triangular", 64, 1_024, "float32", 64, options={"unitriangular": True}), 2),
     Point(Case("solve", 80, 257, "complex128", 8), 2),
     Point(Case("solve", 256, 1_024, nrhs=2, layout="broadcast"), 2),
+    Point(Case("eigh", 2, 262_144, "float32"), 2),
     Point(Case("solve_tridiagonal", 200, 10_000), 2),
 ]
 _RANGES_AND_CONTRACTIONS = [

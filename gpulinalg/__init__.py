@@ -21,6 +21,7 @@ from gpulinalg._ops.qr.api import qr
 from gpulinalg._ops.ranges.api import linspace, logspace
 from gpulinalg._ops.solve.inverses import inv, inv_ex
 from gpulinalg._ops.solve.systems import solve, solve_ex
+from gpulinalg._ops.spectral.eigh_api import eigh, eigvalsh
 from gpulinalg._ops.triangular.api import solve_triangular
 from gpulinalg._version import __version__
 
@@ -40,6 +41,8 @@ __all__ = [
     "cholesky_inverse",
     "cholesky_solve",
     "det",
+    "eigh",
+    "eigvalsh",
     "explain",
     "get_num_threads",
     "inner",

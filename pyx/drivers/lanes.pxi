@@ -26,7 +26,10 @@ cdef inline Py_ssize_t group_vecs(const Call* call) noexcept nogil:
 
 
 cdef inline Py_ssize_t groups_at_a_time(const Call* call) noexcept nogil:
+    """A body with no `finish` does all in `start`. It iterates, and so gains more from taking turns than from L1."""
     cdef Py_ssize_t groups = 1 if call.streaming else MOST_GROUPS
+    if (<Body*>call.body).finish == NULL:
+        return groups
     while groups > 1 and groups * group_vecs(call) * <Py_ssize_t>sizeof(vec) > GROUPS_BYTES:
         groups -= 1
     return groups
@@ -162,7 +165,8 @@ cdef void run_groups(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop
             group = groups + index
             if not body_reads_ahead:
                 read_ahead(&ahead)
-            body.finish(group)
+            if body.finish != NULL:
+                body.finish(group)
             if call.info >= 0:
                 store_integers(&group.lines[call.info], 0, group.info)
                 if any_failed(group.info) and any_failed(choose(within(stop - first), group.info, splat(0))):

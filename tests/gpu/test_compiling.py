@@ -17,6 +17,11 @@ from tests.gpu import ptxas  # noqa: E402
 
 _KERNEL = ("common/convert.cu", compiling.instance("convert", np.dtype("float32"), np.dtype("float64"), 4), "90")
 _FAMILIES = {"triangular": "solve_triangular", "lu": "solve", "cholesky": "solve_pos"}  # and a call of each
+_EIGH = {
+    "thread": "EighInThread<float, 4, 1>, 1, true",
+    "team": "EighInTeam<double, 1>, 32, true",
+    "library": "EighAfterLibrary<float>, 32, false",
+}
 _STEPS = {
     "triangular": ["each_member<InspectDiagonal, 8"],
     "lu": [
@@ -89,6 +94,7 @@ def test_kernels_compile_for_the_oldest_card_that_nvrtc_knows():
     kernels += [("qr/resident.cu", "resident<Qr<Complex<double>, 4, ALL>, 32, true, 4, Known<>>")]
     kernels += [("banded/per_thread.cu", name) for name in _BANDED]
     kernels += [("banded/per_team.cu", "per_team<float, 256, 4, 4>")]
+    kernels += [(f"spectral/eigh_{file}.cu", f"resident<{body}, 4, Known<>>") for file, body in _EIGH.items()]
     assert {compiling.SOURCES / file for file, _ in kernels} == set(compiling.SOURCES.glob("*/*.cu"))
     for file, name in kernels:
         assert compiling.compile_kernel(file, name, str(min(compiling.nvrtc.getSupportedArchs()))).image

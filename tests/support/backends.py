@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gpulinalg as gl
+from gpulinalg._core.operation import OPERATIONS
 from gpulinalg._cpu import isa
 from tests.support.layouts import span, storage
 
@@ -52,7 +53,8 @@ class Backend:
 
     def serves(self, function, *args, **options):
         """False only where the strategy refuses a call that it is not promised to serve."""
-        if not self.on_gpu or self.strategy not in ("batched", "fused"):
+        iterates = OPERATIONS[function.__name__].family == "spectral"  # the CPU's own kernels then have a limit too
+        if self.strategy not in (("batched", "fused") if self.on_gpu else ("fused",) if iterates else ()):
             return True
         *_, m, n = 0, *np.shape(args[0])
         if m == n if self.strategy == "batched" else max(m, n) <= 32:

@@ -9,7 +9,7 @@ import gpulinalg as gl
 from tests.table.row import Refusal, Sample
 
 _ANY_SHAPE = (gl.lu_factor, gl.lu_factor_ex, gl.lu, gl.lu_unpack, gl.qr)
-_NEVER_SINGULAR = (gl.lu_unpack, gl.lu_slogdet, gl.det, gl.slogdet, gl.rcond, gl.qr)
+_NEVER_SINGULAR = (gl.lu_unpack, gl.lu_slogdet, gl.det, gl.slogdet, gl.rcond, gl.qr, gl.eigh, gl.eigvalsh)
 
 
 def of(function, device, failure=(gl.SingularMatrixError, "is singular"), **fixed):

@@ -1,5 +1,6 @@
 """Hermitian eigenproblems and the singular value decomposition."""
 
+from gpulinalg._cli.families import eigh
 from gpulinalg._cli.workload import Workload
 
-WORKLOADS: dict[str, Workload] = {}
+WORKLOADS: dict[str, Workload] = {**eigh.WORKLOADS}

@@ -3,5 +3,6 @@
 from collections.abc import Sequence
 
 from gpulinalg._core.kernels import Kernel
+from gpulinalg._ops.spectral import eigh_cpu
 
-KERNELS: dict[str, Sequence[Kernel]] = {}
+KERNELS: dict[str, Sequence[Kernel]] = {**eigh_cpu.KERNELS}

@@ -1,5 +1,6 @@
 """The gradients of the family's functions."""
 
 from gpulinalg._core.autograd import Gradient
+from gpulinalg._ops.spectral import eigh_derivatives
 
-GRADIENTS: dict[str, Gradient] = {}
+GRADIENTS: dict[str, Gradient] = {**eigh_derivatives.GRADIENTS}

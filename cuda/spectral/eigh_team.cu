@@ -1,0 +1,143 @@
+// The eigenproblem of a matrix in a team's shared memory: reduction to tridiagonal form, and the QR iteration.
+// The threads divide the rows. One of them makes each sweep, and all then apply its rotations.
+#include "common/scalar.cuh"
+#include "common/strided.cuh"
+#include "qr/householder.cuh"
+#include "qr/scaling.cuh"
+#include "spectral/eigh.cuh"
+#include "spectral/rotations.cuh"
+
+// LAPACK's hetd2, on both triangles. e[i] couples rows i - 1 and i. `w` is room for a column.
+template <class Threads, class T>
+__device__ void reduce(Threads grid, Strided<T, int> a, int n, Real<T>* e, T* taus, T* w) {
+#pragma unroll 1
+    for (int k = 0; k < n - 1; ++k) {
+        const int size = n - k - 1;
+        const Strided<T, int> v = a.from(k + 1, k), rest = a.from(k + 1, k + 1);
+        const T tau = make_reflector(grid, v, size);
+        if (grid.rank() == 0) taus[k] = tau, e[k + 1] = real_part(v(0, 0)), v(0, 0) = T(1);
+        grid.sync();
+        if (size == 1) break;
+        T overlap = T(0);
+        for (int i = grid.rank(); i < size; i += grid.size()) {
+            T sum = T(0);
+#pragma unroll 4
+            for (int j = 0; j < size; ++j) sum = minus_product(sum, -rest(i, j), v(j, 0));
+            w[i] = sum = sum * tau, overlap = minus_product(overlap, -conjugate(sum), v(i, 0));
+        }
+        overlap = grid.reduce(overlap, [](T x, T y) { return x + y; }) * tau * Real<T>(0.5);
+        for (int i = grid.rank(); i < size; i += grid.size()) w[i] = minus_product(w[i], overlap, v(i, 0));
+        grid.sync();
+        for (int i = grid.rank(); i < size; i += grid.size()) {
+            const T own_v = v(i, 0), own_w = w[i];
+#pragma unroll 4
+            for (int j = 0; j < size; ++j) {
+                const T halfway = minus_product(rest(i, j), own_v, conjugate(w[j]));
+                rest(i, j) = minus_product(halfway, own_w, conjugate(v(j, 0)));
+            }
+        }
+        grid.sync();
+    }
+}
+
+// A thread takes up to ROWS rows at once, to hide the latency of each.
+template <int ROWS, class Threads, class T>
+__device__ void rotate_columns(
+    Threads grid, Strided<T, int> z, int n, const Rotation<Real<T>>* sweep, int first, int last
+) {
+#pragma unroll 1
+    for (int top = grid.rank(); top < n; top += ROWS * grid.size()) {
+        const auto each_row = [&](auto visit) {
+#pragma unroll
+            for (int row = 0; row < ROWS; ++row)
+                if (row == 0 || top + row * grid.size() < n) visit(row, top + row * grid.size());
+        };
+        T left[ROWS];
+        each_row([&](int row, int i) { left[row] = z(i, first); });
+#pragma unroll 2
+        for (int j = first; j < last; ++j) {
+            const auto rotation = sweep[j];
+            T right[ROWS];
+            each_row([&](int row, int i) { right[row] = z(i, j + 1); });
+            each_row([&](int row, int i) {
+                rotation.apply(left[row], right[row]);
+                z(i, j) = left[row], left[row] = right[row];
+            });
+        }
+        each_row([&](int row, int i) { z(i, last) = left[row]; });
+    }
+}
+
+// Each sweep takes the last block that has not split, which goes from row `first` to row `last`.
+template <class Threads, class R, class Rotate>
+__device__ void iterate(Threads grid, R* d, R* e, int n, Rotation<R>* rotations, Rotate rotate) {
+    const auto larger = [](int x, int y) { return max(x, y); };
+#pragma unroll 1
+    for (int count = 0, last = n - 1; count < SWEEPS_PER_VALUE * n; ++count) {
+        int own_last = 0, split = 0;
+#pragma unroll 1
+        for (int i = 1 + grid.rank(); i <= last; i += grid.size()) {
+            if (couples(e[i] * e[i], d[i - 1], d[i])) own_last = i;
+            else e[i] = 0;
+        }
+        last = grid.reduce(own_last, larger);
+        if (!grid.any(last)) return;
+#pragma unroll 1
+        for (int i = 1 + grid.rank(); i < last; i += grid.size()) split = e[i] == 0 ? i : split;
+        const int first = grid.reduce(split, larger);
+        grid.sync();
+        if (grid.rank() == 0 && last) {
+            R beside = e[first + 1], next = d[first + 1];
+            Sweep<R> sweep(d[first], d[last - 1], e[last], d[last]);
+#pragma unroll 2
+            for (int i = first; i < last; ++i) {
+                const R own_beside = beside, own_next = next;
+                beside = e[i + 2], next = d[i + 2];  // a step ahead, and so perhaps one past the end
+                rotations[i] = sweep.step(e[i], d[i], own_beside, own_next);
+            }
+            sweep.end(e[last], d[last]);
+        }
+        grid.sync();
+        if (last) rotate(first, last);
+    }
+}
+
+// A room holds the rotations or the taus, d, e, what undoes the scale, and a spare column before the matrix. There the
+// vectors start, as the reflectors lie one column to the left of where their product belongs.
+template <class T, int ROWS>
+struct EighInTeam : Hermitian {
+    template <class Home> __device__ void run(const Home& home) const {
+        using R = Real<T>;
+        const Grid<Home::LANES, 1> grid{home.team};
+        T* const taus = &at<T>(home.room());
+        R *const d = &at<R>(home.room()) + 2 * n, *const e = d + n, &undo = e[n + 1];
+        const auto z = home.template matrix<T>((4 * n + 2) * sizeof(R), ld), a = z.from(0, 1);
+        const R factor = load(home, grid, a);
+        reduce(grid, a, n, e, taus, &z(0, 0));
+        for (int i = grid.rank(); i < n; i += grid.size()) d[i] = real_part(a(i, i));
+        grid.sync();
+        if (has_vectors) {
+            form_q(grid, z.from(1, 1), n - 1, n - 1, n - 1, taus);
+            for (int i = grid.rank(); i < n; i += grid.size()) z(i, 0) = z(0, i) = T(i == 0);
+        }
+        Rotation<R>* const rotations = &at<Rotation<R>>(home.room());
+        iterate(grid, d, e, n, rotations, [&](int first, int last) {
+            if (has_vectors) rotate_columns<ROWS>(grid, z, n, rotations, first, last);
+        });
+        int* const order = &at<int>(home.room());
+        grid.sync();
+        if (grid.rank() == 0) undo = factor;
+        for (int j = grid.rank(); j < n; j += grid.size()) {
+            int place = 0;
+            for (int i = 0; i < n; ++i) place += precedes(d[i], i, d[j], j);
+            order[place] = j;
+        }
+        home.store(VALUES, n, 1, [&](int other, int i, int) {
+            return home.of_team(other, d[home.of_team(other, order[i])]) * home.of_team(other, undo);
+        });
+        if (!has_vectors) return;
+        home.store(VECTORS, n, n, [&](int other, int i, int j) {
+            return settled(home.of_team(other, z(i, home.of_team(other, order[j]))), home.of_team(other, undo));
+        });
+    }
+};
