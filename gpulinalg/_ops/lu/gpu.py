@@ -38,7 +38,8 @@ def _blocked_cost(task: Task) -> float:
 def _trsm_cost(task: Task) -> float:
     n, columns = task.n, solved_columns(task)
     few = n <= 16 if columns == n else n <= 8 or (n <= 64 and columns <= 8) or (n <= 128 and columns <= 2)
-    return LIBRARY_COST + (0.5 if few else -0.5)
+    # On a card trsmBatched is right for complex pivots whose squares are out of range. getrsBatched is not known to be.
+    return LIBRARY_COST + (0.5 if few and task.dtype.kind != "c" else -0.5)
 
 
 def _looped_cost(task: Task) -> float:
