@@ -22,6 +22,7 @@ from gpulinalg._ops.ranges.api import linspace, logspace
 from gpulinalg._ops.solve.inverses import inv, inv_ex
 from gpulinalg._ops.solve.systems import solve, solve_ex
 from gpulinalg._ops.spectral.eigh_api import eigh, eigvalsh
+from gpulinalg._ops.spectral.svd_api import svd, svdvals
 from gpulinalg._ops.triangular.api import solve_triangular
 from gpulinalg._version import __version__
 
@@ -69,6 +70,8 @@ __all__ = [
     "solve_ex",
     "solve_triangular",
     "solve_tridiagonal",
+    "svd",
+    "svdvals",
     "tensordot",
     "vecdot",
 ]

@@ -40,11 +40,15 @@ def step(task: Task, body: Resident, *, in_shared: bool = False) -> Step:
     return launch
 
 
+def run_length(task: Task, body: Resident) -> int:
+    """The items that share a workspace."""
+    return min(task.batch * body.shares, max(_WORKSPACE_BYTES // body.room_bytes, 1))
+
+
 def workspaces(task: Task, body: Resident) -> Iterator[tuple[int, int, int]]:
     """For steps around a library: the address of the rooms, and the first item and the stop, of each run of items."""
     refuse_capture("run with temporaries and cuBLAS or cuSOLVER", 'Use strategy="fused"')
-    items = task.batch * body.shares
-    most = min(items, max(_WORKSPACE_BYTES // body.room_bytes, 1))
+    items, most = task.batch * body.shares, run_length(task, body)
     together = max(WARP // body.lanes, 1)
     workspace = cupy.cuda.alloc((most + together - 1) * body.room_bytes)
     for first in range(0, items, most):

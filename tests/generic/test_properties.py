@@ -16,7 +16,7 @@ from tests.table.row import Sample
 
 EXAMPLES = 200
 FLOAT_DTYPES = ["float16", "float32", "float64", "complex64", "complex128"]
-ANY_SHAPE = (gl.lu_factor, gl.lu_factor_ex, gl.lu, gl.lu_unpack, gl.qr)
+ANY_SHAPE = (gl.lu_factor, gl.lu_factor_ex, gl.lu, gl.lu_unpack, gl.qr, gl.svd, gl.svdvals)
 
 sizes = st.integers(1, 9) | st.integers(0, 40)
 rarely = st.integers(0, 9).map(lambda draw: draw == 9)

@@ -17,7 +17,7 @@ from gpulinalg._ops.solve import derivatives  # noqa: E402
 
 DIFFERENTIABLE = ("solve", "solve_ex", "solve_triangular", "inv", "inv_ex", "det", "slogdet")
 DIFFERENTIABLE += ("cholesky", "cholesky_ex", "cholesky_solve", "cholesky_inverse", "matmul", "matvec", "vecdot")
-DIFFERENTIABLE += ("qr",)
+DIFFERENTIABLE += ("qr", "svd", "svdvals")
 both_kinds = pytest.mark.parametrize("dtype", [np.float64, np.complex128])
 gradcheck = functools.partial(torch.autograd.gradcheck, fast_mode=True)
 gradgradcheck = functools.partial(torch.autograd.gradgradcheck, fast_mode=True)
@@ -137,7 +137,7 @@ def test_solve_triangular_gradients(flags, dtype):
 @both_kinds
 @pytest.mark.usefixtures("either_route")
 @pytest.mark.parametrize("batch", [(), (2,)])
-@pytest.mark.parametrize("name", DIFFERENTIABLE)
+@pytest.mark.parametrize("name", [name for name in DIFFERENTIABLE if name != "svd"])  # whose phases are arbitrary
 def test_first_and_second_derivatives(name, batch, dtype):
     operands, options = call(name, batch, dtype=dtype)
     function, operands = functools.partial(getattr(glt, name), **options), tensors(operands, grad=True)

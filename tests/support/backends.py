@@ -57,7 +57,8 @@ class Backend:
         if self.strategy not in (("batched", "fused") if self.on_gpu else ("fused",) if iterates else ()):
             return True
         *_, m, n = 0, *np.shape(args[0])
-        if m == n if self.strategy == "batched" else max(m, n) <= 32:
+        is_any_size = self.strategy == "batched" and function not in (gl.svd, gl.svdvals)
+        if m == n if is_any_size else max(m, n) <= 32:
             return True
         try:
             gl.explain(function, *map(self.put, args), **options, **self.options)

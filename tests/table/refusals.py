@@ -8,8 +8,9 @@ import scipy.sparse
 import gpulinalg as gl
 from tests.table.row import Refusal, Sample
 
-_ANY_SHAPE = (gl.lu_factor, gl.lu_factor_ex, gl.lu, gl.lu_unpack, gl.qr)
-_NEVER_SINGULAR = (gl.lu_unpack, gl.lu_slogdet, gl.det, gl.slogdet, gl.rcond, gl.qr, gl.eigh, gl.eigvalsh)
+_ANY_SHAPE = (gl.lu_factor, gl.lu_factor_ex, gl.lu, gl.lu_unpack, gl.qr, gl.svd, gl.svdvals)
+_NEVER_SINGULAR = (gl.lu_unpack, gl.lu_slogdet, gl.det, gl.slogdet, gl.rcond)
+_NEVER_SINGULAR += (gl.qr, gl.eigh, gl.eigvalsh, gl.svd, gl.svdvals)
 
 
 def of(function, device, failure=(gl.SingularMatrixError, "is singular"), **fixed):

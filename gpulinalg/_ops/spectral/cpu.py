@@ -3,6 +3,6 @@
 from collections.abc import Sequence
 
 from gpulinalg._core.kernels import Kernel
-from gpulinalg._ops.spectral import eigh_cpu
+from gpulinalg._ops.spectral import eigh_cpu, svd_cpu
 
-KERNELS: dict[str, Sequence[Kernel]] = {**eigh_cpu.KERNELS}
+KERNELS: dict[str, Sequence[Kernel]] = {**eigh_cpu.KERNELS, **svd_cpu.KERNELS}

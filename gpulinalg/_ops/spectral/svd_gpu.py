@@ -1,0 +1,63 @@
+"""The SVD's kernels on a GPU, and their thresholds."""
+
+from functools import partial
+
+from gpulinalg._core.devices import backend, load
+from gpulinalg._core.kernels import Kernel, no_limit
+from gpulinalg._core.operation import Runner
+from gpulinalg._core.task import Task
+from gpulinalg._gpu import records
+from gpulinalg._gpu.body import Resident
+from gpulinalg._gpu.tiling import MAX_THREADS, WARP, ceil_div
+from gpulinalg._ops.qr.gpu import C_TYPES, Grid
+from gpulinalg._ops.spectral.svd_shapes import tall
+
+FILE = "spectral/svd.cu"
+SCRATCH_REALS = 6  # for each singular value, as in ``SvdScratch``
+_WARP_BYTES = 14 << 10  # of shared memory, so that 16 warps fit a multiprocessor
+_BATCHED_SIZE = 32
+
+
+def _grid(task: Task) -> Grid:
+    """One lane takes the sweeps while the others wait, so teams are as small as the memory allows.
+
+    Small calls share three kernels.
+    """
+    rows, cols, vectors = tall(task)
+    size = (rows * max(cols, vectors) + cols * (cols * bool(vectors) + SCRATCH_REALS)) * task.dtype.itemsize
+    if not records.is_large(task):
+        return Grid(4, 1) if rows <= 8 else Grid(WARP, 2) if size <= 2 * _WARP_BYTES else Grid(4 * WARP, 4)
+    lanes = min(1 << (ceil_div(size * WARP, _WARP_BYTES) - 1).bit_length(), MAX_THREADS)
+    return Grid(lanes, min(max(lanes >> (cols - 1).bit_length(), 1), WARP))
+
+
+def _body(task: Task) -> Resident:
+    (rows, cols, vectors), grid, size = tall(task), _grid(task), task.dtype.itemsize
+    ld, w_ld = (rows, cols) if grid.lanes == 1 else (grid.leading(rows), grid.leading(cols))
+    w_at = SCRATCH_REALS * cols // (2 if task.dtype.kind == "c" else 1)
+    a_at = w_at + w_ld * cols * bool(vectors)
+    room = grid.room(max(a_at + ld * max(cols, vectors), 1)) * size
+    name = f"Svd<{C_TYPES[task.dtype.char]}, {grid.down}>"
+    return Resident(FILE, name, grid.lanes, room, (vectors, ld, w_ld, w_at * size, a_at * size))
+
+
+def _batched_limit(task: Task) -> str | None:
+    if max(task.m, task.n) <= _BATCHED_SIZE:
+        return None
+    return f"serves on a GPU at most {_BATCHED_SIZE} rows and columns, as gesvdjBatched does; got {task.m} x {task.n}"
+
+
+def _by_library(batched: bool, task: Task) -> Runner:
+    launcher = load("gpulinalg._ops.spectral.svd_cusolver").launcher
+    return backend(task.device, "runner").build(task, partial(launcher, batched=batched))
+
+
+_REASON = "the matrices do not fit shared memory"
+_RECORDS = [
+    records.resident(_body),
+    Kernel("looped", "looped", "cuSOLVER gesvd", _REASON, no_limit, lambda _: 2, partial(_by_library, False)),
+    Kernel(
+        "batched", "batched", "cuSOLVER gesvdjBatched", _REASON, _batched_limit, lambda _: 3, partial(_by_library, True)
+    ),
+]
+KERNELS = dict.fromkeys(["gesvd", "gesvd_values"], _RECORDS)
