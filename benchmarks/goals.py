@@ -25,6 +25,7 @@ _LINE_GOALS = {  # against the fastest of some peers
     "cpu": [("solve_tridiagonal", "scipy jax", 4), ("solve_tridiagonal", "numba", 1.5), ("solve_banded", "scipy", 4)],
     "cuda": [("solve_tridiagonal", "cusparse jax", 2)],
 }
+_ORTHOGONAL = ("qr", "eigh", "eigvalsh", "svd", "svdvals")  # on a GPU, held to the peers and not to its bandwidth
 _OWN_LOOPS = "numba"  # no library, so it counts only where a goal names it
 _BAND_ENDS = {"cpu": (8, 32, 128, 512, math.inf), "cuda": (32, 128, 1024, math.inf)}
 _GOALS = {  # for each band of sizes
@@ -33,13 +34,13 @@ _GOALS = {  # for each band of sizes
         "lu_factor": (7, 4, 3, 2, 1),
         "lu_solve solve_triangular cholesky_solve inv det slogdet": (8, 4, 3, 2, 1),
         "cholesky": (10, 5, 3, 2, 1),
-        "eigh eigvalsh": (12, 4, 2, 1, 1),
+        "eigh eigvalsh svd svdvals": (12, 4, 2, 1, 1),
         "matmul matvec": (3, 1.5, 1, 1, 1),
     },
     "cuda": {
         "lu_factor": (2, 2, 1.5, 1),
         "solve solve_pos lu_solve solve_triangular inv cholesky cholesky_solve": (2, 2, 1, 1),
-        "eigh eigvalsh": (2, 1, 1, 1),
+        "eigh eigvalsh svd svdvals": (2, 1, 1, 1),
         "matmul": (1, 1, 1, 1),
     },
 }
@@ -65,6 +66,7 @@ _REPORTED = [
     Point(Case("solve", 80, 257, "complex128", 8), 2),
     Point(Case("solve", 256, 1_024, nrhs=2, layout="broadcast"), 2),
     Point(Case("eigh", 2, 262_144, "float32"), 2),
+    Point(Case("svd", 3, 1_000, "float32", rows=60), 2),
     Point(Case("solve_tridiagonal", 200, 10_000), 2),
 ]
 _RANGES_AND_CONTRACTIONS = [
@@ -191,9 +193,11 @@ def _single_points(device: str, elements: int) -> dict[str, list[Point]]:
     products = [dataclasses.replace(case, dtype=dtype) for dtype in ("float64", "complex128") for case in _PRODUCTS]
     sections = {"Work that users report": _REPORTED, "Products": [Point(case, 1) for case in products]}
     if device != "cpu":
+        streamed = [name for name in _goals(device) if name not in _ORTHOGONAL]
         return sections | {
             "One small call": [Point(Case("solve", 4), 1, "torch")],
-            "Bandwidth": [Point(large(name, n), 0.7, "limit") for name in _goals(device) for n in (4, 8)],
+            "Bandwidth": [Point(large(name, n), 0.7, "limit") for name in streamed for n in (4, 8)],
+            "The smallest members": [Point(large(name, n), 5) for name in _ORTHOGONAL for n in (3, 8)],
         }
     kinds = itertools.product(("solve", "lu_factor", "inv", "det", "cholesky"), (8, 100))
     return sections | {

@@ -75,6 +75,17 @@ def test_finite_input_converges(backend, dtype):
 
 
 @each_dtype
+@on("cpu", "auto")
+def test_beyond_the_lanes(backend, dtype):
+    for shape in [(170, 165), (40, 300)]:
+        A = gaussian(shape, dtype)
+        assert_svd(A, gl.svd(A), True)
+        assert_values(A, gl.svdvals(A))
+        with pytest.raises(gl.StrategyError, match=f"160 singular values, and 65536 elements.*{shape[0]} x {shape[1]}"):
+            gl.svd(A, strategy="fused")
+
+
+@each_dtype
 @pytest.mark.parametrize("poison", [np.nan, -np.inf])
 def test_a_member_that_is_not_finite_is_all_nan(backend, dtype, poison, capfd):
     for shape in shapes(backend, dtype)[:8]:
