@@ -4,12 +4,13 @@ A goal is met within 10%. A point of a large batch also counts as met at 80% of 
 """
 
 import argparse
+import bisect
 import dataclasses
 import itertools
 import math
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpulinalg._cli import arguments, bench, report, workload
@@ -25,7 +26,16 @@ _LINE_GOALS = {  # against the fastest of some peers
     "cpu": [("solve_tridiagonal", "scipy jax", 4), ("solve_tridiagonal", "numba", 1.5), ("solve_banded", "scipy", 4)],
     "cuda": [("solve_tridiagonal", "cusparse jax", 2)],
 }
-_ORTHOGONAL = ("qr", "eigh", "eigvalsh", "svd", "svdvals")  # on a GPU, held to the peers and not to its bandwidth
+_ORTHOGONAL = (
+    "qr",
+    "lstsq",
+    "pinv",
+    "qr",
+    "eigh",
+    "eigvalsh",
+    "svd",
+    "svdvals",
+)  # on a GPU, held to the peers and not to its bandwidth
 _OWN_LOOPS = "numba"  # no library, so it counts only where a goal names it
 _BAND_ENDS = {"cpu": (8, 32, 128, 512, math.inf), "cuda": (32, 128, 1024, math.inf)}
 _GOALS = {  # for each band of sizes
@@ -34,13 +44,14 @@ _GOALS = {  # for each band of sizes
         "lu_factor": (7, 4, 3, 2, 1),
         "lu_solve solve_triangular cholesky_solve inv det slogdet": (8, 4, 3, 2, 1),
         "cholesky": (10, 5, 3, 2, 1),
-        "eigh eigvalsh svd svdvals": (12, 4, 2, 1, 1),
+        "qr lstsq": (12, 6, 3, 1.5, 1),
+        "eigh eigvalsh svd svdvals pinv": (12, 4, 2, 1, 1),
         "matmul matvec": (3, 1.5, 1, 1, 1),
     },
     "cuda": {
         "lu_factor": (2, 2, 1.5, 1),
         "solve solve_pos lu_solve solve_triangular inv cholesky cholesky_solve": (2, 2, 1, 1),
-        "eigh eigvalsh svd svdvals": (2, 1, 1, 1),
+        "qr lstsq eigh eigvalsh svd svdvals pinv": (2, 1, 1, 1),
         "matmul": (1, 1, 1, 1),
     },
 }
@@ -60,6 +71,8 @@ _REPORTED = [
     Point(Case("inv", 3, 1_000_000), 2),
     Point(Case("det", 3, 1_000_000), 2),
     Point(Case("solve", 4, 229_376, "complex64", 8), 2),
+    Point(Case("qr", 3, 270_000, "float32"), 2),
+    Point(Case("lstsq", 64, 64, "float32"), 2),
     Point(Case("slogdet", 16, 65_536, "float32"), 2),
     Point(Case("lu_solve", 40, 5_000), 2),
     Point(Case("solve_triangular", 64, 1_024, "float32", 64, options={"unitriangular": True}), 2),
@@ -192,6 +205,7 @@ def _single_points(device: str, elements: int) -> dict[str, list[Point]]:
 
     products = [dataclasses.replace(case, dtype=dtype) for dtype in ("float64", "complex128") for case in _PRODUCTS]
     sections = {"Work that users report": _REPORTED, "Products": [Point(case, 1) for case in products]}
+    sections["Tall matrices"] = list(_tall_points(device, elements))
     if device != "cpu":
         streamed = [name for name in _goals(device) if name not in _ORTHOGONAL]
         return sections | {
@@ -208,6 +222,14 @@ def _single_points(device: str, elements: int) -> dict[str, list[Point]]:
         # NumPy's `solve` and `inv` would raise.
         "Singular members": [Point(large("det", n, members="dependent"), 0.2, "numpy") for n in (8, 32, 100)],
     }
+
+
+def _tall_points(device: str, elements: int) -> Iterator[Point]:
+    """Of 8n x n, at the end of each band, and those of a diffusion tensor's fit."""
+    shapes = [(name, 8 * n, n) for name in ("qr", "lstsq") for n in (4, *_BAND_ENDS[kind(device)][:-2])]
+    for (name, m, n), dtype in itertools.product([*shapes, ("pinv", 65, 7)], DTYPES):
+        goal = _goals(device)[name][bisect.bisect_left(_BAND_ENDS[kind(device)], n)]
+        yield Point(Case(name, n, max(8, elements // (m * n)), dtype, rows=m), goal)
 
 
 def _points(args: argparse.Namespace, device: str, title: str, points: Sequence[Point]) -> list[Result]:

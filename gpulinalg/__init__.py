@@ -13,6 +13,7 @@ from gpulinalg._core.errors import (
 from gpulinalg._core.operation import Explanation
 from gpulinalg._ops.banded.api import solve_banded, solve_tridiagonal
 from gpulinalg._ops.cholesky.api import cholesky, cholesky_ex, cholesky_inverse, cholesky_solve
+from gpulinalg._ops.least_squares.api import lstsq, pinv
 from gpulinalg._ops.lu.determinant import det, lu_slogdet, rcond, slogdet
 from gpulinalg._ops.lu.factor import lu, lu_factor, lu_factor_ex, lu_unpack
 from gpulinalg._ops.lu.solve import lu_solve
@@ -51,6 +52,7 @@ __all__ = [
     "inv_ex",
     "linspace",
     "logspace",
+    "lstsq",
     "lu",
     "lu_factor",
     "lu_factor_ex",
@@ -60,6 +62,7 @@ __all__ = [
     "matmul",
     "matvec",
     "meta",
+    "pinv",
     "qr",
     "rcond",
     "set_num_threads",

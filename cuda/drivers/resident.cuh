@@ -27,7 +27,8 @@ struct Sized {
 template <bool IN_SHARED> struct OffsetIn { using Type = int; };
 template <> struct OffsetIn<false> { using Type = Index; };
 
-template <int TEAM_LANES, bool IN_SHARED, int AXES>
+// `IS_KNOWN` says that the sizes are constants. Other kernels are kept short, as they must compile quickly.
+template <int TEAM_LANES, bool IN_SHARED, int AXES, bool IS_KNOWN>
 struct Residence {
     using I = typename OffsetIn<IN_SHARED>::Type;
     static constexpr int LANES = TEAM_LANES, COPIERS = LANES > WARP ? LANES : WARP;
@@ -56,7 +57,10 @@ struct Residence {
     }
 
     __device__ char* start(int array, Index item) const {
-        return arrays[array] + batch.members.offset(array, batch.shares == 1 ? item : item / batch.shares);
+        char* base = arrays[0];  // by selects, since an index that is not a constant would put them in local memory
+#pragma unroll
+        for (int other = 1; other < ARRAYS; ++other) base = either(other == array, arrays[other], base);
+        return base + batch.members.offset(array, batch.shares == 1 ? item : item / batch.shares);
     }
 
     __device__ bool runs_down(int array) const { return abs(batch.rows[array]) < abs(batch.cols[array]); }
@@ -64,7 +68,7 @@ struct Residence {
     // Calls visit(other, i, j) for each element of each team that copies with this one, between two barriers.
     template <class Visit> __device__ void each_element(int rows, int cols, bool down, Visit visit) const {
         const auto walk = [&](I length, I size, auto in_order) {
-#pragma unroll 2
+#pragma unroll IS_KNOWN ? 4 : 1
             for (I e = threadIdx.x % COPIERS; e < COPIERS / LANES * size; e += COPIERS) {
                 const I other = LANES >= WARP ? 0 : unsigned(e) / unsigned(size), own = e - other * size;
                 const I far = IN_SHARED || Index(size) >> 32 == 0 ? unsigned(own) / unsigned(length) : own / length;
@@ -72,7 +76,11 @@ struct Residence {
             }
         };
         team.sync();
-        if (down) walk(rows, I(rows) * cols, visit);
+        if constexpr (!IS_KNOWN)
+            walk(down ? rows : cols, I(rows) * cols, [&](int other, int near, int far) {
+                visit(other, down ? near : far, down ? far : near);
+            });
+        else if (down) walk(rows, I(rows) * cols, visit);
         else walk(cols, I(rows) * cols, [&](int other, int j, int i) { visit(other, i, j); });
         if (IN_SHARED) await_fetches();
         team.sync();
@@ -105,7 +113,7 @@ __global__ void __launch_bounds__(MAX_THREADS) resident(
     GRID_CONSTANT Batch<AXES> batch, GRID_CONSTANT Body given_body, char* a0, char* a1, char* a2, char* a3, char* a4,
     char* a5, char* a6, char* a7, char* workspace, Index first, Index stop
 ) {
-    using Home = Residence<LANES, IN_SHARED, AXES>;
+    using Home = Residence<LANES, IN_SHARED, AXES, KnownBody::ANY>;
     extern __shared__ __align__(16) char block_shared[];
     constexpr int MAILBOX_BYTES = LANES > WARP ? 16 * LANES / WARP : 0, TOGETHER = Home::COPIERS / LANES;
     const Body& body = KnownBody::in(given_body);

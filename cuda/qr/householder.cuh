@@ -24,6 +24,7 @@ template <class Threads, class T, class I> __device__ T make_reflector(Threads g
     if (length == 1 && !is_complex<T>) return T(0);
     T head = x(0, 0);
     R below = 0, scale = 1, undo = 1;
+#pragma unroll Threads::UNROLLED
     for (int i = 1 + grid.row(); i < length; i += grid.DOWN) below = plus_square(below, x(i, 0));
     below = plus_square(grid.sum_down(below), head - T(real_part(head)));
     R total = plus_square(below, real_part(head));
@@ -47,6 +48,7 @@ template <class Threads, class T, class I> __device__ T make_reflector(Threads g
     const T pivot = head + T(norm), inverse = moderate_reciprocal(pivot);
     grid.sync();
     if (!is_done)
+#pragma unroll Threads::UNROLLED
         for (int i = grid.rank(); i < length; i += grid.size())
             x(i, 0) = either(i == 0, T(-norm * undo), x(i, 0) * scale * inverse);
     grid.sync();
@@ -57,6 +59,7 @@ template <class Threads, class T, class I> __device__ T make_reflector(Threads g
 // LAPACK's larf: replaces `count` columns c by H c. For H^H, pass conj(tau). v[0] is not read.
 template <class Threads, class T, class I>
 __device__ void reflect(Threads grid, Strided<T, I> v, int length, T tau, Strided<T, I> c, int count) {
+#pragma unroll Threads::UNROLLED
     for (int first = 0; first < count; first += grid.ACROSS) {
         const int j = first + grid.column(), stop = j < count ? length : 0;
         const bool has_head = grid.row() == 0 && j < count;
@@ -72,7 +75,9 @@ __device__ void reflect(Threads grid, Strided<T, I> v, int length, T tau, Stride
 }
 
 // LAPACK's geqr2. `taus` has room for min(m, n).
-template <class Threads, class T, class I> __device__ void factor_qr(Threads grid, Strided<T, I> a, int m, int n, T* taus) {
+template <class Threads, class T, class I>
+__device__ void factor_qr(Threads grid, Strided<T, I> a, int m, int n, T* taus) {
+#pragma unroll Threads::UNROLLED
     for (int k = 0; k < min(m, n); ++k) {
         const T tau = make_reflector(grid, a.from(k, k), m - k);
         if (grid.rank() == 0) taus[k] = tau;
@@ -97,9 +102,11 @@ template <class Threads, class T, class I>
 __device__ void form_q(Threads grid, Strided<T, I> a, int m, int n, int reflectors, const T* taus) {
     grid.each_entry(m, n - reflectors, [&](int i, int j) { a(i, reflectors + j) = T(i == reflectors + j); });
     grid.sync();
+#pragma unroll Threads::UNROLLED
     for (int k = reflectors - 1; k >= 0; --k) {
         const T tau = taus[k];
         reflect(grid, a.from(k, k), m - k, tau, a.from(k, k + 1), n - k - 1);
+#pragma unroll Threads::UNROLLED
         for (int i = grid.rank(); i < m; i += grid.size())
             a(i, k) = either(i < k, T(0), either(i == k, T(1) - tau, minus_product(T(0), a(i, k), tau)));
         grid.sync();

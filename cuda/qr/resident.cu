@@ -12,28 +12,30 @@ struct Qr : Sized {
 
     template <class Home> __device__ void run(const Home& home) const {
         using R = Real<T>;
-        // Reflectors scale themselves, so only members near the ends of the range need it.
-        constexpr int REACH = EXPONENT_BIAS<R> - 2 * FRACTION_BITS<R>, Q_PLACE = 1;
+        constexpr int Q_PLACE = 1;
         const Grid<Home::LANES, DOWN> grid{home.team};
         const int k = min(m, n);
-        R& undo = at<R>(home.room());
+        R& health = at<R>(home.room());  // 1, or NaN for a member that is not finite
         T* const taus = &at<T>(home.room()) + 1;
         const auto a = home.template matrix<T>((1 + k) * sizeof(T), ld);
+        int* const shifts = &at<int>(a.from(0, max(n, q_columns)).origin);
         if constexpr (STEP == ALL || STEP == LOAD) {
             home.load(MATRIX, m, n, a);
-            const R factor = scale_member(grid, a, m, n, REACH);
-            if (grid.rank() == 0) undo = factor;
+            scale_columns(grid, a, m, n, shifts);  // which changes nothing in Q
+            const bool failed = grid.first(n, [&](int j) { return shifts[j] == NOT_FINITE_SHIFT<R>; });
+            if (grid.rank() == 0) health = failed ? not_a_number<R>() : 1;
         }
         if constexpr (STEP == ALL) factor_qr(grid, a, m, n, taus);
         if constexpr (STEP == ALL || STEP == STORE_R)
             home.store(r_place, r_rows, n, [&](int other, int i, int j) {
-                return either(i <= j, home.of_team(other, a(i, j)), T(0)) * home.of_team(other, undo);
+                const R undo = power_of_two<R>(home.of_team(other, shifts[j])) * home.of_team(other, health);
+                return either(i <= j, home.of_team(other, a(i, j)), T(0)) * undo;
             });
         if (!q_columns) return;
         if constexpr (STEP == ALL) form_q(grid, a, m, q_columns, k, taus);
         if constexpr (STEP == ALL || STEP == STORE_Q)
             home.store(Q_PLACE, m, q_columns, [&](int other, int i, int j) {
-                return either(is_nan(home.of_team(other, undo)), not_a_number<T>(), home.of_team(other, a(i, j)));
+                return home.of_team(other, a(i, j)) * home.of_team(other, health);
             });
     }
 };

@@ -26,6 +26,7 @@ template <class R> __device__ int excess(int largest, int reach) {
 template <int LANES, int DOWN_LANES>
 struct Grid : Team<LANES> {
     static constexpr int DOWN = DOWN_LANES, ACROSS = LANES / DOWN;
+    static constexpr int UNROLLED = LANES == 1 ? 4 : 1;  // more would only cost compile time
 
     __device__ int row() const { return threadIdx.x % DOWN; }
     __device__ int column() const { return this->rank() / DOWN; }
@@ -40,7 +41,9 @@ struct Grid : Team<LANES> {
 
     // Calls visit(i, j) for each element, with no barrier.
     template <class Visit> __device__ void each_entry(int rows, int cols, Visit visit) const {
+#pragma unroll UNROLLED
         for (int j = column(); j < cols; j += ACROSS)
+#pragma unroll UNROLLED
             for (int i = row(); i < rows; i += DOWN) visit(i, j);
     }
 };
@@ -56,7 +59,34 @@ template <class Threads, class Matrix> __device__ auto scale_member(Threads grid
     const bool is_finite = largest <= EXPONENT_BIAS<R>;
     const int shift = excess<R>(largest, reach);
     if (shift || !is_finite)
-        grid.each_entry(m, n, [&](int i, int j) { a(i, j) = either(is_finite, a(i, j) * power_of_two<R>(-shift), T(0)); });
+        grid.each_entry(m, n, [&](int i, int j) {
+            a(i, j) = either(is_finite, a(i, j) * power_of_two<R>(-shift), T(0));
+        });
     grid.sync();
     return is_finite ? power_of_two<R>(shift) : not_a_number<R>();
+}
+
+template <class R> constexpr int NOT_FINITE_SHIFT = EXPONENT_BIAS<R> + 1;
+
+// Divides each column by 2^shifts[j], which brings its largest part near 1. One that is not finite becomes zeros, and
+// is marked in `shifts`. It ends with a barrier.
+template <class Threads, class Matrix>
+__device__ void scale_columns(Threads grid, Matrix a, int m, int n, int* shifts) {
+    using T = decltype(conjugate(a(0, 0)));
+    using R = Real<T>;
+#pragma unroll Threads::UNROLLED
+    for (int first = 0; first < n; first += grid.ACROSS) {
+        const int j = first + grid.column(), rows = j < n ? m : 0;
+        int largest = -EXPONENT_BIAS<R>;
+#pragma unroll Threads::UNROLLED
+        for (int i = grid.row(); i < rows; i += grid.DOWN) largest = max(largest, exponent_of(a(i, j)));
+        largest = grid.largest_down(largest);
+        const bool is_finite = largest < NOT_FINITE_SHIFT<R>;
+        const int shift = excess<R>(largest, 0);
+#pragma unroll Threads::UNROLLED
+        for (int i = grid.row(); i < rows; i += grid.DOWN)
+            a(i, j) = either(is_finite, a(i, j) * power_of_two<R>(-shift), T(0));
+        if (j < n && grid.row() == 0) shifts[j] = is_finite ? shift : largest;
+    }
+    grid.sync();
 }

@@ -18,6 +18,7 @@ from gpulinalg._cli.timing import TimedCall, race
 from gpulinalg._core.kernels import STRATEGIES
 
 _LONGEST_PYTHON_LOOP = 1000  # matrices; the time of a larger batch is extrapolated from these
+_LOOPED_GPU_ELEMENTS = 2**17  # likewise, as each matrix may take milliseconds
 _LARGEST_COPY = 2**28  # bytes
 
 
@@ -65,16 +66,18 @@ class Trial:
     def enter(self, name: str, whole: bool = False) -> tuple[TimedCall, bool] | None:
         """A warm runner and whether its result is right; None if that library or strategy cannot run the case.
 
-        A Python loop over a large batch gets a part of it, or with `whole` is left out.
+        A loop over a large batch gets a part of it, or with `whole` is left out.
         """
         case, source = self.case, entrant(name, self.case.device)
         if source is None:
             return None
-        trial = self
-        if name in case.workload.loops.split() and case.matrices > _LONGEST_PYTHON_LOOP:
+        trial, most = self, _LONGEST_PYTHON_LOOP if name in case.workload.loops.split() else case.matrices
+        if case.device != "cpu" and name in case.workload.gpu_loops(case).split():
+            most = min(_LONGEST_PYTHON_LOOP, max(8, _LOOPED_GPU_ELEMENTS // math.prod(case.shape)))
+        if case.matrices > most:
             if whole:
                 return None
-            trial = Trial(dataclasses.replace(case, batch=_LONGEST_PYTHON_LOOP))
+            trial = Trial(dataclasses.replace(case, batch=most))
         ways = prepare(name, trial.operands)
         try:
             verdicts = [trial.reference.accepts(way.call(), source) for way in ways]

@@ -59,6 +59,7 @@ class Workload:
     peers: Mapping[str, Recipe]  # by the names of those that follow the recipe, with spaces between
     other_ways: Mapping[str, Recipe] = field(default_factory=dict)  # likewise; a peer counts with its fastest
     loops: str = ""  # the peers that call once for each matrix from Python
+    gpu_loops: Callable[["Case"], str] = lambda case: ""  # those that call cuSOLVER once for each
     reference: Function | None = None  # for one member, if neither NumPy nor SciPy has one
     agrees: Callable[["Case", Array, Array], bool] = is_close  # of a result and the reference's
     options: Callable[["Case"], dict[str, Any]] = lambda case: {}  # the case's own override these

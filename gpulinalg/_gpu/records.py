@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from gpulinalg._gpu.staging import Staging
 
 CROWDED_COST = 9
+_MANY_MEMBERS = 2**13  # with a warp for each, they fill a card
 _LEAST_SHARED_BYTES = 48 << 10  # that every card gives a block
 _ROOMY_BYTES, _FEW_COLUMNS = 144 << 10, 8
 _ONE_LAUNCH = "one launch does all the work, and reads and writes each element once"
@@ -72,7 +73,7 @@ def per_team(body: Callable[[Task], Body]) -> Kernel:
 
 def is_large(task: Task) -> bool:
     """Whether the driver of resident.cuh compiles a kernel for its very sizes."""
-    return task.batch * task.m * task.n >= tiling.SPECIALISED_ELEMENTS
+    return task.batch * task.m * task.n >= tiling.SPECIALISED_ELEMENTS or task.batch >= _MANY_MEMBERS
 
 
 def resident(body: Callable[[Task], Resident], cost: Callable[[Task], float] = lambda _: 1) -> Kernel:

@@ -47,7 +47,7 @@ def run_length(task: Task, body: Resident) -> int:
 
 def workspaces(task: Task, body: Resident) -> Iterator[tuple[int, int, int]]:
     """For steps around a library: the address of the rooms, and the first item and the stop, of each run of items."""
-    refuse_capture("run with temporaries and cuBLAS or cuSOLVER", 'Use strategy="fused"')
+    refuse_capture("allocate a workspace", 'Use strategy="fused", for matrices that fit in shared memory')
     items, most = task.batch * body.shares, run_length(task, body)
     together = max(WARP // body.lanes, 1)
     workspace = cupy.cuda.alloc((most + together - 1) * body.room_bytes)

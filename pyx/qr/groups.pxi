@@ -4,8 +4,7 @@
 from pyx.drivers.body cimport Group, Interleaved, lane_ld
 from pyx.drivers.drivers cimport load_groups, store_lanes
 from pyx.drivers.readahead cimport Readahead
-from pyx.qr.householder cimport form_column
-from pyx.qr.lanes cimport factor_lanes
+from pyx.qr.lanes cimport factor_lanes, form_q
 from pyx.simd.numbers cimport constant, everywhere, scaled
 from pyx.simd.vector cimport equal, plane, rarely, splat, vec
 
@@ -32,8 +31,7 @@ cdef void store_q(Group* group, vec* q, Py_ssize_t ld, Py_ssize_t columns) noexc
     """It starts as the reflectors."""
     cdef Py_ssize_t m = group.call.layout.m, steps = min(m, group.call.layout.n), k
     cdef plane undo = group.extra[steps].re
-    for k in reversed(range(steps)):
-        form_column(q, ld, m, columns, group.extra[k], k)
+    form_q(q, ld, m, columns, steps, group.extra)
     if rarely(not everywhere(equal(undo, undo))):
         for k in range(m * ld):
             q[k] = scaled(q[k], undo - undo + splat(1))

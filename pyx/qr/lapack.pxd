@@ -8,7 +8,9 @@ from pyx.simd.numbers cimport COMPLEX, ITEM_BYTES
 cdef enum:
     BLOCK = 32
 
-ctypedef void (*Geqrt)(int* m, int* n, int* nb, char* a, int* lda, char* t, int* ldt, char* work, int* info) noexcept nogil
+ctypedef void (*Geqrt)(
+    int* m, int* n, int* nb, char* a, int* lda, char* t, int* ldt, char* work, int* info
+) noexcept nogil
 ctypedef void (*Larfb)(
     const char* side, const char* trans, const char* direct, const char* storev, int* m, int* n, int* k, char* v,
     int* ldv, char* t, int* ldt, char* c, int* ldc, char* work, int* ldwork,

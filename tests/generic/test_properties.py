@@ -67,8 +67,8 @@ def calls(draw, backend):
         LU, pivots = residuals.lapack_factors(residuals.wide(args[0]))
         args = [LU.astype(first), pivots.astype(draw(st.sampled_from(["int32", "int64", "uint8"])))]
     if "B" in parameters:
-        length = n + draw(rarely)
-        fits &= length == n
+        length = m + draw(rarely)
+        fits &= length == m
         core = (length,) if options["vector"] else (length, draw(sizes))[:: 1 if options.get("left", True) else -1]
         shape = (length,) if draw(rarely) else (*batch(), *core)
         args.append(whole_numbers(random, shape, second).astype(second))

@@ -96,6 +96,7 @@ def test_kernels_compile_for_the_oldest_card_that_nvrtc_knows():
     kernels += [("banded/per_team.cu", "per_team<float, 256, 4, 4>")]
     kernels += [(f"spectral/eigh_{file}.cu", f"resident<{body}, 4, Known<>>") for file, body in _EIGH.items()]
     kernels += [("spectral/svd.cu", "resident<Svd<double, 2>, 32, true, 4, Known<>>")]
+    kernels += [("least_squares/resident.cu", "resident<LeastSquares<float, 32, DECIDE>, 256, false, 4, Known<>>")]
     assert {compiling.SOURCES / file for file, _ in kernels} == set(compiling.SOURCES.glob("*/*.cu"))
     for file, name in kernels:
         assert compiling.compile_kernel(file, name, str(min(compiling.nvrtc.getSupportedArchs()))).image

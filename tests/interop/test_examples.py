@@ -10,7 +10,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.mark.parametrize("arrays", ["numpy", pytest.param("cupy", marks=pytest.mark.gpu)])
-@pytest.mark.parametrize("name", ["robertson", "kalman", "circuit", "adi"])
+@pytest.mark.parametrize("name", ["robertson", "kalman", "circuit", "adi", "pixels"])
 def test_example(name, arrays, tmp_path):
     if name == "circuit":
         pytest.importorskip("matplotlib")

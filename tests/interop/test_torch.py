@@ -17,7 +17,7 @@ from gpulinalg._ops.solve import derivatives  # noqa: E402
 
 DIFFERENTIABLE = ("solve", "solve_ex", "solve_triangular", "inv", "inv_ex", "det", "slogdet")
 DIFFERENTIABLE += ("cholesky", "cholesky_ex", "cholesky_solve", "cholesky_inverse", "matmul", "matvec", "vecdot")
-DIFFERENTIABLE += ("qr", "svd", "svdvals")
+DIFFERENTIABLE += ("qr", "lstsq", "pinv", "svd", "svdvals")
 both_kinds = pytest.mark.parametrize("dtype", [np.float64, np.complex128])
 gradcheck = functools.partial(torch.autograd.gradcheck, fast_mode=True)
 gradgradcheck = functools.partial(torch.autograd.gradgradcheck, fast_mode=True)

@@ -29,7 +29,7 @@ def of(function, device, failure=(gl.SingularMatrixError, "is singular"), **fixe
     yield refusal(gl.ShapeError, rf"{matrix} .*\(\)", **{matrix: 2.0})
     yield refusal(gl.StrategyError, "'fused'.*'fast'", strategy="fast")
     yield refusal(gl.StrategyError, "strategy.*None", strategy=None)
-    if function not in _ANY_SHAPE:
+    if function not in _ANY_SHAPE and "rtol" not in parameters:
         yield refusal(gl.ShapeError, rf"{matrix} .*square.*\(4, 3, 2\)", **{matrix: np.ones((4, 3, 2))})
     for name, parameter in parameters.items():
         if parameter.annotation is bool:
@@ -66,7 +66,7 @@ def of(function, device, failure=(gl.SingularMatrixError, "is singular"), **fixe
         yield refusal(gl.ShapeError, r"pivots .*\(3, 3\)", pivots=good["pivots"][:3])
         yield refusal(ValueError, "pivots.*add 1", True, pivots=good["pivots"] - 1)
         yield refusal(ValueError, r"pivots\[0, 2\] is 4", True, pivots=good["pivots"] + [0, 0, 1])
-    if function not in _NEVER_SINGULAR:
+    if function not in _NEVER_SINGULAR and "rtol" not in parameters:
         singular = good[matrix].copy()
         singular[2, 1, 1] = 0
         options = {"check_errors": True} if "check_errors" in parameters else {}

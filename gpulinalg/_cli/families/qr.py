@@ -24,6 +24,7 @@ WORKLOADS = {
         lambda data: [data.batch_of(data.near_identity())],
         _work,
         {"numpy cupy jax torch": linalg("qr")},
+        gpu_loops=lambda case: "cupy jax torch",
         layouts=ANY_SHAPE,
         tuned=True,
     )

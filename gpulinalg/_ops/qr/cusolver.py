@@ -15,8 +15,8 @@ _MOST_ELEMENTS = 2**28  # of the reflectors that ormqr gets at a time, as its wo
 _INFO_BYTES = 4
 
 
-def serves(m: int, n: int) -> bool:
-    return min(m, n) > 0 and m <= _MOST_ROWS
+def serves(rows: int) -> bool:
+    return rows <= _MOST_ROWS
 
 
 class Reflectors(Looped):
@@ -33,7 +33,8 @@ class Reflectors(Looped):
 
     def geqrf(self, n: int) -> None:
         calls = [(self.m, n, room + self.a, self.ld, room + self.taus) for room in self.rooms]
-        self._run("geqrf", calls, calls[0][:-1])
+        if self.k:
+            self._run("geqrf", calls, calls[0][:-1])
 
     def orgqr(self, columns: int) -> None:
         calls = [(self.m, columns, self.k, room + self.a, self.ld, room + self.taus) for room in self.rooms]
@@ -41,7 +42,7 @@ class Reflectors(Looped):
 
     def ormqr(self, adjoint: bool, c: int, columns: int) -> None:
         """Multiply by Q or its adjoint. `c` has the reflectors' leading dimension."""
-        size, most, ld = self.dtype.itemsize, _MOST_ELEMENTS // self.m, self.ld
+        size, most, ld = self.dtype.itemsize, _MOST_ELEMENTS // max(self.m, 1), self.ld
         turning = cublas.CUBLAS_OP_C if self.dtype.kind == "c" else cublas.CUBLAS_OP_T
         modes = cublas.CUBLAS_SIDE_LEFT, turning if adjoint else cublas.CUBLAS_OP_N
         runs = range(0, self.k, most)[:: 1 if adjoint else -1]
@@ -53,7 +54,7 @@ class Reflectors(Looped):
 
     def substitute(self, adjoint: bool, c: int, ld: int, columns: int) -> None:
         """Solve with R or its adjoint."""
-        for left, width in column_chunks(ld, columns):
+        for left, width in column_chunks(ld, columns if self.k else 0):
             r, x = self._in_rooms(self.a, self.ld), self._in_rooms(c + left * ld * self.dtype.itemsize, ld)
             self.trsm("C" if adjoint and self.dtype.kind == "c" else "NT"[adjoint], True, False, r, x, self.k, width)
 

@@ -1,0 +1,46 @@
+"""The gradients of QR and least squares, for the shapes and ranks that the generic tests do not reach."""
+
+import numpy as np
+import pytest
+
+from tests.interop.systems import normal
+
+torch = pytest.importorskip("torch")
+
+import gpulinalg.torch as glt  # noqa: E402
+
+pytestmark = [
+    pytest.mark.parametrize("dtype", [np.float64, np.complex128]),
+    pytest.mark.parametrize(("m", "n"), [(4, 3), (3, 5)]),
+]
+
+
+def assert_gradients(function, dtype, *shapes):
+    torch.manual_seed(0)
+    operands = [torch.tensor(normal(shape, dtype, seed), requires_grad=True) for seed, shape in enumerate(shapes)]
+    assert torch.autograd.gradcheck(function, operands, fast_mode=True)
+
+
+@pytest.mark.parametrize("mode", ["reduced", "r", "complete"])
+def test_qr(m, n, dtype, mode):
+    if mode == "complete" and m > n:
+        with pytest.raises(NotImplementedError, match='mode="reduced"'):
+            glt.qr(torch.ones(m, n, requires_grad=True), mode).R.sum().backward()
+    else:
+        assert_gradients(lambda A: glt.qr(A, mode), dtype, (2, m, n))
+
+
+def test_full_rank(m, n, dtype):
+    assert_gradients(glt.pinv, dtype, (2, m, n))
+    assert_gradients(glt.lstsq, dtype, (2, 1, m, n), (3, m, 2))
+    assert_gradients(lambda A, b: glt.lstsq(A, b, vector=True), dtype, (m, n), (2, m))
+
+
+def test_changes_that_keep_a_low_rank(m, n, dtype):
+    assert_gradients(lambda left, right: glt.pinv(left @ right, rtol=1e-9), dtype, (m, 2), (2, n))
+    assert_gradients(lambda left, right, b: glt.lstsq(left @ right, b, rtol=1e-9), dtype, (m, 2), (2, n), (m,))
+
+
+def test_vmap_over_the_right_hand_sides_alone(m, n, dtype):
+    A, B = (torch.tensor(normal(shape, dtype)) for shape in [(m, n), (6, m, 2)])
+    torch.testing.assert_close(tuple(torch.vmap(lambda b: glt.lstsq(A, b))(B)), tuple(glt.lstsq(A, B)))
