@@ -1,4 +1,5 @@
-// The steps around cuSOLVER's eigensolvers, which get finite and scaled members. A room is one matrix without gaps.
+// The steps around cuSOLVER's eigensolvers, which get finite and scaled members. A room is one matrix without gaps,
+// and a team is at least a warp.
 #include "common/scalar.cuh"
 #include "qr/scaling.cuh"
 #include "spectral/eigh.cuh"
@@ -7,29 +8,21 @@
 constexpr int FOUND_VALUES = 3, UNDO = 4, INFO = 5;
 
 template <class T>
-struct EighBeforeLibrary : Hermitian {
-    template <class Home> __device__ void run(const Home& home) const {
-        const Grid<Home::LANES, Home::LANES < WARP ? Home::LANES : WARP> grid{home.team};
-        const Real<T> undo = load(home, grid, home.template matrix<T>(0, n));
-        if (grid.rank() == 0 && home.live()) (&at<Real<T>>(home.arrays[UNDO]))[home.item()] = undo;
-    }
-};
+struct EighAroundLibrary : Hermitian {
+    alignas(8) bool is_solved;
 
-template <class T>
-struct EighAfterLibrary : Hermitian {
     template <class Home> __device__ void run(const Home& home) const {
         using R = Real<T>;
-        const auto z = home.template matrix<T>(0, n);
-        const auto undo = [&](int other) {
-            const Index item = home.first + other;
-            return (&at<int>(home.arrays[INFO]))[item] ? not_a_number<R>() : (&at<R>(home.arrays[UNDO]))[item];
-        };
-        home.store(VALUES, n, 1, [&](int other, int i, int) {
-            return (&at<R>(home.arrays[FOUND_VALUES]))[(home.first + other) * n + i] * undo(other);
-        });
-        if (!has_vectors) return;
-        home.store(VECTORS, n, n, [&](int other, int i, int j) {
-            return settled(home.of_team(other, z(i, j)), undo(other));
-        });
+        const auto a = home.template matrix<T>(0, n);
+        R* const factors = &at<R>(home.arrays[UNDO]);
+        if (!is_solved) {
+            const R factor = load(home, Grid<Home::LANES, WARP>{home.team}, a);
+            if (home.team.rank() == 0) factors[home.item()] = factor;
+            return;
+        }
+        const R undo = (&at<int>(home.arrays[INFO]))[home.item()] ? not_a_number<R>() : factors[home.item()];
+        const R* const values = &at<R>(home.arrays[FOUND_VALUES]) + home.item() * n;
+        home.store(VALUES, n, 1, [&](int, int i, int) { return values[i] * undo; });
+        if (has_vectors) home.store(VECTORS, n, n, [&](int, int i, int j) { return settled(a(i, j), undo); });
     }
 };

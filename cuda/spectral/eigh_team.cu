@@ -40,34 +40,6 @@ __device__ void reduce(Threads grid, Strided<T, int> a, int n, Real<T>* e, T* ta
     }
 }
 
-// A thread takes up to ROWS rows at once, to hide the latency of each.
-template <int ROWS, class Threads, class T>
-__device__ void rotate_columns(
-    Threads grid, Strided<T, int> z, int n, const Rotation<Real<T>>* sweep, int first, int last
-) {
-#pragma unroll 1
-    for (int top = grid.rank(); top < n; top += ROWS * grid.size()) {
-        const auto each_row = [&](auto visit) {
-#pragma unroll
-            for (int row = 0; row < ROWS; ++row)
-                if (row == 0 || top + row * grid.size() < n) visit(row, top + row * grid.size());
-        };
-        T left[ROWS];
-        each_row([&](int row, int i) { left[row] = z(i, first); });
-#pragma unroll 2
-        for (int j = first; j < last; ++j) {
-            const auto rotation = sweep[j];
-            T right[ROWS];
-            each_row([&](int row, int i) { right[row] = z(i, j + 1); });
-            each_row([&](int row, int i) {
-                rotation.apply(left[row], right[row]);
-                z(i, j) = left[row], left[row] = right[row];
-            });
-        }
-        each_row([&](int row, int i) { z(i, last) = left[row]; });
-    }
-}
-
 // Each sweep takes the last block that has not split, which goes from row `first` to row `last`.
 template <class Threads, class R, class Rotate>
 __device__ void iterate(Threads grid, R* d, R* e, int n, Rotation<R>* rotations, Rotate rotate) {
@@ -102,9 +74,50 @@ __device__ void iterate(Threads grid, R* d, R* e, int n, Rotation<R>* rotations,
     }
 }
 
+// The same with vectors. If N is not 0, it is n, and each thread keeps its rows of z in registers meanwhile.
+template <int N, int LANES, class T, class R>
+__device__ void iterate_with(Grid<LANES, 1> grid, R* d, R* e, int n, Rotation<R>* rotations, Strided<T, int> z) {
+    if constexpr (N == 0) {
+        iterate(grid, d, e, n, rotations, [&](int first, int last) {
+            for (int i = grid.rank(); i < n; i += LANES) {
+                T left = z(i, first), right = z(i, first + 1);
+                for (int j = first; j < last; ++j) {
+                    const T next = z(i, j + 2);  // a step ahead, and so perhaps the spare column
+                    rotations[j].apply(left, right);
+                    z(i, j) = left, left = right, right = next;
+                }
+                z(i, last) = left;
+            }
+        });
+    } else {
+        constexpr int ROWS = (N + LANES - 1) / LANES;
+        T held[ROWS][N] = {};
+        const auto each_held = [&](auto visit) {
+#pragma unroll
+            for (int row = 0; row < ROWS; ++row) {
+                if (row * LANES + grid.rank() >= N) break;
+#pragma unroll
+                for (int j = 0; j < N; ++j) visit(held[row][j], z(row * LANES + grid.rank(), j));
+            }
+        };
+        grid.sync();
+        each_held([](T& own, T& shared) { own = shared; });
+        iterate(grid, d, e, n, rotations, [&](int first, int last) {
+#pragma unroll
+            for (int j = 0; j < N - 1; ++j) {
+                if (j >= last) break;
+                const Rotation<R> rotation = j < first ? Rotation<R>{1, 0} : rotations[j];
+#pragma unroll
+                for (T(&row)[N] : held) rotation.apply(row[j], row[j + 1]);
+            }
+        });
+        each_held([](T& own, T& shared) { shared = own; });
+    }
+}
+
 // A room holds the rotations or the taus, d, e, what undoes the scale, and a spare column before the matrix. There the
 // vectors start, as the reflectors lie one column to the left of where their product belongs.
-template <class T, int ROWS>
+template <class T, int N>
 struct EighInTeam : Hermitian {
     template <class Home> __device__ void run(const Home& home) const {
         using R = Real<T>;
@@ -116,14 +129,14 @@ struct EighInTeam : Hermitian {
         reduce(grid, a, n, e, taus, &z(0, 0));
         for (int i = grid.rank(); i < n; i += grid.size()) d[i] = real_part(a(i, i));
         grid.sync();
+        Rotation<R>* const rotations = &at<Rotation<R>>(home.room());
         if (has_vectors) {
             form_q(grid, z.from(1, 1), n - 1, n - 1, n - 1, taus);
             for (int i = grid.rank(); i < n; i += grid.size()) z(i, 0) = z(0, i) = T(i == 0);
+            iterate_with<N>(grid, d, e, n, rotations, z);
+        } else {
+            iterate(grid, d, e, n, rotations, [](int, int) {});
         }
-        Rotation<R>* const rotations = &at<Rotation<R>>(home.room());
-        iterate(grid, d, e, n, rotations, [&](int first, int last) {
-            if (has_vectors) rotate_columns<ROWS>(grid, z, n, rotations, first, last);
-        });
         int* const order = &at<int>(home.room());
         grid.sync();
         if (grid.rank() == 0) undo = factor;

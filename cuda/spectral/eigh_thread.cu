@@ -130,11 +130,11 @@ template <class T, int N> __device__ __forceinline__ void iterate(Real<T> (&d)[N
 }
 
 // A room holds the matrix, which the vectors replace, and then the values.
-template <class T, int N, bool HAS_VECTORS>
+template <class T, int N>
 struct EighInThread : Hermitian {
     template <class Home> __device__ __forceinline__ void run(const Home& home) const {
         using R = Real<T>;
-        const auto held = home.template matrix<T>(0, N);
+        const auto held = home.template matrix<T>(0, N).transposed();  // in C order, as most arrays are
         R* const values = &at<R>(home.room(), N * N * sizeof(T));
         T a[N][N], z[N][N];
         R d[N], e[N] = {};
@@ -164,10 +164,11 @@ struct EighInThread : Hermitian {
             for (int i = 0; i < N; ++i) place += precedes(d[i], i, d[j], j);
             values[place] = d[j] * undo;
 #pragma unroll
-            for (int i = 0; i < N * HAS_VECTORS; ++i) held(i, place) = settled(z[i][j], undo);
+            for (int i = 0; i < N; ++i)
+                if (has_vectors) held(i, place) = settled(z[i][j], undo);
         }
         home.store(VALUES, N, 1, [&](int other, int i, int) { return home.of_team(other, values[i]); });
-        if (!HAS_VECTORS) return;
+        if (!has_vectors) return;
         home.store(VECTORS, N, N, [&](int other, int i, int j) { return home.of_team(other, held(i, j)); });
     }
 };

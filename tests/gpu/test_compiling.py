@@ -18,9 +18,9 @@ from tests.gpu import ptxas  # noqa: E402
 _KERNEL = ("common/convert.cu", compiling.instance("convert", np.dtype("float32"), np.dtype("float64"), 4), "90")
 _FAMILIES = {"triangular": "solve_triangular", "lu": "solve", "cholesky": "solve_pos"}  # and a call of each
 _EIGH = {
-    "thread": "EighInThread<float, 4, 1>, 1, true",
-    "team": "EighInTeam<double, 1>, 32, true",
-    "library": "EighAfterLibrary<float>, 32, false",
+    "thread": "EighInThread<float, 4>, 1, true",
+    "team": "EighInTeam<double, 0>, 32, true",
+    "library": "EighAroundLibrary<float>, 32, false",
 }
 _STEPS = {
     "triangular": ["each_member<InspectDiagonal, 8"],

@@ -1,4 +1,4 @@
-"""The Hermitian eigenproblem's kernels on a GPU."""
+"""The Hermitian eigenproblem's kernels on a GPU. The thresholds rest on counts of instructions, not on timings."""
 
 from functools import partial
 
@@ -12,8 +12,10 @@ from gpulinalg._gpu.tiling import MAX_THREADS, WARP, ceil_div
 from gpulinalg._ops.qr.gpu import C_TYPES
 from gpulinalg._ops.spectral.eigh_api import has_vectors
 
-REGISTER_SIZES = {"f": 8, "d": 8, "F": 8, "D": 5}
-_LANE_ROWS = 4  # that a thread of a team rotates
+_REGISTER_SIZES = {"f": 8, "d": 8, "F": 8, "D": 6}  # the largest that do not spill
+_MANY = 1024  # members
+_WARP_BYTES = 20 << 10  # of shared memory, so that 11 warps fit a multiprocessor
+_HELD_BYTES = 160 * 4  # of the vectors, in each thread's registers
 
 
 def _body(task: Task, file: str, name: str, lanes: int, elements: int, ld: int, *parameters: int) -> Resident:
@@ -25,38 +27,45 @@ def _body(task: Task, file: str, name: str, lanes: int, elements: int, ld: int, 
 def _in_thread(task: Task) -> Resident:
     """An odd room spares the lanes bank conflicts."""
     n = task.n
-    return _body(task, "thread", "EighInThread", 1, n * (n + 1) | 1, n, n, int(has_vectors(task)))
+    return _body(task, "thread", "EighInThread", 1, n * (n + 1) | 1, n, n)
 
 
 def _thread_limit(task: Task) -> str | None:
-    return None if 0 < task.n <= REGISTER_SIZES[task.dtype.char] else "needs a matrix that fits a thread's registers"
+    return None if 0 < task.n <= _REGISTER_SIZES[task.dtype.char] else "needs a matrix that fits a thread's registers"
 
 
 def _thread_cost(task: Task) -> float:
-    """Small calls share the teams' kernels, and so do not wait for one to be compiled for each size."""
-    return 0 if records.is_large(task) or task.n <= 4 else 2
+    """Few members share the teams' kernel, and so do not wait for one to be compiled for each size."""
+    return 0 if task.batch >= _MANY or task.n <= 4 else 2
 
 
-def team_lanes(task: Task) -> int:
-    """One lane makes the sweeps while the others wait, so a large batch does best with few."""
+def _team_lanes(task: Task) -> int:
+    """One lane makes the sweeps while the others wait, so a large batch takes the fewest that leave enough warps."""
     if not records.is_large(task):
-        return 8 if task.n <= 8 else WARP if task.n <= WARP else MAX_THREADS // 2
-    return max(1 << (ceil_div(task.n, _LANE_ROWS) - 1).bit_length(), 4)
+        return WARP if task.n <= WARP else MAX_THREADS // 2
+    by_memory = ceil_div(_room_elements(task) * task.dtype.itemsize * WARP, _WARP_BYTES)
+    return 1 << (max(min(by_memory, task.n, MAX_THREADS), 2) - 1).bit_length()
+
+
+def _room_elements(task: Task) -> int:
+    return (4 * task.n + 2) // (2 if task.dtype.kind == "c" else 1) + (task.n | 1) * (task.n + 1)
 
 
 def _in_team(task: Task) -> Resident:
-    """Neighbouring rooms start in other banks. Each starts with pairs of reals."""
-    n, lanes, planes = task.n, team_lanes(task), 1 + (task.dtype.kind == "c")
-    elements, step = (4 * n + 2) // planes + (n | 1) * (n + 1), min(lanes, WARP // 2)
-    rows = min(ceil_div(n, lanes), _LANE_ROWS) if records.is_large(task) else 1
-    return _body(task, "team", "EighInTeam", lanes, (ceil_div(elements, step) | 1) * step, n | 1, rows)
+    """Neighbouring rooms start in other banks."""
+    n, lanes = task.n, _team_lanes(task)
+    holds_vectors = records.is_large(task) and ceil_div(n, lanes) * n * task.dtype.itemsize <= _HELD_BYTES
+    step = min(lanes, WARP // 2)
+    elements = (ceil_div(_room_elements(task), step) | 1) * step
+    return _body(task, "team", "EighInTeam", lanes, elements, n | 1, n * holds_vectors)
 
 
 def _by_library(is_batched: bool, task: Task) -> Runner:
     if not task.n:
         return lambda *_: None
     lanes, launcher = WARP if task.n <= WARP else MAX_THREADS, load("gpulinalg._ops.spectral.eigh_cusolver").launcher
-    steps = [_body(task, "library", f"Eigh{when}Library", lanes, task.n**2, task.n) for when in ("Before", "After")]
+    body = _body(task, "library", "EighAroundLibrary", lanes, task.n**2, task.n)
+    steps = [body._replace(options=(*body.options, is_solved)) for is_solved in (False, True)]
     return backend(task.device, "runner").build(task, lambda aligned: launcher(aligned, *steps, is_batched))
 
 

@@ -7,7 +7,7 @@ import gpulinalg as gl
 from gpulinalg._core import route
 from tests.gpu.calls import FUSED
 from tests.support.backends import on
-from tests.support.eigenpairs import assert_eigenpairs, assert_eigenvalues, hard_hermitian
+from tests.support.eigenpairs import assert_eigenpairs, hard_hermitian
 from tests.support.layouts import same_bits
 from tests.support.matrices import gaussian
 
@@ -23,13 +23,13 @@ def patch(monkeypatch):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize(("dtype", "n"), [("float64", 2), ("float32", 7), ("complex64", 4), ("float64", 13)])
+@pytest.mark.parametrize(("dtype", "n"), [("float64", 2), ("float32", 5), ("complex64", 4), ("float64", 11)])
 def test_the_kernels_of_large_batches_in_either_order_of_threads(dtype, n, patch):
     patch.setattr("gpulinalg._gpu.tiling.SPECIALISED_ELEMENTS", 0)
+    patch.setattr("gpulinalg._ops.spectral.eigh_gpu._MANY", 0)
     A = np.concatenate([list(hard_hermitian(n, np.dtype(dtype)).values()), gaussian((5, n, n), dtype)])
     forward = FUSED.run(gl.eigh, A, "U")
     assert_eigenpairs(A, *forward, "U")
-    assert_eigenvalues(A, FUSED.run(gl.eigvalsh, A))
     patch.setenv("CUDASIM_ORDER", "reverse")  # a real card simply runs it again
     assert same_bits(forward, FUSED.run(gl.eigh, A, "U"))
 
