@@ -19,6 +19,7 @@ __device__ void reduce(Threads grid, Strided<T, int> a, int n, Real<T>* e, T* ta
         grid.sync();
         if (size == 1) break;
         T overlap = T(0);
+#pragma unroll 1
         for (int i = grid.rank(); i < size; i += grid.size()) {
             T sum = T(0);
 #pragma unroll 4
@@ -26,8 +27,10 @@ __device__ void reduce(Threads grid, Strided<T, int> a, int n, Real<T>* e, T* ta
             w[i] = sum = sum * tau, overlap = minus_product(overlap, -conjugate(sum), v(i, 0));
         }
         overlap = grid.reduce(overlap, [](T x, T y) { return x + y; }) * tau * Real<T>(0.5);
+#pragma unroll 1
         for (int i = grid.rank(); i < size; i += grid.size()) w[i] = minus_product(w[i], overlap, v(i, 0));
         grid.sync();
+#pragma unroll 1
         for (int i = grid.rank(); i < size; i += grid.size()) {
             const T own_v = v(i, 0), own_w = w[i];
 #pragma unroll 4
@@ -79,6 +82,7 @@ template <int N, int LANES, class T, class R>
 __device__ void iterate_with(Grid<LANES, 1> grid, R* d, R* e, int n, Rotation<R>* rotations, Strided<T, int> z) {
     if constexpr (N == 0) {
         iterate(grid, d, e, n, rotations, [&](int first, int last) {
+#pragma unroll 1
             for (int i = grid.rank(); i < n; i += LANES) {
                 T left = z(i, first), right = z(i, first + 1);
                 for (int j = first; j < last; ++j) {
@@ -127,11 +131,13 @@ struct EighInTeam : Hermitian {
         const auto z = home.template matrix<T>((4 * n + 2) * sizeof(R), ld), a = z.from(0, 1);
         const R factor = load(home, grid, a);
         reduce(grid, a, n, e, taus, &z(0, 0));
+#pragma unroll 1
         for (int i = grid.rank(); i < n; i += grid.size()) d[i] = real_part(a(i, i));
         grid.sync();
         Rotation<R>* const rotations = &at<Rotation<R>>(home.room());
         if (has_vectors) {
             form_q(grid, z.from(1, 1), n - 1, n - 1, n - 1, taus);
+#pragma unroll 1
             for (int i = grid.rank(); i < n; i += grid.size()) z(i, 0) = z(0, i) = T(i == 0);
             iterate_with<N>(grid, d, e, n, rotations, z);
         } else {
@@ -140,6 +146,7 @@ struct EighInTeam : Hermitian {
         int* const order = &at<int>(home.room());
         grid.sync();
         if (grid.rank() == 0) undo = factor;
+#pragma unroll 1
         for (int j = grid.rank(); j < n; j += grid.size()) {
             int place = 0;
             for (int i = 0; i < n; ++i) place += precedes(d[i], i, d[j], j);
