@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 import cupy
+import numpy as np
 from cupy_backends.cuda.libs import cublas, cusolver
 
 from gpulinalg._core.task import Task
@@ -18,41 +19,48 @@ _INT_BYTES = 4
 _TEMPORARIES = slice(3, 6)  # their places in eigh_library.cu
 
 
-def launcher(task: Task, before: Resident, after: Resident, is_batched: bool) -> Launcher:
-    n, real_bytes = task.n, task.roles[1].dtype.itemsize
-    widened = dataclasses.replace(task, roles=task.roles[:1] * _TEMPORARIES.stop)
-    load, store = (resident.step(widened, body) for body in (before, after))
+def launcher(task: Task, body: Resident, scratch_bytes: int, is_batched: bool) -> Launcher:
+    """A workspace holds the scratch of all its members, then their matrices, their values and their infos."""
+    n, widened = task.n, dataclasses.replace(task, roles=task.roles[:1] * _TEMPORARIES.stop)
+    load, store = (
+        resident.step(widened, body._replace(options=(*body.options, scratch_bytes, is_solved))) for is_solved in (0, 1)
+    )
     job = cusolver.CUSOLVER_EIG_MODE_VECTOR if has_vectors(task) else cusolver.CUSOLVER_EIG_MODE_NOVECTOR
-    solve, routine = _syevj_batched if is_batched else _syevd, _ROUTINES[task.dtype.char]
-    sizes = n * real_bytes, real_bytes, _INT_BYTES  # of a member's part in each temporary
-    absent = (None,) * (_TEMPORARIES.start - len(task.roles))
+    solve, most = (_syevj_batched, _MOST_MEMBERS) if is_batched else (_syevd, 1)
+    sizes = np.array([scratch_bytes, body.room_bytes, n * task.roles[1].dtype.itemsize, _INT_BYTES])
+    whole, absent = body._replace(room_bytes=int(sizes.sum())), (None,) * (_TEMPORARIES.start - len(task.roles))
 
     def launch(_: None, *arrays: Any) -> None:
-        for rooms, first, stop in resident.workspaces(task, before):
-            values, _, infos = temporaries = [cupy.cuda.alloc((stop - first) * size) for size in sizes]
-            origins = [temporary.ptr - first * size for temporary, size in zip(temporaries, sizes, strict=True)]
-            load((*arrays, *absent, *origins), rooms, first, stop)
-            step = _MOST_MEMBERS if is_batched else 1
-            for at in range(0, stop - first, step):
-                matrices = job, cublas.CUBLAS_FILL_MODE_LOWER, n, rooms + at * before.room_bytes, n
-                arguments = cupy.cuda.device.get_cusolver_handle(), *matrices, values.ptr + at * sizes[0]
-                solve(task, routine, arguments, infos.ptr + at * _INT_BYTES, min(step, stop - first - at))
-            store((*arrays, *absent, *origins), rooms, first, stop)
+        handle = cupy.cuda.device.get_cusolver_handle()
+        for workspace, first, stop in resident.workspaces(task, whole):
+            starts = workspace + (stop - first) * (sizes.cumsum() - sizes)
+            scratch, _matrices, *others = (starts - first * sizes).tolist()  # where item 0 would lie
+            run = (*arrays, *absent, scratch, *others), int(starts[1]), first, stop
+            load(*run)
+            for at in range(0, stop - first, most):
+                matrices, values, infos = (starts + at * sizes)[1:].tolist()
+                arguments = handle, job, cublas.CUBLAS_FILL_MODE_LOWER, n, matrices, n, values
+                solve(task, arguments, infos, min(most, stop - first - at))
+            store(*run)
 
     return launch
 
 
-def _syevd(task: Task, routine: str, arguments: tuple[int, ...], info: int, count: int) -> None:
-    elements = getattr(cusolver, f"{routine}d_bufferSize")(*arguments)
+def _routine(task: Task, ending: str) -> Any:
+    return getattr(cusolver, _ROUTINES[task.dtype.char] + ending)
+
+
+def _syevd(task: Task, arguments: tuple[int, ...], info: int, count: int) -> None:
+    elements = _routine(task, "d_bufferSize")(*arguments)
     workspace = cupy.cuda.alloc(elements * task.dtype.itemsize)
-    getattr(cusolver, f"{routine}d")(*arguments, workspace.ptr, elements, info)
+    _routine(task, "d")(*arguments, workspace.ptr, elements, info)
 
 
-def _syevj_batched(task: Task, routine: str, arguments: tuple[int, ...], infos: int, count: int) -> None:
+def _syevj_batched(task: Task, arguments: tuple[int, ...], infos: int, count: int) -> None:
     settings = cusolver.createSyevjInfo()
     try:
-        elements = getattr(cusolver, f"{routine}jBatched_bufferSize")(*arguments, settings, count)
+        elements = _routine(task, "jBatched_bufferSize")(*arguments, settings, count)
         workspace = cupy.cuda.alloc(elements * task.dtype.itemsize)
-        getattr(cusolver, f"{routine}jBatched")(*arguments, workspace.ptr, elements, infos, settings, count)
+        _routine(task, "jBatched")(*arguments, workspace.ptr, elements, infos, settings, count)
     finally:
         cusolver.destroySyevjInfo(settings)

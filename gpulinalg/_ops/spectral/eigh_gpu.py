@@ -8,7 +8,7 @@ from gpulinalg._core.operation import Runner
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Resident
-from gpulinalg._gpu.tiling import MAX_THREADS, WARP, ceil_div
+from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, ceil_div, round_up
 from gpulinalg._ops.qr.gpu import C_TYPES
 from gpulinalg._ops.spectral.eigh_api import has_vectors
 
@@ -47,8 +47,13 @@ def _team_lanes(task: Task) -> int:
     return 1 << (max(min(by_memory, task.n, MAX_THREADS), 2) - 1).bit_length()
 
 
+def _scratch_elements(task: Task) -> int:
+    """Of an ``EighScratch``."""
+    return (4 * task.n + 2) // (2 if task.dtype.kind == "c" else 1) + task.n
+
+
 def _room_elements(task: Task) -> int:
-    return (4 * task.n + 2) // (2 if task.dtype.kind == "c" else 1) + (task.n | 1) * (task.n + 1)
+    return _scratch_elements(task) + (task.n | 1) * task.n
 
 
 def _in_team(task: Task) -> Resident:
@@ -65,8 +70,10 @@ def _by_library(is_batched: bool, task: Task) -> Runner:
         return lambda *_: None
     lanes, launcher = WARP if task.n <= WARP else MAX_THREADS, load("gpulinalg._ops.spectral.eigh_cusolver").launcher
     body = _body(task, "library", "EighAroundLibrary", lanes, task.n**2, task.n)
-    steps = [body._replace(options=(*body.options, is_solved)) for is_solved in (False, True)]
-    return backend(task.device, "runner").build(task, lambda aligned: launcher(aligned, *steps, is_batched))
+    scratch_bytes = round_up(_scratch_elements(task) * task.dtype.itemsize, VECTOR_BYTES)
+    return backend(task.device, "runner").build(
+        task, lambda aligned: launcher(aligned, body, scratch_bytes, is_batched)
+    )
 
 
 def _library(strategy: str, routine: str, cost: float) -> Kernel:

@@ -7,7 +7,7 @@ import gpulinalg as gl
 from gpulinalg._core import route
 from tests.gpu.calls import FUSED
 from tests.support.backends import on
-from tests.support.eigenpairs import assert_eigenpairs, hard_hermitian
+from tests.support.eigenpairs import assert_eigenpairs, assert_eigenvalues, hard_hermitian
 from tests.support.layouts import same_bits
 from tests.support.matrices import gaussian
 
@@ -39,6 +39,19 @@ def test_a_batch_that_takes_several_workspaces(backend, patch):
     patch.setattr("gpulinalg._gpu.resident._WORKSPACE_BYTES", 5 * 12 * 12 * 8)
     A = gaussian((13, 12, 12), np.float64)
     assert_eigenpairs(A, *backend.run(gl.eigh, A))
+
+
+@on("cuda", "looped")
+@pytest.mark.parametrize("n", [3, 35])
+def test_a_member_that_cusolver_fails_on_is_redone(backend, n, patch):
+    def fail(task, arguments, info, count):
+        cupy.cuda.runtime.memset(arguments[4], 0xFF, n * n * task.dtype.itemsize)
+        cupy.cuda.runtime.memset(info, 1, 4)
+
+    patch.setattr("gpulinalg._ops.spectral.eigh_cusolver._syevd", fail)
+    A = gaussian((3, n, n), np.float64)
+    assert_eigenpairs(A, *backend.run(gl.eigh, A))
+    assert_eigenvalues(A, backend.run(gl.eigvalsh, A))
 
 
 @pytest.mark.parametrize("n", [3, 32])
