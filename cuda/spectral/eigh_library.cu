@@ -1,33 +1,61 @@
 // The steps around cuSOLVER's eigensolvers, which get finite and scaled members. One that they fail on is redone here.
-// A room is one matrix without gaps, and a team is at least a warp.
+// A team is at least a warp. Several share a large member, as one block would take about as long as the library.
 #include "common/scalar.cuh"
+#include "common/strided.cuh"
 #include "qr/scaling.cuh"
 #include "spectral/eigh.cuh"
 #include "spectral/eigh_team.cuh"
 
-// The places of three temporaries, each indexed by the item.
-constexpr int SCRATCH = 3, FOUND_VALUES = 4, INFO = 5;
+enum { SCRATCH = 3, MATRICES, FOUND_VALUES, INFO };  // the places of the temporaries, each indexed by the member
+enum { MEASURE, LOAD, REDO, STORE };
 
 template <class T>
 struct EighAroundLibrary : Hermitian {
-    alignas(8) int scratch_bytes;
-    alignas(8) bool is_solved;
+    alignas(8) int scratch_bytes, step;
 
     template <class Home> __device__ void run(const Home& home) const {
         using R = Real<T>;
-        const auto a = home.template matrix<T>(0, n);
-        const EighScratch<T> scratch{home.arrays[SCRATCH] + home.item() * scratch_bytes, n};
-        const bool redoes = is_solved && (&at<int>(home.arrays[INFO]))[home.item()];
-        if (!is_solved || redoes) {
-            const R factor = load(home, Grid<Home::LANES, WARP>{home.team}, a);
-            if (home.team.rank() == 0) scratch.undo() = factor;
+        const auto team = home.team;
+        const Index member = home.item() / home.batch.shares;
+        const int shares = home.batch.shares, share = home.item() - member * shares;
+        const Strided<T> a{home.arrays[MATRICES] + member * room_bytes, sizeof(T), n * Index(sizeof(T))};
+        const EighScratch<T> scratch{home.arrays[SCRATCH] + member * scratch_bytes, n};
+        R* const values = &at<R>(home.arrays[FOUND_VALUES]) + member * n;
+        int* const exponents = reinterpret_cast<int*>(values);  // the largest of each share, until the library runs
+        const bool has_failed = step >= REDO && (&at<int>(home.arrays[INFO]))[member];
+
+        const auto each_own = [&](int array, auto visit) {
+            const bool down = home.runs_down(array);
+#pragma unroll 1
+            for (int far = share * team.warps() + team.warp(); far < n; far += shares * team.warps())
+#pragma unroll 1
+                for (int near = team.lane(); near < n; near += WARP) visit(down ? near : far, down ? far : near);
+        };
+        const auto given = [&](int i, int j) { return as_read(home.template element<T>(MATRIX, 0, i, j), i, j); };
+        const auto larger = [](int x, int y) { return max(x, y); };
+        int largest = -EXPONENT_BIAS<R>;
+        if (step == MEASURE) {
+            each_own(MATRIX, [&](int i, int j) { largest = max(largest, exponent_of(given(i, j))); });
+            largest = team.reduce(largest, larger);
+            if (team.rank() == 0) exponents[share] = largest;
+        } else if (step == LOAD) {
+            team.each(shares, [&](int other) { largest = max(largest, exponents[other]); });
+            const Scale<R> scale(team.reduce(largest, larger));
+            each_own(MATRIX, [&](int i, int j) { a(i, j) = scale.apply(given(i, j)); });
+            if (share == 0 && team.rank() == 0) scratch.undo() = scale.undo();
+        } else if (step == REDO && has_failed && share == 0) {
+            load(home, Grid<Home::LANES, WARP>{team}, a);
+            decompose<0>(Grid<Home::LANES, 1>{team}, a, n, has_vectors, scratch);
+        } else if (step == STORE) {
+            const R undo = scratch.undo();
+            const auto source = [&](int j) { return has_failed ? scratch.order()[j] : j; };
+            team.each(share ? 0 : n, [&](int j) {
+                home.template element<R>(VALUES, 0, j, 0) = (has_failed ? scratch.d() : values)[source(j)] * undo;
+            });
+            if (!has_vectors) return;
+            each_own(VECTORS, [&](int i, int j) {
+                home.template element<T>(VECTORS, 0, i, j) = settled(a(i, source(j)), undo);
+            });
         }
-        if (!is_solved) return;
-        if (redoes) decompose<0>(Grid<Home::LANES, 1>{home.team}, a, n, has_vectors, scratch);
-        const R* const values = redoes ? scratch.d() : &at<R>(home.arrays[FOUND_VALUES]) + home.item() * n;
-        const auto source = [&](int j) { return redoes ? scratch.order()[j] : j; };
-        home.store(VALUES, n, 1, [&](int, int j, int) { return values[source(j)] * scratch.undo(); });
-        if (!has_vectors) return;
-        home.store(VECTORS, n, n, [&](int, int i, int j) { return settled(a(i, source(j)), scratch.undo()); });
     }
 };

@@ -143,15 +143,13 @@ struct EighInThread : Hermitian {
 #pragma unroll
         for (int k = 0; k < N * N; ++k) {
             const int i = k / N, j = k % N;
-            z[i][j] = T(i == j), a[i][j] = i < j ? T(0) : either(i > j, held(i, j), T(real_part(held(i, j))));
+            z[i][j] = T(i == j), a[i][j] = as_read(held(i, j), i, j);
             largest = max(largest, exponent_of(a[i][j]));
         }
-        const bool is_finite = largest <= EXPONENT_BIAS<R>;
-        const int shift = excess<R>(largest, 0);
-        const R undo = is_finite ? power_of_two<R>(shift) : not_a_number<R>();
+        const Scale<R> scale(largest);
+        const R undo = scale.undo();
 #pragma unroll
-        for (int k = 0; k < N * N; ++k)
-            a[k / N][k % N] = either(is_finite, a[k / N][k % N] * power_of_two<R>(-shift), T(0));
+        for (int k = 0; k < N * N; ++k) a[k / N][k % N] = scale.apply(a[k / N][k % N]);
         if constexpr (N <= JACOBI_SIZE) jacobi(a, z);
         else reduce<0>(a, e, z);
 #pragma unroll

@@ -16,31 +16,33 @@ from gpulinalg._ops.spectral.eigh_api import has_vectors
 _ROUTINES = {"f": "ssyev", "d": "dsyev", "F": "cheev", "D": "zheev"}
 _MOST_MEMBERS = 16_384  # syevjBatched takes over 1,000 elements of workspace for each, however small
 _INT_BYTES = 4
-_TEMPORARIES = slice(3, 6)  # their places in eigh_library.cu
+_TEMPORARIES = slice(3, 7)  # their places in eigh_library.cu
 
 
 def launcher(task: Task, body: Resident, scratch_bytes: int, is_batched: bool) -> Launcher:
     """A workspace holds the scratch of all its members, then their matrices, their values and their infos."""
     n, widened = task.n, dataclasses.replace(task, roles=task.roles[:1] * _TEMPORARIES.stop)
-    load, store = (
-        resident.step(widened, body._replace(options=(*body.options, scratch_bytes, is_solved))) for is_solved in (0, 1)
+    measure, load, redo, store = (
+        resident.step(widened, body._replace(options=(*body.options, scratch_bytes, step))) for step in range(4)
     )
     job = cusolver.CUSOLVER_EIG_MODE_VECTOR if has_vectors(task) else cusolver.CUSOLVER_EIG_MODE_NOVECTOR
     solve, most = (_syevj_batched, _MOST_MEMBERS) if is_batched else (_syevd, 1)
     sizes = np.array([scratch_bytes, body.room_bytes, n * task.roles[1].dtype.itemsize, _INT_BYTES])
-    whole, absent = body._replace(room_bytes=int(sizes.sum())), (None,) * (_TEMPORARIES.start - len(task.roles))
+    whole = body._replace(room_bytes=int(sizes.sum()), shares=1)
+    absent = (None,) * (_TEMPORARIES.start - len(task.roles))
 
     def launch(_: None, *arrays: Any) -> None:
         handle = cupy.cuda.device.get_cusolver_handle()
         for workspace, first, stop in resident.workspaces(task, whole):
-            starts = workspace + (stop - first) * (sizes.cumsum() - sizes)
-            scratch, _matrices, *others = (starts - first * sizes).tolist()  # where item 0 would lie
-            run = (*arrays, *absent, scratch, *others), int(starts[1]), first, stop
+            origins = workspace + (stop - first) * (sizes.cumsum() - sizes) - first * sizes  # where member 0 would lie
+            run = (*arrays, *absent, *origins.tolist()), 0, first * body.shares, stop * body.shares
+            measure(*run)
             load(*run)
-            for at in range(0, stop - first, most):
-                matrices, values, infos = (starts + at * sizes)[1:].tolist()
+            for member in range(first, stop, most):
+                matrices, values, infos = (origins + member * sizes)[1:].tolist()
                 arguments = handle, job, cublas.CUBLAS_FILL_MODE_LOWER, n, matrices, n, values
-                solve(task, arguments, infos, min(most, stop - first - at))
+                solve(task, arguments, infos, min(most, stop - member))
+            redo(*run)
             store(*run)
 
     return launch

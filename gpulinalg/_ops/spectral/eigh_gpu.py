@@ -70,6 +70,7 @@ def _by_library(is_batched: bool, task: Task) -> Runner:
         return lambda *_: None
     lanes, launcher = WARP if task.n <= WARP else MAX_THREADS, load("gpulinalg._ops.spectral.eigh_cusolver").launcher
     body = _body(task, "library", "EighAroundLibrary", lanes, task.n**2, task.n)
+    body = body._replace(shares=ceil_div(task.n, WARP))
     scratch_bytes = round_up(_scratch_elements(task) * task.dtype.itemsize, VECTOR_BYTES)
     return backend(task.device, "runner").build(
         task, lambda aligned: launcher(aligned, body, scratch_bytes, is_batched)

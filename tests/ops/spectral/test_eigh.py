@@ -119,7 +119,7 @@ def test_nan_counts_only_in_the_triangle_that_is_read(backend):
     assert np.isnan(backend.run(gl.eigvalsh, A, "u")).all()
 
 
-@pytest.mark.parametrize("batch", [40_000, pytest.param(2_200_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("batch", [17_000, *(pytest.param(n, marks=pytest.mark.slow) for n in (40_000, 2_200_000))])
 def test_more_members_than_cusolver_takes_at_once(backend, batch):
     if backend.on_gpu and backend.strategy == "looped":
         pytest.skip("a call for each member would take minutes")
