@@ -17,7 +17,8 @@ from gpulinalg._ops.solve import derivatives  # noqa: E402
 
 DIFFERENTIABLE = ("solve", "solve_ex", "solve_triangular", "inv", "inv_ex", "det", "slogdet")
 DIFFERENTIABLE += ("cholesky", "cholesky_ex", "cholesky_solve", "cholesky_inverse", "matmul", "matvec", "vecdot")
-DIFFERENTIABLE += ("qr", "lstsq", "pinv", "svd", "svdvals")
+DIFFERENTIABLE += ("qr", "lstsq", "pinv", "eigh", "eigvalsh", "svd", "svdvals")
+WITH_PHASES = ("eigh", "svd")  # which are arbitrary, so their own tests take the derivatives
 both_kinds = pytest.mark.parametrize("dtype", [np.float64, np.complex128])
 gradcheck = functools.partial(torch.autograd.gradcheck, fast_mode=True)
 gradgradcheck = functools.partial(torch.autograd.gradgradcheck, fast_mode=True)
@@ -137,11 +138,11 @@ def test_solve_triangular_gradients(flags, dtype):
 @both_kinds
 @pytest.mark.usefixtures("either_route")
 @pytest.mark.parametrize("batch", [(), (2,)])
-@pytest.mark.parametrize("name", [name for name in DIFFERENTIABLE if name != "svd"])  # whose phases are arbitrary
+@pytest.mark.parametrize("name", [name for name in DIFFERENTIABLE if name not in WITH_PHASES])
 def test_first_and_second_derivatives(name, batch, dtype):
     operands, options = call(name, batch, dtype=dtype)
     function, operands = functools.partial(getattr(glt, name), **options), tensors(operands, grad=True)
-    function = kept_hermitian(function) if name in ("cholesky", "cholesky_ex") else function
+    function = kept_hermitian(function) if name in ("cholesky", "cholesky_ex", "eigvalsh") else function
     assert gradcheck(function, operands, check_batched_grad=False)
     if name == "det":
         with pytest.raises(NotImplementedError, match="det has no second derivative"):
