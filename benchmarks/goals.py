@@ -26,16 +26,8 @@ _LINE_GOALS = {  # against the fastest of some peers
     "cpu": [("solve_tridiagonal", "scipy jax", 4), ("solve_tridiagonal", "numba", 1.5), ("solve_banded", "scipy", 4)],
     "cuda": [("solve_tridiagonal", "cusparse jax", 2)],
 }
-_ORTHOGONAL = (
-    "qr",
-    "lstsq",
-    "pinv",
-    "qr",
-    "eigh",
-    "eigvalsh",
-    "svd",
-    "svdvals",
-)  # on a GPU, held to the peers and not to its bandwidth
+# On a GPU, these are held to the peers and not to its bandwidth.
+_ORTHOGONAL = ("qr", "lstsq", "eigh", "eigvalsh", "svd", "svdvals", "pinv")
 _OWN_LOOPS = "numba"  # no library, so it counts only where a goal names it
 _BAND_ENDS = {"cpu": (8, 32, 128, 512, math.inf), "cuda": (32, 128, 1024, math.inf)}
 _GOALS = {  # for each band of sizes

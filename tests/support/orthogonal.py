@@ -50,3 +50,13 @@ def assert_qr(A, Q, R):
     assert_orthonormal(Q)
     A, scaled_R = near_one(A, R)
     assert_small(norm(wide(Q) @ scaled_R - A), A.shape[-2] * norm(A) * roundoff(R.dtype))
+
+
+def wild_members(shape, dtype):
+    """Sparse, with exponents that spread over more and more of the range."""
+    random, (count, *_) = np.random.default_rng(shape), shape
+    exponents = random.uniform(-1, 0, shape) * np.linspace(0, -2 * np.finfo(dtype).minexp, count)[:, None, None]
+    kept = (random.random(shape) < 0.6) | np.eye(*shape[1:], dtype=bool)
+    A = scaled(gaussian(shape, dtype) * kept, exponents.astype(int) + extreme_exponent(dtype))
+    A[:, 0, -1] = 2.0 ** extreme_exponent(dtype)
+    return A

@@ -43,12 +43,12 @@ def _places(task: Task, grid: Grid, width: int) -> _Places:
     real, column, short_column = task.dtype.type().real.itemsize, grid.leading(rows) * size, grid.leading(k) * size
     sizes = [_VERDICT_BYTES, k * size, k * column, width * column, width * _SHIFT_BYTES, width * real]
     sizes += [k * short_column, k * short_column, width * short_column, 6 * k * real]
-    return _Places(*itertools.accumulate(round_up(one, 2 * real) for one in sizes))
+    return _Places(*itertools.accumulate(round_up(one, size) for one in sizes))
 
 
 def _body(task: Task, grid: Grid, step: str, width: int, shares: int = 1) -> Resident:
     (k, rows), (*places, end) = sorted((task.m, task.n)), _places(task, grid, width)
-    unit = 2 * task.dtype.type().real.itemsize
+    unit = task.dtype.itemsize
     options = grid.leading(rows), grid.leading(k), width, _columns_of_one(task), not task.is_given_rhs, *places
     name = f"LeastSquares<{C_TYPES[task.dtype.char]}, {grid.down}, {step}>"
     return Resident("least_squares/resident.cu", name, grid.lanes, grid.room(end // unit) * unit, options, shares)

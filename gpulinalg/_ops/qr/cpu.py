@@ -1,14 +1,14 @@
 """QR's kernels on the CPU. docs/performance.md has the machine that the thresholds were measured on."""
 
+import math
 from collections.abc import Callable
 
 from gpulinalg._core.kernels import Kernel
 from gpulinalg._core.task import Task
-from gpulinalg._cpu import isa, records
+from gpulinalg._cpu import isa, records, threads
 from gpulinalg._ops.qr.rules import ROUTINES, q_columns
 
 _MOST_LANE_ELEMENTS = 2**16
-_FEW_ELEMENTS = 150  # up to here, even one filled lane beats LAPACK
 
 
 def reflecting(elements: Callable[[Task], int], products: records.Products) -> tuple[Kernel, ...]:
@@ -22,8 +22,10 @@ def reflecting(elements: Callable[[Task], int], products: records.Products) -> t
         )
 
     def cost(task: Task) -> float:
-        is_filled = 2 * task.batch > isa.lanes(task.dtype) or (elements(task) <= _FEW_ELEMENTS and task.nrhs <= 16)
-        return 1 if is_filled and min(task.m, task.n) <= 64 else 5
+        """A group takes as long as LAPACK does for one member at n = 60, two at n = 120, and three at most."""
+        size = math.sqrt((elements(task) + task.m * task.nrhs) * (2 if task.dtype.kind == "c" else 1))
+        rounds = [math.ceil(task.batch / (width * threads.limit())) for width in (isa.lanes(task.dtype), 1)]
+        return 1 if rounds[0] * min(size / 60, 3) <= rounds[1] else 5
 
     reason = "the matrices are too large or too few for one to a lane"
     by_lapack = (kernel._replace(reason=reason) for kernel in records.lapack(products))

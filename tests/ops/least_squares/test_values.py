@@ -8,7 +8,7 @@ import gpulinalg as gl
 from tests.support.backends import BACKENDS, each_dtype, on
 from tests.support.cases import naming
 from tests.support.matrices import gaussian, general, scaled, with_condition
-from tests.support.orthogonal import hard_members, near_one
+from tests.support.orthogonal import hard_members, near_one, wild_members
 from tests.support.pseudoinverses import assert_least_squares, assert_pseudoinverse, truncated
 from tests.table.qr import NO_BATCHED_ROUTINE
 
@@ -119,3 +119,15 @@ def test_a_deficient_neighbour_changes_no_bits(backend, dtype, shape):
     A[1::2] = A[1::2, :1]
     for got, wanted in zip(backend.run(gl.lstsq, A, B), before, strict=True):
         assert got[::2].tobytes() == wanted[::2].tobytes()
+
+
+@each_dtype
+@tall_and_wide
+def test_any_finite_input(backend, dtype, shape):
+    count, rtol = 20 if backend.on_gpu else 1000, 100 * np.finfo(dtype).eps
+    given = wild_members((count, *shape), dtype)
+    A, B = near_one(given)[0].astype(dtype), gaussian((count, shape[0], 1), dtype)
+    assert np.isfinite(backend.run(gl.pinv, given)).all()
+    is_clear = truncated(A, rtol / 2)[1] == truncated(A, rtol * 2)[1]
+    A, B = A[is_clear], B[is_clear]
+    assert_least_squares(A, B, *backend.run(gl.lstsq, A, B, rtol=rtol), rtol)

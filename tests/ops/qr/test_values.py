@@ -9,7 +9,7 @@ import gpulinalg as gl
 from tests.support.backends import BACKENDS, each_dtype, on
 from tests.support.cases import naming
 from tests.support.matrices import general, scaled
-from tests.support.orthogonal import assert_orthonormal, assert_qr, hard_members
+from tests.support.orthogonal import assert_orthonormal, assert_qr, hard_members, wild_members
 from tests.table.qr import NO_BATCHED_ROUTINE
 
 pytestmark = on(among=[one for one in BACKENDS if one not in NO_BATCHED_ROUTINE and one.strategy != "auto"])
@@ -82,3 +82,10 @@ def test_a_member_that_is_not_finite_gives_all_nan_and_spares_the_others(backend
 
 def test_many_equal_rows_stay_orthogonal(backend):
     assert_orthonormal(backend.run(gl.qr, np.ones((256, 16), np.float32)).Q)
+
+
+@each_dtype
+def test_any_finite_input(backend, dtype):
+    for shape in [(6, 4), (5, 5)]:
+        A = wild_members((20 if backend.on_gpu else 1000, *shape), dtype)
+        assert_qr(A, *backend.run(gl.qr, A))
