@@ -53,7 +53,8 @@ cdef Option best_on_gpu(const Program* program, const Machine* machine, bint lib
         best = faster(best, SHARED_TILES, max(GPU_LAUNCH + count * each, staged * BLOCK_PER_BYTE))
     if library:
         each = padded_to_tile(p.rows.size) * padded_to_tile(p.columns.size) * padded_to_tile(p.depth.size)
+        each *= program.itemsize * CUBLAS_PER_BYTE_PRODUCT
         # For one small product cuBLAS wins, being tuned for each card.
         calls = 0.5 if count == 1 else count if strided == NONE else count / nest.outer[strided].size
-        best = faster(best, LIBRARY, calls * GPU_LAUNCH + count * (moving + each * program.itemsize * CUBLAS_PER_BYTE_PRODUCT))
+        best = faster(best, LIBRARY, calls * GPU_LAUNCH + count * (moving + each))
     return best

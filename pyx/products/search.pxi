@@ -10,6 +10,7 @@ from pyx.products.program cimport Nest, Program
 
 cdef unsigned[8] FEWEST_COPIES_FIRST = [0, 4, 2, 1, 6, 5, 3, 7]
 cdef double WORTH_A_SEARCH = 1000, CPU_COPY = 1500, CPU_COPY_PER_BYTE = 0.09  # nanoseconds
+cdef Py_ssize_t LONGEST_SERIAL_SUM = 256  # terms, as in the blocks of gemm and of the register tiles
 
 cdef struct Choice:
     double time  # with copies and threads
@@ -93,6 +94,8 @@ cdef inline void try_nest(
     cdef bint library = is_inexact(program) and modes_in(&loops[2]) and suits_library(&program.nest, machine)
     cdef Option option
     if machine.on_cpu:
+        if library and trades_gemm_for_gemv(&program.nest, loops):
+            return
         option = best_on_cpu(program, machine, library)
         time += min(option.time, option.time / machine.threads + WORTH_A_THREAD)
     else:
@@ -105,3 +108,11 @@ cdef inline void try_nest(
 
 cdef inline bint suits_library(Nest* nest, const Machine* machine) noexcept:
     return fit_to_blas(nest) and (machine.on_cpu or max(nest.rows.size, nest.columns.size, nest.depth.size) <= INT_MAX)
+
+
+cdef inline bint trades_gemm_for_gemv(const Nest* nest, const Loop* loops) noexcept:
+    """On a long sum. gemv may add it term by term, and be 4% off after four million float32 terms."""
+    return (
+        nest.depth.size > LONGEST_SERIAL_SUM and min(nest.rows.size, nest.columns.size) == 1
+        and min(loops[0].count, loops[1].count) > 1
+    )

@@ -183,6 +183,14 @@ def test_a_thin_product_with_very_long_sums_is_as_accurate_as_blas():
     assert abs(gl.tensordot(a, b, 1) - exact).max() <= max(2 * abs(a @ b - exact).max(), 30 * 2.0**-23 * exact)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "c8"])
+@pytest.mark.parametrize("terms", [8000, 300_000])
+def test_long_sums_down_a_few_columns_are_not_added_term_by_term(dtype, terms):
+    a, b = np.full((terms, 3), 0.1, dtype), np.ones((terms, 2), dtype)
+    for product in gl.tensordot(a, b, (0, 0)), gl.matmul(a.T, b):
+        np.testing.assert_allclose(product, complex(a[0, 0]) * terms, rtol=2e-5)
+
+
 def test_a_long_float32_sum_outside_blas_keeps_growing():
     ones = np.broadcast_to(np.float32(1), 2**24 + 2**20)
     assert gl.inner(ones, ones) == ones.size
