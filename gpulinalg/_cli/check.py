@@ -27,12 +27,12 @@ _MOST_LOOPED = 1000  # members; more take seconds, and show nothing new
 _VERDICTS = ("right", "wrong", "skipped")
 
 
-def _batched() -> list[str]:
-    return workload.names(lambda one: one.is_batched)
+def _operations() -> list[str]:
+    return workload.names(lambda one: not one.is_range)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    arguments.add_selection(parser, _batched())
+    arguments.add_selection(parser, _operations())
     parser.set_defaults(devices=None)
     add = parser.add_argument
     add("--sizes", nargs="+", type=arguments.count, default=_SIZES, metavar="N", help="matrix sizes")
@@ -74,7 +74,7 @@ def main(args: argparse.Namespace) -> int:
 def _cases(args: argparse.Namespace, device: str) -> Iterator[Case]:
     """A small batch of each kind, with drawn options. Some are large as well, which takes other GPU kernels."""
     rng = random.Random(args.seed)
-    kinds = itertools.product(args.sizes, args.dtypes or cases.DTYPES, args.operations or _batched())
+    kinds = itertools.product(args.sizes, args.dtypes or cases.DTYPES, args.operations or _operations())
     for turn, (n, dtype, operation) in enumerate(kinds):
         load = workload.workloads()[operation]
         drawn = cases.draw(rng, operation, dtype, rng.choice(load.layouts), device, elements=1000)
@@ -88,16 +88,16 @@ def _cases(args: argparse.Namespace, device: str) -> Iterator[Case]:
 def _outcomes(case: Case) -> Iterator[tuple[str, str, str]]:
     """Each strategy, its verdict, and the reason for a skip."""
     operands, library = Operands(case, cases.FEW_DISTINCT), ours(case.device)
-    function, options = our_call(case)
     reference = Reference(operands, every_member=case.members == "healthy")
     with using(case.device):
         arrays = operands.arguments(library.adopt)
-        for strategy in STRATEGIES:
+        for strategy in STRATEGIES if case.workload.is_batched else ["auto"]:
+            function, options = our_call(case, strategy)
             if strategy == "looped" and case.batch > _MOST_LOOPED:
                 yield strategy, "skipped", f"a loop over more than {_MOST_LOOPED} members would be slow."
                 continue
             try:
-                result = parts_of(function(*arrays, **options, strategy=strategy))
+                result = parts_of(function(*arrays, **options))
             except gl.StrategyError as error:
                 yield strategy, "skipped", _limit_named_in(error)
                 continue

@@ -21,7 +21,7 @@ def test_check_passes_and_names_the_card(capsys):
 
 
 def test_check_finds_one_wrong_member(capsys, monkeypatch):
-    def faulty_det(A, *, strategy, det=gl.det):
+    def faulty_det(A, *, strategy="auto", det=gl.det):
         result = det(A, strategy=strategy)
         if strategy == "fused":
             result[5:6].set(np.full(1, 1e-3) + result[5:6].get())

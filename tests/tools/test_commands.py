@@ -197,6 +197,12 @@ def test_check_passes_and_explains_its_skips(capsys):
     assert re.search(r'Skipped \d under "looped" on cpu: a loop over more than 1000', capsys.readouterr().out)
 
 
+def test_check_covers_the_products(monkeypatch, capsys):
+    monkeypatch.setattr(gl, "matvec", lambda A, x, matvec=gl.matvec: matvec(A.swapaxes(-1, -2), x))
+    assert main([*CHECK, "--operations", "matvec"]) == 1
+    assert 'WRONG under "auto": matvec' in capsys.readouterr().out
+
+
 def test_check_refuses_an_absurd_size(capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["check", "--sizes", "1e7"])
