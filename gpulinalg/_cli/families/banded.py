@@ -27,7 +27,7 @@ def _operands(data: Operands) -> list[Array]:
     ab[:, side] += 1
     rows = np.arange(case.n) + np.arange(-side, side + 1)[:, None]
     ab *= np.where(rows % 8 == 7, 16, 1) * ((rows >= 0) & (rows < case.n))
-    return [data.batch_of(ab), data.rhs()]
+    return [data.batch_of(ab), data.noises((case.n, case.nrhs))]
 
 
 def _placed(case: Case, adopt: Function, array: Array, rank: int) -> Array:
