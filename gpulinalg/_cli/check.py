@@ -105,7 +105,7 @@ def _outcomes(case: Case) -> Iterator[tuple[str, str, str]]:
                 yield strategy, "wrong", ""
                 continue
             right = reference.accepts(result, library)
-            if len(result) > len(reference.parts):
+            if function.__name__.endswith("_ex"):
                 right = right and _failures_are_right(case, library.fetch(result[0]), library.fetch(result[-1]))
             yield strategy, "right" if right else "wrong", ""
 

@@ -198,6 +198,7 @@ def test_check_passes_and_explains_its_skips(capsys):
 
 
 def test_check_covers_the_products(monkeypatch, capsys):
+    assert main([*CHECK, "--operations", "matvec"]) == 0
     monkeypatch.setattr(gl, "matvec", lambda A, x, matvec=gl.matvec: matvec(A.swapaxes(-1, -2), x))
     assert main([*CHECK, "--operations", "matvec"]) == 1
     assert 'WRONG under "auto": matvec' in capsys.readouterr().out
