@@ -22,7 +22,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **options: Any) -> Expl
     function : callable
         A function of gpulinalg, such as `solve`.
     *args, **options
-        Its arguments. A ``meta.Spec`` may stand for an array.
+        Its arguments. A ``meta.Spec`` may stand for an array. A GPU that this machine lacks is taken to be an H100.
 
     Returns
     -------

@@ -11,6 +11,9 @@ class Card(NamedTuple):
     processors: int
 
 
+_H100 = Card(227 << 10, 132)
+
+
 def gpu_count() -> int:
     try:
         import cupy
@@ -38,7 +41,11 @@ def machine(device: str) -> str:
 
 @functools.cache
 def card(device: str) -> Card:
+    """An H100 stands in for a GPU that this machine lacks, which `explain` may be asked about."""
+    index = int(device.removeprefix("cuda:"))
+    if index >= gpu_count():
+        return _H100
     import cupy
 
-    attributes = cupy.cuda.Device(int(device.removeprefix("cuda:"))).attributes
+    attributes = cupy.cuda.Device(index).attributes
     return Card(attributes["MaxSharedMemoryPerBlockOptin"], attributes["MultiProcessorCount"])
