@@ -4,14 +4,16 @@ import itertools
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import gpulinalg as gl
 from gpulinalg._core import route
 from tests.gpu.calls import FUSED, checked_result, main_calls, other_calls
+from tests.support import residuals
 from tests.support.backends import FLOATS, each_dtype
 from tests.support.layouts import same_bits
-from tests.support.matrices import gaussian, general
+from tests.support.matrices import gaussian, general, triangular
+from tests.table import cholesky
 from tests.table.row import Sample
 
 pytestmark = pytest.mark.gpu
@@ -71,6 +73,39 @@ def test_kernels_that_are_compiled_for_one_call(dtype, n):
 def test_kernels_that_are_compiled_for_one_call_with_every_option(dtype, n):
     for function, sample in main_calls(n, dtype, _batch(n)) + other_calls(n, dtype, _batch(n)):
         checked_result(FUSED, function, sample)
+
+
+def _shifted(array):
+    """A copy on the GPU that starts one element past a vector's boundary."""
+    copy = cupy.empty(array.size + 1, array.dtype)[1:].reshape(array.shape)
+    copy.set(array)
+    return copy
+
+
+@pytest.mark.usefixtures("specialising")
+def test_rows_of_whole_vectors_are_copied_from_any_address():
+    U, B = triangular((9, 12, 12), "float32", upper=True), gaussian((9, 12, 8), "float32")
+    solutions = []
+    for put in (cupy.asarray, _shifted):
+        X = put(B)
+        solutions.append(gl.solve_triangular(put(U), X, upper=True, strategy="fused", out=X).get())
+    assert_allclose(np.triu(U) @ solutions[0], B, atol=1e-4)
+    assert same_bits(*solutions)
+
+
+@pytest.mark.usefixtures("specialising")
+def test_a_warp_that_stores_its_teams_results_together_spoils_only_the_failed_ones():
+    A, failed = cholesky.matrices((7, 9, 9), "float32"), [1, 2]
+    expected = checked_result(FUSED, gl.cholesky_ex, Sample(A)).L.copy()
+    A[failed, 4, 4], expected[failed] = -1, np.nan
+    L, info = FUSED.run(gl.cholesky_ex, A)
+    assert_array_equal(info, [0, 5, 5, 0, 0, 0, 0])
+    assert_array_equal(L, expected)
+
+
+@pytest.mark.usefixtures("specialising")
+def test_each_team_of_a_warp_unpacks_its_own_factors():
+    checked_result(FUSED, gl.lu_unpack, Sample(*residuals.lapack_factors(general((9, 7, 7), "float32"))))
 
 
 @each_dtype
