@@ -38,6 +38,7 @@ struct Sweeps {
     }
 
     __device__ void operator()(int cols) const {
+        if (Shape::LANES < WARP) cols = worker.tiling.chunk;  // the teams of a warp must take the same branches
         if (by_rows()) solve_by_rows(cols);
         else solve_blocked(cols);
     }

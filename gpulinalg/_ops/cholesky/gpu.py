@@ -1,4 +1,4 @@
-"""Cholesky's kernels on a GPU. No threshold has been measured on a card: each says what it rests on."""
+"""Cholesky's kernels on a GPU. Each threshold says what it rests on."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""LU's kernels on a GPU. No threshold has been measured on a card: each says what it rests on."""
+"""LU's kernels on a GPU. Each threshold says what it rests on."""
 
 import math
 from functools import partial

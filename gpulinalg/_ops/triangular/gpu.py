@@ -1,4 +1,4 @@
-"""The triangular solve's kernels on a GPU. No threshold has been measured on a card: each says what it rests on."""
+"""The triangular solve's kernels on a GPU. Each threshold says what it rests on."""
 
 from typing import TYPE_CHECKING
 
