@@ -89,7 +89,7 @@ template <class T> __device__ Block sweep(SvdScratch<T> scratch, int last, bool 
         d[k] = left.along(f, g);
         f = left.along(above, under), g = left.sine * next_beside;
         diagonal = left.across(above, under), beside = left.cosine * next_beside;
-        x = unshifted ? diagonal : f, y = unshifted ? beside : g;  // the former as in Demmel and Kahan's sweep
+        x = unshifted ? under : f, y = unshifted ? next_beside : g;  // the former as in Demmel and Kahan's sweep
         if (records) scratch.turns[k] = left, scratch.turns[scratch.n + k] = right;
     }
     e[last - 1] = f, d[last] = diagonal;

@@ -30,6 +30,7 @@ cdef struct Bidiagonal:
     plane offset  # shift^2 / d, for the block's first d
     plane f, g  # the next rotation turns (f, g) into (r, 0)
     plane diagonal, beside  # of the row that the bulge has reached
+    plane unturned  # its diagonal element before the last rotation of rows, which may have made the row underflow
 
 
 cdef inline Py_ssize_t packed_rows(Py_ssize_t n) noexcept nogil:
@@ -96,7 +97,7 @@ cdef inline void turn_columns(Bidiagonal* b, Py_ssize_t k, bint is_first) noexce
     """Without a shift the rotation comes from row k, as in Demmel and Kahan's sweep, and else from the row above."""
     cdef mask inside = b.inside[k], by_row = inside if is_first else inside & (b.unshifted | ~b.inside[k - 1])
     cdef plane d = b.diagonal, e = b.beside, next = b.d[k + 1]
-    cdef Rotation turn = rotation(inside, choose(by_row, d - b.offset, b.f), choose(by_row, e, b.g))
+    cdef Rotation turn = rotation(inside, choose(by_row, b.unturned - b.offset, b.f), choose(by_row, b.e[k], b.g))
     if not is_first:
         b.e[k - 1] = along(turn, b.f, b.g)
     b.turns[1][k] = turn
@@ -109,7 +110,7 @@ cdef inline void turn_rows(Bidiagonal* b, Py_ssize_t k) noexcept nogil:
     cdef Rotation turn = rotation(b.inside[k], b.f, b.g)
     b.d[k], b.turns[0][k] = along(turn, b.f, b.g), turn
     b.f, b.g = along(turn, e, d), turn.sine * next
-    b.diagonal, b.beside = across(turn, e, d), turn.cosine * next
+    b.diagonal, b.beside, b.unturned = across(turn, e, d), turn.cosine * next, d
 
 
 cdef inline void diagonalise(Bidiagonal* matrices, Py_ssize_t groups, Py_ssize_t n) noexcept nogil:
@@ -132,7 +133,8 @@ cdef inline void diagonalise(Bidiagonal* matrices, Py_ssize_t groups, Py_ssize_t
             return
         groups = count
         for b in busy[:groups]:
-            b.f, b.g, b.diagonal, b.beside = splat(0), splat(0), b.d[b.first], b.e[b.first]
+            b.f, b.g, b.beside = splat(0), splat(0), b.e[b.first]
+            b.diagonal = b.unturned = b.d[b.first]
         for k in range(first, stop):
             for b in busy[:groups]:
                 if b.first <= k < b.stop:

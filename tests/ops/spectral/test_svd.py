@@ -12,7 +12,7 @@ from tests.support.residuals import assert_small, roundoff
 from tests.support.singular_values import assert_svd, assert_values, with_values
 
 CPU_SHAPES = [(1, 1), (2, 2), (3, 3), (7, 7), (16, 16), (32, 32), (5, 4), (9, 32), (60, 3), (256, 16), (7, 200)]
-GPU_SHAPES = {"f": [(3, 3), (32, 32), (60, 3)], "d": [(12, 12), (3, 2)], "F": [(5, 9)], "D": [(2, 3), (256, 16)]}
+GPU_SHAPES = {"f": [(3, 3), (32, 32), (60, 3)], "d": [(12, 12), (3, 2)], "F": [(5, 9)], "D": [(2, 3), (40, 7)]}
 
 
 def shapes(backend, dtype):
@@ -72,6 +72,20 @@ def test_finite_input_converges(backend, dtype):
         assert_decomposes(
             backend, awkward((3_000 if backend.on_gpu else 40_000) // (shape[0] * shape[1]) + 4, shape, dtype)
         )
+
+
+@on(strategy="fused")
+@pytest.mark.parametrize(
+    ("diagonal", "beside"),
+    [
+        ([0, 7, 31, 23], [30, 27, 29]),
+        ([0, 24, 57], [23, 28]),
+        ([70, 45, 64, 73, 7, 7, 3, 1, 38, 58, 31, 4], [8, 13, 19, 23, 26, 26, 7, 0, 1, 29, 18]),
+        ([24, 22, 18, 17, 12, 17, 26, 7, 3, 3, 22, 2], [8, 15, 28, 0, 18, 0, 25, 21, 24, 6, 13]),
+    ],
+)
+def test_sweeps_in_which_squares_underflow(backend, diagonal, beside):
+    assert_decomposes(backend, np.float32(np.diag(0.5 ** np.array(diagonal)) + np.diag(0.5 ** np.array(beside), 1)))
 
 
 @each_dtype

@@ -58,6 +58,11 @@ def test_what_the_library_spoils_is_done_again(backend, routine, replanned):
     assert_svd(A, backend.run(gl.svd, A), True)
 
 
+def test_the_largest_thin_matrix_that_is_promised():
+    A = gaussian((2, 256, 16), "complex128")
+    assert_svd(A, FUSED.run(gl.svd, A, full_matrices=False), False)
+
+
 def test_a_graph_can_capture_it():
     A = gaussian((5, 3, 3), "float64")
     stream = cupy.cuda.Stream(non_blocking=True)
