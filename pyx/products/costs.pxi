@@ -23,7 +23,7 @@ cdef enum:
     MOST_ACCURATE_TERMS = 1 << 13  # in single precision; beyond, BLAS's longer blocks of terms round less
     SHORT_SUM = 16  # terms that lose little when they are added one after another
 
-cdef double CPU_READ_PER_BYTE = 0.03, KERNEL_CALL = 30
+cdef double CPU_READ_PER_BYTE = 0.03, KERNEL_CALL = 60
 cdef double PLAIN_CALL = 3, PLAIN_VECTOR_PRODUCT = 0.15, PLAIN_SCALAR_PRODUCT = 1.2
 # The most real and complex products that OpenBLAS 0.3.30 was seen to keep on one thread, in dot, gemv and gemm.
 cdef Py_ssize_t[3][2] SERIAL_BLAS = [[10_000, 10_000], [448_900, 3969], [262_144, 32_768]]
@@ -110,8 +110,10 @@ cdef Schedule schedule_of(const Program* program, const Machine* machine, double
     cdef int workers = 1 if time < 2 * WORTH_A_THREAD else <int>min(time / <double>WORTH_A_THREAD, most)
     cdef Py_ssize_t run = products_of(nest).members.size, members = run
     cdef Py_ssize_t at_once = TURN_BYTES // program.itemsize if program.method == LANES_OF_MEMBERS else 1
+    # Each term is a call, which should take enough members to pay for itself.
+    cdef double tile_time = min(max(<double>WORTH_A_THREAD, 50 * KERNEL_CALL * nest.terms), <double>LONGEST_TILE)
     if time > WORTH_A_THREAD:  # a tile stays in cache for the other modes, and for the terms
-        members = min(run, <Py_ssize_t>ceil(WORTH_A_THREAD / time * nest.members / at_once) * at_once)
+        members = min(run, <Py_ssize_t>ceil(tile_time / time * nest.members / at_once) * at_once)
     if program.method == REGISTER_TILES and rows > NARROW and columns > 2 * CACHED_COLUMNS:
         columns = CACHED_COLUMNS
     cdef Py_ssize_t tiles = nest.members // run * pieces(run, members) * pieces(nest.columns.size, columns)

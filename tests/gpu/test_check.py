@@ -5,6 +5,7 @@ import pytest
 
 import gpulinalg as gl
 from gpulinalg.__main__ import main
+from gpulinalg._cli.workload import workloads
 
 pytestmark = pytest.mark.gpu
 
@@ -27,6 +28,7 @@ def test_check_finds_one_wrong_member(capsys, monkeypatch):
             result[5:6].set(np.full(1, 1e-3) + result[5:6].get())
         return result
 
+    workloads()  # they must be made from the true function
     monkeypatch.setattr(gl, "det", faulty_det)
     assert main([*_SMALL, "--operations", "det"]) == 1
     faults = [line for line in capsys.readouterr().out.splitlines() if line.startswith("WRONG")]
