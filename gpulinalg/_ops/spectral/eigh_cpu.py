@@ -28,9 +28,7 @@ def _lane_cost(task: Task) -> float:
     return _BATCHED_COST * group * math.ceil(rounds / isa.lanes(task.dtype)) / rounds
 
 
-KERNELS = {
-    "heev": (
-        records.lanes(_lane_cost, _products)._replace(limit=_lane_limit),
-        *records.lapack(lambda task: _LAPACK_SLOWNESS * _products(task)),
-    )
-}
+_LANES = records.lanes(_lane_cost, _products)._replace(limit=_lane_limit)
+_LAPACK = records.lapack(lambda task: _LAPACK_SLOWNESS * _products(task))
+_TOO_FEW = "the matrices are too large or too few for one to a lane"
+KERNELS = {"heev": (_LANES, *(kernel._replace(reason=_TOO_FEW) for kernel in _LAPACK))}
