@@ -7,9 +7,8 @@ import numpy as np
 import gpulinalg as gl
 from tests.support.matrices import gaussian, with_condition
 from tests.support.pseudoinverses import assert_least_squares, assert_pseudoinverse
-from tests.table import refusals
 from tests.table.linalg import with_broadcast_view
-from tests.table.qr import NO_BATCHED_ROUTINE, any_shapes
+from tests.table.qr import NO_BATCHED_ROUTINE, any_shapes, common_refusals
 from tests.table.row import Refusal, Row, Sample
 
 
@@ -51,8 +50,8 @@ def check_lstsq(sample, result, backend):
 
 def refusals_of(function):
     def refused(device):
-        yield from refusals.of(function, device)
         operands = [np.eye(3)] * (2 if function is gl.lstsq else 1)
+        yield from common_refusals(function, device, *operands)
         for rtol, error in [(-1, ValueError), (np.nan, ValueError), (1j, TypeError), (np.ones(2), TypeError)]:
             yield Refusal(Sample(*operands, rtol=rtol), error, "rtol must be")
 

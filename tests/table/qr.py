@@ -47,8 +47,14 @@ def check_qr(sample, result, backend):
     assert_small(norm(R.conj().mT @ R - A.conj().mT @ A), m * norm(A) * norm(A.mT) * roundoff(result.dtype))
 
 
+def common_refusals(function, device, *operands):
+    yield from refusals.of(function, device)
+    if device != "cpu":
+        yield Refusal(Sample(*operands, strategy="batched"), gl.StrategyError, "no batched QR")
+
+
 def qr_refusals(device):
-    yield from refusals.of(gl.qr, device)
+    yield from common_refusals(gl.qr, device, np.eye(3))
     for mode in ("raw", "R", None, ["r"]):
         yield Refusal(Sample(np.eye(3), mode=mode), ValueError, "mode .*'reduced', 'complete', 'r'; got")
 

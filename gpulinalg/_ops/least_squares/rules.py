@@ -6,18 +6,21 @@ from numbers import Real
 from gpulinalg._core.batched import INT32, Call
 from gpulinalg._core.checks import Checked
 from gpulinalg._core.task import Routine, Task
+from gpulinalg._ops.qr.rules import refuse_batched_on_a_gpu
 
 LSTSQ, PINV = (Routine("least_squares", name) for name in ("lstsq", "pinv"))
 _BY_SIZE = -1.0  # the kernels then take max(m, n) * eps
 
 
 def lstsq(call: Call, *, rtol: float | None, vector: bool) -> Checked:
+    refuse_batched_on_a_gpu(call)
     call.declare("residuals", dtype=call.real_dtype)
     call.declare("rank", dtype=INT32)
     return call.done(LSTSQ, tolerance=_tolerance(rtol))
 
 
 def pinv(call: Call, *, rtol: float | None) -> Checked:
+    refuse_batched_on_a_gpu(call)
     return call.done(PINV, tolerance=_tolerance(rtol))
 
 
