@@ -157,7 +157,7 @@ def test_a_wrong_result_fails_bench_and_the_demonstration(monkeypatch, capsys):
         ("--sample 1e9", "at most"),
         ("--plot plot.txt", ".png"),
         ("--sample 3 --sizes 4", "--sizes does not go with --sample"),
-        ("--operations det --layouts tall", "is for lu_factor"),
+        ("--operations det --layouts tall", "the layout tall is for"),
     ],
 )
 def test_bench_refuses_bad_options_before_it_measures(options, message, capsys, monkeypatch):
