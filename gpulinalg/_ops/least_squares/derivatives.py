@@ -14,8 +14,8 @@ def _pinv(ctx: Any, grad: Tensor) -> tuple[Tensor]:
     if is_wide:
         A, X, grad = A.mH, X.mH, grad.mH
     A = A.to(X.dtype)
-    left, right = grad.mH @ (X @ X.mH), X @ grad.mH
-    by_A = left - A @ (X @ left) + X.mH @ (right - right @ (X @ A) - right.mH)
+    right = X @ grad.mH
+    by_A = (grad.mH - A @ right) @ (X @ X.mH) + X.mH @ (right - right @ (X @ A) - right.mH)
     return (by_A.mH if is_wide else by_A,)
 
 

@@ -19,7 +19,7 @@ def _eigh(ctx: Any, by_values: Tensor, by_vectors: Tensor) -> tuple[Tensor]:
 
 
 def _eigvalsh(ctx: Any, by_values: Tensor) -> tuple[Tensor]:
-    _, V = OPERATORS["eigh"](*ctx.saved_tensors, **ctx.options)
+    _, V = OPERATORS["eigh"](*ctx.saved_tensors, UPLO=ctx.options["UPLO"], strategy="auto")
     return ((V * by_values.unsqueeze(-2)) @ V.mH,)
 
 

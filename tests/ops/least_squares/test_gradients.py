@@ -41,6 +41,12 @@ def test_changes_that_keep_a_low_rank(m, n, dtype):
     assert_gradients(lambda left, right, b: glt.lstsq(left @ right, b, rtol=1e-9), dtype, (m, 2), (2, n), (m,))
 
 
+def test_the_gradient_of_pinv_overflows_only_if_it_does_not_fit(m, n, dtype):
+    A, scale = torch.tensor(normal((m, n), dtype), requires_grad=True), 2.0**400
+    wanted, found = (torch.autograd.grad(glt.pinv(A / by).real.sum(), A)[0] / by for by in (1, scale))
+    torch.testing.assert_close(found, wanted)
+
+
 def test_vmap_over_the_right_hand_sides_alone(m, n, dtype):
     A, B = (torch.tensor(normal(shape, dtype)) for shape in [(m, n), (6, m, 2)])
     torch.testing.assert_close(tuple(torch.vmap(lambda b: glt.lstsq(A, b))(B)), tuple(glt.lstsq(A, B)))

@@ -37,3 +37,8 @@ def test_repeated_eigenvalues_have_a_gradient_if_the_vectors_are_not_used():
     A = torch.from_numpy(hermitian(np.diag([1.0, 1, 2]))).requires_grad_()
     for values in glt.eigh(A).eigenvalues, glt.eigvalsh(A):
         torch.testing.assert_close(torch.autograd.grad(values.square().sum(), A)[0], 2 * A)
+
+
+def test_the_gradient_of_the_values_needs_no_strategy_that_serves_their_vectors():
+    A = torch.diag(torch.arange(130.0)).requires_grad_()
+    torch.testing.assert_close(torch.autograd.grad(glt.eigvalsh(A, strategy="fused").sum(), A)[0], torch.eye(130))
