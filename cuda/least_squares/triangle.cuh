@@ -35,6 +35,7 @@ __device__ void substitute_columns(
 }
 
 // The Frobenius norms of R and of its inverse bound the condition number from above. NaN fails.
+// The margin for rounding vanishes with `rtol`: an SVD could judge so small a value no better, and would solve worse.
 template <class Threads, class T, class I>
 __device__ bool has_full_rank(Threads grid, Strided<T, I> r, Strided<T, I> inverse, int k, Real<T> rtol) {
     using R = Real<T>;
@@ -43,7 +44,7 @@ __device__ bool has_full_rank(Threads grid, Strided<T, I> r, Strided<T, I> inver
         if (i <= j) squares = {plus_square(squares.re, r(i, j)), plus_square(squares.im, inverse(i, j))};
     });
     squares = grid.reduce(squares, [](auto a, auto b) { return a + b; });
-    const R least = rtol + 4 * MACHINE_EPSILON<R>;
+    const R least = rtol + 4 * fmin(rtol, MACHINE_EPSILON<R>);
     return squares.re * squares.im * (least * least) < R(0.8);
 }
 

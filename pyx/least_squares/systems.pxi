@@ -36,8 +36,11 @@ cdef inline System system_of(const Call* call) noexcept nogil:
 
 
 cdef inline mask has_full_rank(plane squares, plane inverse_squares, real rtol) noexcept nogil:
-    """The Frobenius norms of R and of its inverse bound the condition number from above. NaN fails."""
-    cdef real least = rtol + 4 * FOR_REAL(FLT_EPSILON, DBL_EPSILON)
+    """The Frobenius norms of R and of its inverse bound the condition number from above. NaN fails.
+
+    The margin for rounding vanishes with `rtol`: an SVD could judge so small a value no better, and would solve worse.
+    """
+    cdef real eps = FOR_REAL(FLT_EPSILON, DBL_EPSILON), least = rtol + 4 * min(rtol, eps)
     return greater(splat(0.8), squares * inverse_squares * splat(least * least))
 
 

@@ -1,6 +1,5 @@
 """The routines of least squares, and the rules that lead to them."""
 
-import math
 from numbers import Real
 
 from gpulinalg._core.batched import INT32, Call
@@ -33,7 +32,7 @@ def _tolerance(rtol: float | None) -> float:
     if rtol is None:
         return _BY_SIZE
     if not isinstance(rtol, Real):
-        raise TypeError(f"rtol must be None or one real number for all members; got {rtol!r}")
-    if rtol < 0 or math.isnan(rtol):
+        raise TypeError(f"rtol must be None or one real number for all members, such as a float; got {rtol!r}")
+    if not rtol >= 0:
         raise ValueError(f"rtol must be 0 or more; got {rtol!r}. For max(m, n) * eps, pass None.")
     return float(min(rtol, 1))

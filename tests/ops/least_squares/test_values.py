@@ -52,6 +52,17 @@ def test_the_default_cutoff(backend, dtype):
     assert_array_equal(backend.run(gl.lstsq, A, np.ones(8, dtype)).rank, [1, 2])
 
 
+@each_dtype
+def test_with_no_cutoff_the_units_of_the_columns_do_not_matter(backend, dtype):
+    """Substitution is blind to them, whereas an SVD's error is a share of the largest column."""
+    A, B = with_condition((6, 5, 3), dtype, 2), gaussian((6, 5, 1), dtype)
+    units, wanted = 2.0 ** -np.array([0, 50, 55]), backend.run(gl.lstsq, A, B).solution
+    for rtol in 0, 1e-30:
+        X, _, rank = backend.run(gl.lstsq, (A * units).astype(dtype), B, rtol=rtol)
+        assert_array_equal(rank, 3)
+        assert_allclose(X * units[:, None], wanted, atol=50 * np.finfo(dtype).eps)
+
+
 def test_a_triangle_whose_diagonal_hides_its_rank(backend):
     A = (2 * np.eye(24) - np.triu(np.ones((24, 24)))).astype(np.float32)
     B = gaussian((24, 1), A.dtype)
