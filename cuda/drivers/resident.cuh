@@ -109,7 +109,7 @@ struct Residence {
 
 // Calls `Body::run(residence)`. The launch takes the items from `first` to `stop`.
 template <class Body, int LANES, bool IN_SHARED, int AXES, class KnownBody>
-__global__ void __launch_bounds__(MAX_THREADS) resident(
+__global__ void __launch_bounds__(MAX_THREADS, 1) resident(
     GRID_CONSTANT Batch<AXES> batch, GRID_CONSTANT Body given_body, char* a0, char* a1, char* a2, char* a3, char* a4,
     char* a5, char* a6, char* a7, char* workspace, Index first, Index stop
 ) {
