@@ -57,7 +57,7 @@ struct Solver {
 
     __device__ void load_matrix() const {
         home.load(MATRIX, p.m, p.n, is_wide ? f.transposed() : f);
-        const R undo = scale_member(grid, f, rows, k, 0);
+        const R undo = scale_member(grid, f, rows, k);
         if (grid.rank() == 0) verdict = {exponent_of(undo), is_nan(undo) ? 0 : k};
         grid.each_entry(k, k, [&](int i, int j) { inverse(i, j) = T(i == j); });
         grid.sync();

@@ -37,7 +37,7 @@ template <class Threads, class T, class I> __device__ T make_reflector(Threads g
             if (!is_zero(x(i, 0))) largest = max(largest, exponent_of(x(i, 0)));
         largest = grid.largest_down(largest), is_done = largest == ZERO;
         const bool is_safe = abs(exponent_of(total)) <= SAFE_SQUARES;
-        const int shift = is_safe ? 0 : excess<R>(max(largest, exponent_of(head)), 0);
+        const int shift = is_safe ? 0 : excess<R>(max(largest, exponent_of(head)));
         scale = power_of_two<R>(-shift), undo = power_of_two<R>(shift), head = head * scale, below = 0;
 #pragma unroll 1
         for (int i = grid.row(); i < length; i += grid.DOWN) below = plus_square(below, x(i, 0) * scale);

@@ -16,11 +16,21 @@ template <class R> __device__ R power_of_two(int normal) {
     else return __hiloint2double((normal + 1023) << 20, 0);
 }
 
-// The exponent to divide by, so that `largest` comes within `reach` of 0 as far as one normal factor can take it.
-template <class R> __device__ int excess(int largest, int reach) {
-    largest = max(min(largest, EXPONENT_BIAS<R> - 1), 1 - EXPONENT_BIAS<R>);
-    return largest - max(min(largest, reach), -reach);
+// The exponent to divide by, so that `largest` comes as near to 0 as one normal factor can take it.
+template <class R> __device__ int excess(int largest) {
+    return max(min(largest, EXPONENT_BIAS<R> - 1), 1 - EXPONENT_BIAS<R>);
 }
+
+// Brings the largest part of an element, given its exponent, near 1. A member that is not finite becomes zeros.
+template <class R>
+struct Scale {
+    bool is_finite;
+    int shift;
+
+    __device__ explicit Scale(int largest) : is_finite(largest <= EXPONENT_BIAS<R>), shift(excess<R>(largest)) {}
+    __device__ R undo() const { return is_finite ? power_of_two<R>(shift) : not_a_number<R>(); }
+    template <class T> __device__ T apply(T x) const { return either(is_finite, x * power_of_two<R>(-shift), T(0)); }
+};
 
 // A team as a grid: DOWN neighbouring lanes, at most a warp, share a column, and the others take other columns.
 template <int LANES, int DOWN_LANES>
@@ -48,22 +58,15 @@ struct Grid : Team<LANES> {
     }
 };
 
-// Brings the largest part of an element between 2^-reach and 2^(reach + 1), and returns the factor that undoes that.
-// For a member that is not finite it is NaN, and the member becomes zeros. It ends with a barrier.
-template <class Threads, class Matrix> __device__ auto scale_member(Threads grid, Matrix a, int m, int n, int reach) {
-    using T = decltype(conjugate(a(0, 0)));
-    using R = Real<T>;
+// Applies a member's `Scale`, and returns the factor that undoes it, or NaN. It ends with a barrier.
+template <class Threads, class Matrix> __device__ auto scale_member(Threads grid, Matrix a, int m, int n) {
+    using R = Real<decltype(conjugate(a(0, 0)))>;
     int largest = -EXPONENT_BIAS<R>;
     grid.each_entry(m, n, [&](int i, int j) { largest = max(largest, exponent_of(a(i, j))); });
-    largest = grid.reduce(largest, [](int x, int y) { return max(x, y); });
-    const bool is_finite = largest <= EXPONENT_BIAS<R>;
-    const int shift = excess<R>(largest, reach);
-    if (shift || !is_finite)
-        grid.each_entry(m, n, [&](int i, int j) {
-            a(i, j) = either(is_finite, a(i, j) * power_of_two<R>(-shift), T(0));
-        });
+    const Scale<R> scale(grid.reduce(largest, [](int x, int y) { return max(x, y); }));
+    if (scale.shift || !scale.is_finite) grid.each_entry(m, n, [&](int i, int j) { a(i, j) = scale.apply(a(i, j)); });
     grid.sync();
-    return is_finite ? power_of_two<R>(shift) : not_a_number<R>();
+    return scale.undo();
 }
 
 template <class R> constexpr int NOT_FINITE_SHIFT = EXPONENT_BIAS<R> + 1;
@@ -72,21 +75,17 @@ template <class R> constexpr int NOT_FINITE_SHIFT = EXPONENT_BIAS<R> + 1;
 // is marked in `shifts`. It ends with a barrier.
 template <class Threads, class Matrix>
 __device__ void scale_columns(Threads grid, Matrix a, int m, int n, int* shifts) {
-    using T = decltype(conjugate(a(0, 0)));
-    using R = Real<T>;
+    using R = Real<decltype(conjugate(a(0, 0)))>;
 #pragma unroll Threads::UNROLLED
     for (int first = 0; first < n; first += grid.ACROSS) {
         const int j = first + grid.column(), rows = j < n ? m : 0;
         int largest = -EXPONENT_BIAS<R>;
 #pragma unroll Threads::UNROLLED
         for (int i = grid.row(); i < rows; i += grid.DOWN) largest = max(largest, exponent_of(a(i, j)));
-        largest = grid.largest_down(largest);
-        const bool is_finite = largest < NOT_FINITE_SHIFT<R>;
-        const int shift = excess<R>(largest, 0);
+        const Scale<R> scale(grid.largest_down(largest));
 #pragma unroll Threads::UNROLLED
-        for (int i = grid.row(); i < rows; i += grid.DOWN)
-            a(i, j) = either(is_finite, a(i, j) * power_of_two<R>(-shift), T(0));
-        if (j < n && grid.row() == 0) shifts[j] = is_finite ? shift : largest;
+        for (int i = grid.row(); i < rows; i += grid.DOWN) a(i, j) = scale.apply(a(i, j));
+        if (j < n && grid.row() == 0) shifts[j] = scale.is_finite ? scale.shift : NOT_FINITE_SHIFT<R>;
     }
     grid.sync();
 }

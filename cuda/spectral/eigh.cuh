@@ -11,17 +11,6 @@ template <class T> __device__ T as_read(T element, int i, int j) {
     return either(i > j, element, T(i == j ? real_part(element) : 0));
 }
 
-// As `scale_member` makes it, from the largest exponent in a member.
-template <class R>
-struct Scale {
-    bool is_finite;
-    int shift;
-
-    __device__ explicit Scale(int largest) : is_finite(largest <= EXPONENT_BIAS<R>), shift(excess<R>(largest, 0)) {}
-    __device__ R undo() const { return is_finite ? power_of_two<R>(shift) : not_a_number<R>(); }
-    template <class T> __device__ T apply(T x) const { return either(is_finite, x * power_of_two<R>(-shift), T(0)); }
-};
-
 struct Hermitian : Sized {
     alignas(8) int ld;
     alignas(8) bool has_vectors, conjugated;  // whether the vectors are those of the conjugate matrix
@@ -36,7 +25,7 @@ struct Hermitian : Sized {
             else if (is_complex<T> && i == j) a(i, j) = T(real_part(a(i, j)));
         });
         grid.sync();
-        return scale_member(grid, a, n, n, 0);
+        return scale_member(grid, a, n, n);
     }
 
     template <class T> __device__ T settled(T element, Real<T> undo) const {

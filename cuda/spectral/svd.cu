@@ -17,7 +17,7 @@ struct SvdCall : Sized {
     // Returns what undoes the scaling.
     template <class Home, class Matrix> __device__ R load(const Home& home, Matrix a) const {
         home.load(MATRIX, m, n, m < n ? a.transposed() : a);
-        return scale_member(Grid<Home::LANES, DOWN>{home.team}, a, rows(), cols(), 0);
+        return scale_member(Grid<Home::LANES, DOWN>{home.team}, a, rows(), cols());
     }
 
     template <class Home, class Matrix>

@@ -3,6 +3,7 @@
 A routine's body is ``BODIES[name]`` in its extension. Costs are relative to the register tiles.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from types import ModuleType
@@ -50,6 +51,23 @@ def lapack(products: Products = no_products, *, calls_it: bool = True) -> tuple[
         Kernel("looped", "looped", "LAPACK", reason, no_limit, lambda _: 4, partial(build, False)),
         Kernel("batched", "batched", "LAPACK", reason, no_limit, lambda _: 3, partial(build, True)),
     )
+
+
+def lanes_or_lapack(
+    limit: Callable[[Task], str | None],
+    group_time: Callable[[Task], float],
+    products: Products,
+    lapack_products: Products,
+) -> tuple[Kernel, ...]:
+    """For a routine without tiles. A group, however few lanes it fills, takes `group_time` members' time in LAPACK."""
+
+    def cost(task: Task) -> float:
+        each = math.ceil(task.batch / threads.limit())
+        return 1 if math.ceil(each / isa.lanes(task.dtype)) * group_time(task) <= each else 5
+
+    reason = "the matrices are too large or too few for one to a lane"
+    by_lapack = (kernel._replace(reason=reason) for kernel in lapack(lapack_products))
+    return lanes(cost, products)._replace(limit=limit), *by_lapack
 
 
 def lane_limit(task: Task) -> str | None:

@@ -37,7 +37,7 @@ class Resident(NamedTuple):
     """A body of cuda/drivers/resident.cuh, for one task."""
 
     file: str
-    name: str  # its C++ type
+    template: tuple[str | int, ...]  # of its C++ type: the name, and the arguments that follow the task's dtype
     lanes: int  # of a team: a power of two, up to 256
     room_bytes: int  # for each team; a multiple of an element's
     options: tuple[int, ...] = ()  # the fields that its type adds to ``Sized``

@@ -78,7 +78,8 @@ def prepare(task: Task, body: Resident, in_shared: bool) -> tuple[str, str, tupl
         shares=body.shares,
         tolerance=int(np.float64(task.tolerance).view(np.int64)),
     )
-    return body.file, instance("resident", body.name, body.lanes, in_shared, room, known), (batch, record(body=words))
+    name = instance(str(body.template[0]), task.dtype, *body.template[1:])
+    return body.file, instance("resident", name, body.lanes, in_shared, room, known), (batch, record(body=words))
 
 
 def _shape(items: int, body: Resident, in_shared: bool) -> Shape:

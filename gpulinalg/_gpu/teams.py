@@ -6,7 +6,16 @@ from gpulinalg._core.task import Task
 from gpulinalg._gpu.body import Body
 from gpulinalg._gpu.probe import Card
 from gpulinalg._gpu.team_layout import LEAST_LANES, PANEL, TeamTiling, lay_out
-from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, Shape, ceil_div, independent_warps, round_up
+from gpulinalg._gpu.tiling import (
+    MAX_THREADS,
+    VECTOR_BYTES,
+    WARP,
+    Shape,
+    ceil_div,
+    independent_warps,
+    power_of_two,
+    round_up,
+)
 
 FEW_COLUMNS = 4  # of right-hand sides, which one warp solves for as quickly as a block
 # Fewer lanes for each matrix save instructions, but fewer warps then fit in shared memory. On an H100 this much for
@@ -31,7 +40,7 @@ class TeamShape(NamedTuple):
 
 def general_shape(task: Task) -> TeamShape:
     """For small batches. A few of these serve all sizes, and give each matrix many threads."""
-    size = _power_of_two(max(task.m, task.n, PANEL))
+    size = power_of_two(max(task.m, task.n, PANEL))
     lanes, rows = (size, 1) if size <= WARP else (MAX_THREADS, size // WARP)
     cols = min(PANEL, _SLAB_REGISTERS // 2 // _column_words(task, rows))
     return TeamShape(lanes, rows, cols, MAX_THREADS, 1, False)
@@ -65,10 +74,10 @@ def team_launch(task: Task, body: Body, team: TeamShape, tiling: TeamTiling, car
 
 def _fitted_lanes(task: Task, body: Body, card: Card) -> int:
     size = max(task.m, task.n)
-    by_memory = _power_of_two(ceil_div(lay_out(task, body, WARP, card).team_bytes * WARP, _WARP_BYTES))
-    lanes = min(max(by_memory, min(_power_of_two(ceil_div(size, _LANE_ROWS)), WARP), LEAST_LANES), MAX_THREADS)
+    by_memory = power_of_two(ceil_div(lay_out(task, body, WARP, card).team_bytes * WARP, _WARP_BYTES))
+    lanes = min(max(by_memory, min(power_of_two(ceil_div(size, _LANE_ROWS)), WARP), LEAST_LANES), MAX_THREADS)
     if body.row_per_thread:
-        return max(lanes, PANEL, _power_of_two(size) if size <= WARP else round_up(size, WARP))
+        return max(lanes, PANEL, power_of_two(size) if size <= WARP else round_up(size, WARP))
     if body.in_registers and size <= 2 * WARP and body.nrhs <= FEW_COLUMNS and task.dtype.itemsize <= 8:
         return min(lanes, WARP)  # one warp that takes its panels in turn was up to 15% faster than two
     return lanes
@@ -76,7 +85,3 @@ def _fitted_lanes(task: Task, body: Body, card: Card) -> int:
 
 def _column_words(task: Task, rows: int) -> int:
     return rows * task.dtype.itemsize // _WORD_BYTES
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << max(least - 1, 0).bit_length()

@@ -10,7 +10,7 @@ from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Resident
 from gpulinalg._gpu.tiling import ceil_div, round_up
 from gpulinalg._ops.least_squares.rules import LSTSQ, PINV, solved_columns
-from gpulinalg._ops.qr.gpu import C_TYPES, LIBRARY_GRID, Grid, grid_for, in_workspace, looped, own_steps
+from gpulinalg._ops.qr.gpu import LIBRARY_GRID, Grid, grid_for, in_workspace, looped, own_steps
 
 _VERDICT_BYTES, _SHIFT_BYTES = 8, 4
 _MOST_WIDTH = 8  # right-hand sides at a time, in the own kernels
@@ -50,8 +50,8 @@ def _body(task: Task, grid: Grid, step: str, width: int, shares: int = 1) -> Res
     (k, rows), (*places, end) = sorted((task.m, task.n)), _places(task, grid, width)
     unit = task.dtype.itemsize
     options = grid.leading(rows), grid.leading(k), width, _columns_of_one(task), not task.is_given_rhs, *places
-    name = f"LeastSquares<{C_TYPES[task.dtype.char]}, {grid.down}, {step}>"
-    return Resident("least_squares/resident.cu", name, grid.lanes, grid.room(end // unit) * unit, options, shares)
+    template = "LeastSquares", grid.down, step
+    return Resident("least_squares/resident.cu", template, grid.lanes, grid.room(end // unit) * unit, options, shares)
 
 
 def _width(task: Task) -> int:

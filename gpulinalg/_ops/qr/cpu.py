@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from gpulinalg._core.kernels import Kernel
 from gpulinalg._core.task import Task
-from gpulinalg._cpu import isa, records, threads
+from gpulinalg._cpu import records
 from gpulinalg._ops.qr.rules import ROUTINES, q_columns
 
 _MOST_LANE_ELEMENTS = 2**16
@@ -21,19 +21,15 @@ def reflecting(elements: Callable[[Task], int], products: records.Products) -> t
             f"works on matrices of at most {_MOST_LANE_ELEMENTS} elements; {task.m} x {task.n} needs {elements(task)}"
         )
 
-    def cost(task: Task) -> float:
-        """A group takes as long as LAPACK does for one member at n = 60, two at n = 120, and three at most."""
+    def group_time(task: Task) -> float:
         size = math.sqrt((elements(task) + task.m * task.nrhs) * (2 if task.dtype.kind == "c" else 1))
-        rounds = [math.ceil(task.batch / (width * threads.limit())) for width in (isa.lanes(task.dtype), 1)]
-        return 1 if rounds[0] * min(size / 60, 3) <= rounds[1] else 5
+        return min(size / 60, 3)
 
-    reason = "the matrices are too large or too few for one to a lane"
-    by_lapack = (kernel._replace(reason=reason) for kernel in records.lapack(products))
-    return records.lanes(cost, products)._replace(limit=limit), *by_lapack
+    return records.lanes_or_lapack(limit, group_time, products, products)
 
 
 def _products(task: Task) -> float:
-    """A reflector's take twice as long as elimination's."""
+    """A reflector takes twice as many as a step of elimination."""
     return 2 * task.m * min(task.m, task.n) * (task.n + q_columns(task))
 
 

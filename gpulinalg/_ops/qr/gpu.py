@@ -9,10 +9,9 @@ from gpulinalg._core.operation import Runner
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Resident
-from gpulinalg._gpu.tiling import MAX_THREADS, WARP, ceil_div
+from gpulinalg._gpu.tiling import MAX_THREADS, WARP, ceil_div, power_of_two
 from gpulinalg._ops.qr.rules import ROUTINES, q_columns
 
-C_TYPES = {"f": "float", "d": "double", "F": "Complex<float>", "D": "Complex<double>"}
 _WARP_BYTES = 7 << 10  # of shared memory, so that 32 warps fit a multiprocessor
 _MOST_OWN_ELEMENTS = 2**22
 # Estimated, not measured: a block takes 1 ns for each element and reflector, and cuSOLVER 6 us for each reflector.
@@ -46,13 +45,9 @@ def grid_for(task: Task, rows: int, cols: int, elements: int) -> Grid:
     size = elements * task.dtype.itemsize
     if not records.is_large(task):
         return Grid(WARP, 4) if size <= 32 << 10 else Grid(MAX_THREADS, 16)
-    lanes = min(_power_of_two(ceil_div(size * WARP, _WARP_BYTES)), MAX_THREADS)
-    across = min(_power_of_two(ceil_div(cols, 4)), lanes)
+    lanes = min(power_of_two(ceil_div(size * WARP, _WARP_BYTES)), MAX_THREADS)
+    across = min(power_of_two(ceil_div(cols, 4)), lanes)
     return Grid(lanes, min(lanes // across, WARP))
-
-
-def _power_of_two(enough: int) -> int:
-    return 1 << max(enough - 1, 0).bit_length()
 
 
 def looped(description: str, launcher: Callable[[Task, Any], Callable[..., None]]) -> Kernel:
@@ -106,9 +101,9 @@ def _body(task: Task, step: str = "ALL", grid: Grid | None = None) -> Resident:
     q, k = q_columns(task), min(task.m, task.n)
     grid = grid or grid_for(task, task.m, max(task.n, q), task.m * max(task.n, q))
     ld, is_r_alone = grid.leading(task.m), task.routine.name == "qr_r"
-    name = f"Qr<{C_TYPES[task.dtype.char]}, {grid.down}, {step}>"
     room = grid.room(1 + k + ld * max(task.n, q) + task.n) * task.dtype.itemsize
-    return Resident("qr/resident.cu", name, grid.lanes, room, (ld, q, k if is_r_alone else q, len(task.roles) - 1))
+    options = ld, q, k if is_r_alone else q, len(task.roles) - 1
+    return Resident("qr/resident.cu", ("Qr", grid.down, step), grid.lanes, room, options)
 
 
 def _by_library(task: Task, library: Any) -> Callable[..., None]:

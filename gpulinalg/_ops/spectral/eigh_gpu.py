@@ -8,8 +8,7 @@ from gpulinalg._core.operation import Runner
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Resident
-from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, ceil_div, round_up
-from gpulinalg._ops.qr.gpu import C_TYPES
+from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, ceil_div, power_of_two, round_up
 from gpulinalg._ops.spectral.eigh_api import has_vectors
 
 _REGISTER_SIZES = {"f": 8, "d": 8, "F": 8, "D": 6}  # the largest that do not spill
@@ -19,9 +18,8 @@ _HELD_BYTES = 160 * 4  # of the vectors, in each thread's registers
 
 
 def _body(task: Task, file: str, name: str, lanes: int, elements: int, ld: int, *parameters: int) -> Resident:
-    arguments = ", ".join([C_TYPES[task.dtype.char], *map(str, parameters)])
     options = ld, has_vectors(task), task.flags.conjugate  # the fields of ``Hermitian`` in eigh.cuh
-    return Resident(f"spectral/eigh_{file}.cu", f"{name}<{arguments}>", lanes, elements * task.dtype.itemsize, options)
+    return Resident(f"spectral/eigh_{file}.cu", (name, *parameters), lanes, elements * task.dtype.itemsize, options)
 
 
 def _in_thread(task: Task) -> Resident:
@@ -44,7 +42,7 @@ def _team_lanes(task: Task) -> int:
     if not records.is_large(task):
         return WARP if task.n <= WARP else MAX_THREADS // 2
     by_memory = ceil_div(_room_elements(task) * task.dtype.itemsize * WARP, _WARP_BYTES)
-    return 1 << (max(min(by_memory, task.n, MAX_THREADS), 2) - 1).bit_length()
+    return power_of_two(max(min(by_memory, task.n, MAX_THREADS), 2))
 
 
 def _scratch_elements(task: Task) -> int:

@@ -3,7 +3,7 @@
 import math
 
 from gpulinalg._core.task import Task
-from gpulinalg._cpu import isa, records, threads
+from gpulinalg._cpu import records
 from gpulinalg._ops.spectral.svd_shapes import tall
 
 _MOST_LANE_ELEMENTS, _MOST_LANE_VALUES = 2**16, 160  # there the lanes are still 1.1 to 3 times as fast as LAPACK
@@ -26,21 +26,13 @@ def _lane_limit(task: Task) -> str | None:
     )
 
 
-def _lane_cost(task: Task) -> float:
-    """A group takes as long however few lanes are filled: about as long as LAPACK takes for so many members."""
-    (rows, cols, _), count = tall(task), threads.limit()
-    members = 0.5 + math.sqrt(rows * cols) / 48
-    turns, lapack_turns = math.ceil(task.batch / count / isa.lanes(task.dtype)), math.ceil(task.batch / count)
-    return 1 if turns * members <= lapack_turns else 5
+def _group_time(task: Task) -> float:
+    return 0.5 + math.sqrt(task.m * task.n) / 48
 
 
 def _lapack_products(task: Task) -> float:
     return _LAPACK_SLOWNESS * _products(task) + _LAPACK_CALL
 
 
-_REASON = "the matrices are too large or too few for one to a lane"
-_RECORDS = (
-    records.lanes(_lane_cost, _products)._replace(limit=_lane_limit),
-    *(kernel._replace(reason=_REASON) for kernel in records.lapack(_lapack_products)),
-)
+_RECORDS = records.lanes_or_lapack(_lane_limit, _group_time, _products, _lapack_products)
 KERNELS = dict.fromkeys(["gesvd", "gesvd_values"], _RECORDS)

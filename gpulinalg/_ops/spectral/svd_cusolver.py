@@ -14,7 +14,6 @@ from gpulinalg._gpu.body import Resident
 from gpulinalg._gpu.call import Launcher
 from gpulinalg._gpu.libraries import INT_MAX
 from gpulinalg._gpu.tiling import MAX_THREADS, round_up
-from gpulinalg._ops.qr.gpu import C_TYPES
 from gpulinalg._ops.spectral.svd_gpu import FILE, SCRATCH_REALS
 from gpulinalg._ops.spectral.svd_shapes import Tall, tall
 
@@ -40,13 +39,12 @@ def launcher(task: Task, *, batched: bool) -> Launcher:
     left, right = (rows, cols) if batched else (vectors, cols * bool(vectors))
     matrices = rows * cols * size, rows * left * size, cols * right * size
     pitches = Parts(SCRATCH_REALS * cols * real, *matrices, cols * real, real, _INFO_BYTES)
-    sized = Resident(FILE, "", MAX_THREADS, round_up(sum(pitches), _ALIGNMENT))
+    sized = Resident(FILE, (), MAX_THREADS, round_up(sum(pitches), _ALIGNMENT))
     members = resident.run_length(task, sized)
     starts = [members * before for before in itertools.accumulate(pitches[:-1], initial=0)]
     options = (vectors, batched, *itertools.chain(*zip(starts, pitches, strict=True)))
     before, after = (
-        resident.step(task, sized._replace(name=f"SvdStep<{C_TYPES[task.dtype.char]}, {first}>", options=options))
-        for first in ("true", "false")
+        resident.step(task, sized._replace(template=("SvdStep", first), options=options)) for first in ("true", "false")
     )
     library = _gesvdj_batched if batched else _gesvd
 

@@ -8,8 +8,8 @@ from gpulinalg._core.operation import Runner
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Resident
-from gpulinalg._gpu.tiling import MAX_THREADS, WARP, ceil_div
-from gpulinalg._ops.qr.gpu import C_TYPES, Grid
+from gpulinalg._gpu.tiling import MAX_THREADS, WARP, ceil_div, power_of_two
+from gpulinalg._ops.qr.gpu import Grid
 from gpulinalg._ops.spectral.svd_shapes import tall
 
 FILE = "spectral/svd.cu"
@@ -27,8 +27,8 @@ def _grid(task: Task) -> Grid:
     size = (rows * max(cols, vectors) + cols * (cols * bool(vectors) + SCRATCH_REALS)) * task.dtype.itemsize
     if not records.is_large(task):
         return Grid(4, 1) if rows <= 8 else Grid(WARP, 2) if size <= 2 * _WARP_BYTES else Grid(4 * WARP, 4)
-    lanes = min(1 << (ceil_div(size * WARP, _WARP_BYTES) - 1).bit_length(), MAX_THREADS)
-    return Grid(lanes, min(max(lanes >> (cols - 1).bit_length(), 1), WARP))
+    lanes = min(power_of_two(ceil_div(size * WARP, _WARP_BYTES)), MAX_THREADS)
+    return Grid(lanes, min(max(lanes // power_of_two(cols), 1), WARP))
 
 
 def _body(task: Task) -> Resident:
@@ -37,8 +37,7 @@ def _body(task: Task) -> Resident:
     w_at = SCRATCH_REALS * cols // (2 if task.dtype.kind == "c" else 1)
     a_at = w_at + w_ld * cols * bool(vectors)
     room = grid.room(max(a_at + ld * max(cols, vectors), 1)) * size
-    name = f"Svd<{C_TYPES[task.dtype.char]}, {grid.down}>"
-    return Resident(FILE, name, grid.lanes, room, (vectors, ld, w_ld, w_at * size, a_at * size))
+    return Resident(FILE, ("Svd", grid.down), grid.lanes, room, (vectors, ld, w_ld, w_at * size, a_at * size))
 
 
 def _batched_limit(task: Task) -> str | None:
