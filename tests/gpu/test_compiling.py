@@ -134,6 +134,12 @@ def test_the_blocked_kernels_do_not_spill(architecture):
     _assert_in_registers([ptxas.Kernel(launch.kernel, launch) for launch in launches], architecture)
 
 
+def test_the_resident_driver_does_not_spill():
+    """It would if ptxas were left to aim at many blocks for a multiprocessor."""
+    launch = Launch("spectral/svd.cu", "resident<Svd<double, 2>, 32, true, 4, Known<>>", Shape(1, 256, 0), ())
+    _assert_in_registers([ptxas.Kernel(launch.kernel, launch)], "90")
+
+
 def _assert_in_registers(kernels, architecture):
     for kernel in {kernel.launch.kernel: kernel for kernel in kernels}.values():
         usage = ptxas.usage(kernel.launch, architecture)
