@@ -58,7 +58,8 @@ template <class R> __device__ R wilkinson_shift(R first, R beside, R last) {
 }
 
 // Sweeps the lowest block, down to row `last`, that has not split. If there is none, the `last` returned is 0.
-template <class T> __device__ Block sweep(SvdScratch<T> scratch, int last, bool records) {
+// It splits where an element is within `slack` rounding errors of its neighbours.
+template <class T> __device__ Block sweep(SvdScratch<T> scratch, int last, int slack, bool records) {
     using R = Real<T>;
     const R eps = power_of_two<R>(-FRACTION_BITS<R> - 1), floor = power_of_two<R>(1 - EXPONENT_BIAS<R> / 4);
     R *const d = scratch.d, *const e = scratch.e;
@@ -67,7 +68,7 @@ template <class T> __device__ Block sweep(SvdScratch<T> scratch, int last, bool 
 #pragma unroll 1
     for (; first > 0; --first) {
         const R above = fabs(d[first - 1]), size = fabs(e[first - 1]);
-        if (size > fma(eps, above + below, floor)) least = fmin(least, above), most = fmax(most, fmax(below, size));
+        if (size > fma(slack * eps, above + below, floor)) least = fmin(least, above), most = fmax(most, fmax(below, size));
         else if (first == last) --last;
         else break;
         below = above;
@@ -131,7 +132,7 @@ template <int LANES, int DOWN, class T, class I>
 __device__ bool decompose(
     Grid<LANES, DOWN> grid, Strided<T, I> a, int m, int n, int vectors, Strided<T, I> w, SvdScratch<T> scratch
 ) {
-    constexpr int SWEEPS_PER_VALUE = 40;  // two are usual
+    constexpr int SWEEPS_PER_VALUE = 40, PATIENT_SWEEPS = 4, MOST_SLACK = 16;  // two sweeps are usual
     const Grid<LANES, 1> by_rows{grid};
     const Strided<T, I> beside = a.from(0, 1).transposed();
     T* const taus = scratch.taus();
@@ -154,7 +155,9 @@ __device__ bool decompose(
     Block block{0, max(n - 1, 0)};
 #pragma unroll 1
     for (int done = 0; done < SWEEPS_PER_VALUE * n && grid.any(block.last > 0); ++done) {
-        if (grid.rank() == 0) block = sweep(scratch, block.last, vectors);
+        // A card's reciprocals may put the shift an ulp off, and values that are a few ulps apart then never split.
+        const int slack = done < PATIENT_SWEEPS * n ? 1 : min(done / n - PATIENT_SWEEPS + 2, MOST_SLACK);
+        if (grid.rank() == 0) block = sweep(scratch, block.last, slack, vectors);
         if constexpr (LANES > 1) {
             if (grid.rank() == 0) scratch.block() = block;
             grid.sync();

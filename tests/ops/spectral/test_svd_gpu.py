@@ -30,6 +30,23 @@ def test_the_kernel_of_a_large_batch(shape, dtype, replanned):
     assert_svd(A, FUSED.run(gl.svd, A, full_matrices=False), False)
 
 
+def test_close_values_converge_when_reciprocals_are_an_ulp_off(replanned):
+    """A card's are, but the simulator rounds them correctly."""
+    from gpulinalg._gpu import compile as compiling
+
+    plain = compiling._sources("spectral/svd.cu")
+    line = 'asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));'
+    hashed = "(bits << 9 ? ((bits + 1) * 2654435761u >> 16) % 3 - 1 : 0)"
+    rough = f"const unsigned bits = __float_as_uint(x); {line} x = __uint_as_float(__float_as_uint(x) + {hashed});"
+    assert line in plain["common/divisor.cuh"]
+    sources = plain | {"common/divisor.cuh": plain["common/divisor.cuh"].replace(line, rough)}
+    replanned.setattr(compiling, "_sources", lambda _: sources)
+    replanned.setattr(compiling, "_loaded", {})
+    left, right = np.linalg.qr(gaussian((2, 3000, 4, 4), "float64"))[0]
+    A = (left * (1 + np.arange(3000)[:, None, None] % 3 * np.arange(4) * 2.0**-23) @ right).astype("float32")
+    assert_svd(A, FUSED.run(gl.svd, A), True)
+
+
 @pytest.mark.sanitized
 @pytest.mark.parametrize("backend", [LOOPED, BATCHED], ids=str)
 def test_the_batch_is_split_for_the_library(backend, replanned):
