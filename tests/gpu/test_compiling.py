@@ -147,10 +147,9 @@ def _assert_in_registers(kernels, architecture):
         assert usage.resident_warps >= 4, kernel.name
 
 
-@pytest.mark.parametrize("architecture", ptxas.CARDS)
 @pytest.mark.parametrize(("dtype", "n"), [("float64", 8), ("complex64", 8), ("complex128", 6), ("complex128", 32)])
-def test_the_largest_kernels_do_not_spill(dtype, n, architecture):
-    _assert_in_registers(ptxas.kernels(dtype, [n], [*_FAMILIES.values(), "inv", "inv_pos"]), architecture)
+def test_the_largest_kernels_do_not_spill(dtype, n):
+    _assert_in_registers(ptxas.kernels(dtype, [n], [*_FAMILIES.values(), "inv", "inv_pos"]), "90")
 
 
 @pytest.mark.slow

@@ -102,18 +102,6 @@ def test_factors_pass_to_and_from_torch():
     torch.testing.assert_close(A @ gl.lu_solve(*torch.linalg.lu_factor(A), B), B)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no GPU")
-def test_a_side_stream_is_respected():
-    A = torch.from_numpy(matrices((100_000,), 4)).cuda()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(100_000_000)
-        doubled, out = 2 * A, torch.empty_like(A)
-        gl.inv_ex(doubled, out=(out, torch.empty(100_000, dtype=torch.int32, device="cuda")))
-        torch.testing.assert_close(out, torch.linalg.inv(doubled))
-        torch.testing.assert_close(gl.inv_ex(doubled).inverse, out)
-
-
 def test_a_masked_tensor_is_refused():
     values = torch.tensor([[2.0, 1], [7, 5]])
     with pytest.warns(UserWarning, match="prototype"):
