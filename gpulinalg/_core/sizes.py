@@ -64,3 +64,7 @@ def broadcast(a: Shape, b: Shape) -> Shape | None:
         else:
             return None
     return tuple(sizes)
+
+
+def ceil_div(amount: int, unit: int) -> int:
+    return -(-amount // unit)

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
 from gpulinalg._cpu import isa, threads
 
@@ -30,11 +31,11 @@ def schedule(task: Task, products: float, limit: int, *, in_lanes: bool, can_tea
     # With fewer members than threads, or a last round that leaves many idle, working inside the members may win.
     by_rows, strips = max(1, task.n / _COLUMNS_PER_TEAM_THREAD), task.nrhs / (3 * lanes)
     team_ns = factors_ns / min(team, by_rows) + task.nrhs * column_ns / min(team, max(by_rows, strips))
-    if can_team and 1.2 * batch * team_ns < -(-batch // count) * member_ns:
+    if can_team and 1.2 * batch * team_ns < ceil_div(batch, count) * member_ns:
         team = min(team, math.ceil(2 * max(by_rows, strips)))
         return Schedule(team, True, 1, chunk(task.nrhs, column_ns, team, 3 * lanes, 2))
     step = lanes if in_lanes else 1
-    count = min(count, -(-batch // step))
+    count = min(count, ceil_div(batch, step))
     if in_lanes and batch >= 16 * count * step:
         step *= 4  # as many groups as take turns
     # One thread still takes its right-hand sides as a team would, so that it answers Ctrl-C between them.

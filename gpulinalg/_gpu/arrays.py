@@ -7,10 +7,11 @@ import cupy
 import numpy as np
 
 from gpulinalg._core.operation import Array
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.spec import Spec
 from gpulinalg._gpu.alignment import aligned, stretch
 from gpulinalg._gpu.compile import instance, load
-from gpulinalg._gpu.launch import blocks, capacity, device_index, loop, on_device, record, refuse_capture
+from gpulinalg._gpu.launch import capacity, device_index, loop, on_device, record, refuse_capture
 
 _THREADS = 256
 _ALLOCATING = "allocate its results", "Pass out=, with an array for each result"
@@ -59,5 +60,5 @@ def convert(array: Array, dtype: np.dtype[Any]) -> Array:
         axes.sort(key=lambda axis: -axis[1][1])
         room = capacity(axes)
         kernel = load(array.device.id, "common/convert.cu", instance("convert", array.dtype, dtype, room))
-        kernel((blocks(array.size, _THREADS),), (_THREADS,), (record(elements=loop(axes, room)), array, copy))
+        kernel((ceil_div(array.size, _THREADS),), (_THREADS,), (record(elements=loop(axes, room)), array, copy))
         return copy

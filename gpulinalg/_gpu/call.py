@@ -24,10 +24,12 @@ def axes_needed(task: Task) -> int:
     return capacity(task.members, task.columns, task.repeats)
 
 
-def geometry(task: Task, body: Body, room: int) -> np.ndarray:
-    def padded(strides: Sequence[int]) -> list[int]:
-        return [*strides, *[0] * (ARRAYS - len(strides))]
+def padded(strides: Sequence[int]) -> list[int]:
+    """With a stride for each of a kernel's arrays."""
+    return [*strides, *[0] * (ARRAYS - len(strides))]
 
+
+def geometry(task: Task, body: Body, room: int) -> np.ndarray:
     return record(
         members=loop([(extent, padded(strides)) for extent, strides in task.members], room),
         columns=loop(columns_of(task, body), room),

@@ -1,4 +1,7 @@
-"""What launches share: packing arguments, making the device current, and refusing stream capture."""
+"""What launches share: packing arguments, making the device current, and refusing stream capture.
+
+CuPy launches a grid of 0 as 1, so a kernel must check its index even then.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -9,6 +12,7 @@ import numpy as np
 from cupy.cuda import runtime
 
 from gpulinalg._core.errors import StrategyError
+from gpulinalg._gpu.tiling import round_up
 
 Axes = Sequence[tuple[int, Sequence[int]]]  # outermost first: an extent, and a stride in bytes for each array
 
@@ -49,7 +53,7 @@ def record(**fields: int | Iterable[int]) -> np.ndarray:
 
 def capacity(*loops: Axes) -> int:
     """The ``AXES`` that holds these loops. It is rounded up, so that nearly all calls share one kernel."""
-    return _USUAL_AXES * blocks(max(len(axes) if _count(axes) else 1 for axes in loops), _USUAL_AXES)
+    return round_up(max(len(axes) if _count(axes) else 1 for axes in loops), _USUAL_AXES)
 
 
 def loop(axes: Axes, room: int) -> list[int]:
@@ -58,11 +62,6 @@ def loop(axes: Axes, room: int) -> list[int]:
     kept = axes if count else axes[:1]
     words = [word for extent, strides in reversed(kept) for word in (extent, *strides)]
     return [count, len(kept), *words, *[0] * (len(words) // len(kept) * (room - len(kept)))]
-
-
-def blocks(items: int, per_block: int) -> int:
-    """CuPy launches a grid of 0 as 1, so a kernel must check its index even then."""
-    return -(-items // per_block)
 
 
 def _count(axes: Axes) -> int:

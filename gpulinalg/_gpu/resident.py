@@ -7,10 +7,11 @@ import cupy
 import numpy as np
 from cupy.cuda.function import CNumpyArray
 
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Loop, Task
 from gpulinalg._gpu import probe, records
 from gpulinalg._gpu.body import Resident
-from gpulinalg._gpu.call import ARRAYS, Launcher, axes_needed
+from gpulinalg._gpu.call import ARRAYS, Launcher, axes_needed, padded
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import device_index, loop, record, refuse_capture
 from gpulinalg._gpu.tiling import WARP, Shape, independent_warps
@@ -34,7 +35,7 @@ def step(task: Task, body: Resident, *, in_shared: bool = False) -> Step:
     block, teams = (threads,), threads // body.lanes
 
     def launch(arrays: Sequence[Any], workspace: int, first: int, stop: int) -> None:
-        grid = (-((first - stop) // teams),)
+        grid = (ceil_div(stop - first, teams),)
         kernel(grid, block, (*by_value, *arrays, *absent, workspace, first, stop), shared_bytes)
 
     return launch
@@ -62,9 +63,6 @@ def prepare(task: Task, body: Resident, in_shared: bool) -> tuple[str, str, tupl
         known = instance("Known", *words)
         if len(task.members) == len(task.columns) == len(task.repeats) == 1:
             room = 1
-
-    def padded(strides: Sequence[int]) -> list[int]:
-        return [*strides, *[0] * (ARRAYS - len(strides))]
 
     def packed(axes: Loop) -> list[int]:
         return loop([(extent, padded(strides)) for extent, strides in axes], room)

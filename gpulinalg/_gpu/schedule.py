@@ -7,12 +7,13 @@ from typing import Any
 import cupy
 from cupy.cuda.function import CNumpyArray
 
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import probe
 from gpulinalg._gpu.body import operand_count
 from gpulinalg._gpu.call import ARRAYS, axes_needed
 from gpulinalg._gpu.compile import instance, load
-from gpulinalg._gpu.launch import Axes, blocks, device_index, loop, record
+from gpulinalg._gpu.launch import Axes, device_index, loop, record
 from gpulinalg._gpu.libraries import Batched, Looped, Matrices, Strided, column_chunks
 from gpulinalg._gpu.tiling import MAX_THREADS, round_up
 from gpulinalg._gpu.views import NONE, Buffer, View, dense_steps
@@ -107,7 +108,7 @@ class Schedule:
         zeros, unused = self._bytes[_ZEROED] // _ZERO_BYTES, (NONE, [0] * len(self._numbers), NONE)
         arrays, grid = (
             [*self._pointed.values(), *[unused] * _POINTER_ARRAYS],
-            blocks(max(zeros, self.count), MAX_THREADS),
+            ceil_div(max(zeros, self.count), MAX_THREADS),
         )
         for first in range(0, max(len(self._pointed), 1), _POINTER_ARRAYS):
             matrices, strides, pointers = zip(*arrays[first : first + _POINTER_ARRAYS], strict=True)

@@ -12,10 +12,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gpulinalg._core.operation import Array
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Axis, Task, count
 from gpulinalg._gpu.body import ABSENT, Band, Body, operand_count, rhs_places
 from gpulinalg._gpu.call import Launcher, body_words, columns_of, geometry
-from gpulinalg._gpu.launch import blocks, loop, record, refuse_capture
+from gpulinalg._gpu.launch import loop, record, refuse_capture
 from gpulinalg._gpu.libraries import INT_MAX
 from gpulinalg._gpu.schedule import ALIGNMENT, OUTCOME, Run, Schedule
 from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, round_up
@@ -131,15 +132,15 @@ class Staging(Schedule):
             return
         each = _ROWS_PER_THREAD[self.task.dtype.itemsize]
         x, y = _tile(source, target, each)
-        row_blocks, column_blocks = blocks(rows, x * each), blocks(cols, y)
+        row_blocks, column_blocks = ceil_div(rows, x * each), ceil_div(cols, y)
         if source.buffer == target.buffer and not conjugate:  # only failed members have anything to write
-            x, y = _power_of_two(blocks(rows, each), x), _power_of_two(blocks(cols, WARP), y)
+            x, y = _power_of_two(ceil_div(rows, each), x), _power_of_two(ceil_div(cols, WARP), y)
             row_blocks = column_blocks = 1
         z = _power_of_two(batch, min(MAX_THREADS // (x * y), _MAX_BLOCK_Z))
         columns = list(zip(target.extents, zip(source.columns, target.columns, strict=True), strict=True))
         self.launch(
             self.kernel("drivers/staging.cu", "transfer", self.task.dtype, self._room),
-            row_blocks * column_blocks * blocks(batch, z),
+            row_blocks * column_blocks * ceil_div(batch, z),
             (x, y, z),
             [source.buffer, target.buffer, self.positions, self._statuses],
             members=loop(members, self._room),
@@ -158,12 +159,12 @@ class Staging(Schedule):
         """
         lanes = _FEW_LANES if min(self.task.m, self.task.n) <= _FEW_ROWS else MAX_THREADS
         threads = lanes * (self.task.batch if repeated else self.count)
-        self._step(["each_member", step, lanes], blocks(threads, MAX_THREADS), repeated)
+        self._step(["each_member", step, lanes], ceil_div(threads, MAX_THREADS), repeated)
 
     def each_part(self, step: str, parts: int, *, repeated: bool = False) -> None:
         """Likewise, with `parts` warps for each member."""
         if warps := parts * (self.task.batch if repeated else self.count):
-            self._step(["each_part", step], blocks(warps * WARP, MAX_THREADS), repeated, parts)
+            self._step(["each_part", step], ceil_div(warps * WARP, MAX_THREADS), repeated, parts)
 
     def redo(self, step: str, scratch_bytes: int = 0) -> None:
         """Run a C++ type of the family's staged.cu with a block, and this much scratch, for each member it takes."""

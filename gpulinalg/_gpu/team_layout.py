@@ -3,10 +3,11 @@
 import dataclasses
 from typing import NamedTuple
 
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
 from gpulinalg._gpu.body import Body
 from gpulinalg._gpu.probe import Card
-from gpulinalg._gpu.tiling import VECTOR_BYTES, WARP, ceil_div, round_up
+from gpulinalg._gpu.tiling import VECTOR_BYTES, WARP, round_up
 
 PANEL = 8  # as in tile.cuh
 LEAST_LANES = 4

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
 from gpulinalg._gpu.body import Body
 from gpulinalg._gpu.probe import Card
@@ -11,7 +12,6 @@ from gpulinalg._gpu.tiling import (
     VECTOR_BYTES,
     WARP,
     Shape,
-    ceil_div,
     independent_warps,
     power_of_two,
     round_up,

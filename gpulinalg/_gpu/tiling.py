@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task, count
 from gpulinalg._gpu.body import ABSENT, Body, operand_count, rhs_places
 
@@ -87,10 +88,6 @@ def independent_warps(threads: int, warp_bytes: int, most: int = MAX_THREADS) ->
     warps = max(1, min(_SMALL_BLOCK_BYTES // warp_bytes, most // WARP, ceil_div(threads, WARP)))
     warps = 1 << (warps.bit_length() - 1)
     return Shape(ceil_div(threads, warps * WARP), warps * WARP, warps * warp_bytes)
-
-
-def ceil_div(amount: int, unit: int) -> int:
-    return -(-amount // unit)
 
 
 def round_up(amount: int, unit: int) -> int:

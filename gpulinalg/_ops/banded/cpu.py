@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gpulinalg._core.kernels import Kernel, no_limit
 from gpulinalg._core.operation import Runner
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
 from gpulinalg._cpu import blas, blas_threads, isa, records, threads
 from gpulinalg._cpu.job import Job
@@ -25,10 +26,6 @@ _LAPACK_COLUMNS = 16  # as in lapack.pxi
 class Times(NamedTuple):
     factor: float
     solve: float  # for each right-hand side
-
-
-def _pieces(total: int, size: int) -> int:
-    return -(-total // size)
 
 
 def _in_lanes(task: Task) -> Times:
@@ -59,26 +56,26 @@ def _scratch_ns(task: Task, filled_lanes: int) -> float:
 
 
 def _systems_cost(task: Task) -> float:
-    (factor, solve), groups = _in_lanes(task), _pieces(task.batch, isa.lanes(task.dtype))
+    (factor, solve), groups = _in_lanes(task), ceil_div(task.batch, isa.lanes(task.dtype))
     gathering = 3 * isa.lanes(task.dtype) * task.m * (task.nrhs > 1)  # a column at a time
     alone = 6 * task.m * (groups == 1)  # with no other group to fill its waits
     group_ns = factor + alone + task.nrhs * (solve + gathering)
-    return _pieces(groups, threads.limit()) * group_ns + _scratch_ns(task, task.batch)
+    return ceil_div(groups, threads.limit()) * group_ns + _scratch_ns(task, task.batch)
 
 
 def _columns_cost(task: Task) -> float:
-    (factor, solve), groups = _in_lanes(task), _pieces(task.nrhs, isa.lanes(task.dtype))
+    (factor, solve), groups = _in_lanes(task), ceil_div(task.nrhs, isa.lanes(task.dtype))
     return _divided(task, factor + 20 * task.m, groups * solve, groups) + _scratch_ns(task, task.nrhs)
 
 
 def _lapack_cost(task: Task) -> float:
     factor, solve = _by_lapack(task)
-    return _divided(task, factor, task.nrhs * solve, _pieces(task.nrhs, _LAPACK_COLUMNS))
+    return _divided(task, factor, task.nrhs * solve, ceil_div(task.nrhs, _LAPACK_COLUMNS))
 
 
 def _divided(task: Task, factor: float, solves: float, parts: int) -> float:
     """The threads divide the members, or the `parts` of each member's right-hand sides."""
-    by_members = _pieces(task.batch, threads.limit()) * (factor + solves)
+    by_members = ceil_div(task.batch, threads.limit()) * (factor + solves)
     return min(by_members, task.batch * (factor + solves / max(1, min(threads.limit(), parts))))
 
 
@@ -92,15 +89,15 @@ def _blocking(task: Task, strides: tuple[int, ...], lines: int, row_vecs: int) -
         or groups * isa.lanes(task.dtype) >= 2 * lines
     ):
         groups //= 2
-    return groups, _pieces(lower + 1, tile) * tile
+    return groups, ceil_div(lower + 1, tile) * tile
 
 
 def _by_members(task: Task, times: Times, limit: int, step: int) -> Schedule:
     """Threads that divide one member's right-hand sides take multiples of `step`."""
     member_ns, solves = times.factor + task.nrhs * times.solve, task.nrhs * times.solve
     count = min(threads_for(task.batch * member_ns, limit), max(task.batch, 1))
-    team = min(threads_for(solves, limit), max(_pieces(task.nrhs, step), 1))
-    inside = count == 1 or task.batch * (times.factor + solves / team) < _pieces(task.batch, count) * member_ns
+    team = min(threads_for(solves, limit), max(ceil_div(task.nrhs, step), 1))
+    inside = count == 1 or task.batch * (times.factor + solves / team) < ceil_div(task.batch, count) * member_ns
     count, team = (1, team) if inside else (count, 1)
     return Schedule(
         count * team, inside, chunk(task.batch, member_ns, count, 1), chunk(task.nrhs, times.solve, team, step)
@@ -118,7 +115,7 @@ def _job(task: Task, driver: str, schedule: Schedule, groups: int, tile: int) ->
 def _build_systems(task: Task) -> Runner:
     (factor, solve), lanes = _in_lanes(task), isa.lanes(task.dtype)
     member_ns = (factor + task.nrhs * solve) / lanes
-    count = min(threads_for(task.batch * member_ns, threads.limit()), _pieces(max(task.batch, 1), lanes))
+    count = min(threads_for(task.batch * member_ns, threads.limit()), ceil_div(max(task.batch, 1), lanes))
     groups, tile = _blocking(task, task.members[-1].strides, task.batch // count, sum(bandwidths(task)) + 2)
     chunks = chunk(task.batch, member_ns, count, groups * lanes), chunk(task.nrhs, groups * solve, 1, 1)
     return _job(task, "systems", Schedule(count, False, *chunks), groups, tile)
@@ -126,7 +123,7 @@ def _build_systems(task: Task) -> Runner:
 
 def _build_columns(task: Task) -> Runner:
     (factor, solve), lanes = _in_lanes(task), isa.lanes(task.dtype)
-    groups, tile = _blocking(task, task.cols, task.nrhs // _pieces(threads.limit(), max(task.batch, 1)), 1)
+    groups, tile = _blocking(task, task.cols, task.nrhs // ceil_div(threads.limit(), max(task.batch, 1)), 1)
     schedule = _by_members(task, Times(factor, solve / lanes), threads.limit(), groups * lanes)
     return _job(task, "columns", schedule, groups, tile)
 

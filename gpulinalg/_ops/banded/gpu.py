@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gpulinalg._core.devices import load
 from gpulinalg._core.kernels import Kernel, no_limit
 from gpulinalg._core.operation import Runner
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import probe
 from gpulinalg._ops.banded.rules import bandwidths
@@ -38,7 +39,7 @@ def tiling(task: Task, factored: bool) -> Tiling:
     )
     while rows // 2 >= least and (rows * planes * WARP * size > _TILE_BYTES or rows // 2 >= max(task.m, 16)):
         rows //= 2
-    tiles = -(-steps // rows)
+    tiles = ceil_div(steps, rows)
     shared = planes * (8 * WARP + min(tiles, 2) * (rows + lower) * (WARP + 1) * size)
     checkpoints = max(tiles - 1, 0) * saved * WARP * size
     return Tiling(rows, shared + checkpoints, 0) if task.m <= GRAPH_SIZE else Tiling(rows, shared, checkpoints)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import cupy
 from cupy.cuda.function import CNumpyArray
 
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import probe
 from gpulinalg._gpu.compile import instance, load
-from gpulinalg._gpu.launch import blocks, capacity, device_index, loop, record, refuse_capture
+from gpulinalg._gpu.launch import capacity, device_index, loop, record, refuse_capture
 from gpulinalg._ops.banded.gpu import GRAPH_SIZE, MAILBOX_BYTES, WARP, tiling
 from gpulinalg._ops.banded.rules import GTSV, bandwidths
 
@@ -44,7 +45,7 @@ def per_column(task: Task) -> Launcher:
     (lower, upper), (rows, shared_bytes, _) = bandwidths(task), tiling(task, False)
     step_bytes = task.batch * task.dtype.itemsize
     part_bytes = (task.m + lower) * step_bytes
-    shape = _Shape(blocks(task.batch, WARP), _threads(rows), shared_bytes, 0)
+    shape = _Shape(ceil_div(task.batch, WARP), _threads(rows), shared_bytes, 0)
     no_columns = _systems(task, columns=loop([(0, (0, 0))], _axes(task)))
     factor = _launcher(task, "per_thread", "record_steps", (lower, upper, rows, shape.threads), shape, no_columns)
 
@@ -67,7 +68,7 @@ def per_column(task: Task) -> Launcher:
 
 def _in_threads(task: Task, factored: bool, systems: Any) -> Launcher:
     rows, *room = tiling(task, factored)
-    shape = _Shape(blocks(task.batch * max(task.nrhs, 1), WARP), _threads(rows), *room)
+    shape = _Shape(ceil_div(task.batch * max(task.nrhs, 1), WARP), _threads(rows), *room)
     return _launcher(
         task, "per_thread", "per_thread", (*bandwidths(task), rows, shape.threads, factored), shape, systems
     )
@@ -77,11 +78,11 @@ def per_team(task: Task) -> Launcher:
     (lower, upper), card = bandwidths(task), probe.card(task.device)
     columns = min(max(task.nrhs, 1), _TEAM_COLUMNS)
     threads = _TEAM_THREADS if (lower + 1) * (lower + upper + columns) >= _BLOCK_UPDATE else WARP
-    room = 16 * blocks(task.m * ((2 * lower + upper + 1 + columns) * task.dtype.itemsize + 4), 16)
+    room = 16 * ceil_div(task.m * ((2 * lower + upper + 1 + columns) * task.dtype.itemsize + 4), 16)
     teams = min(card.processors * (1024 // threads), max(1, _MOST_SCRATCH_BYTES // room))
-    shares = max(1, min(teams // task.batch, blocks(task.nrhs, columns)))
+    shares = max(1, min(teams // task.batch, ceil_div(task.nrhs, columns)))
     grid = min(teams, task.batch * shares)
-    neighbours = 1 if task.m <= GRAPH_SIZE else min(blocks(grid, card.processors), 8)  # on one multiprocessor
+    neighbours = 1 if task.m <= GRAPH_SIZE else min(ceil_div(grid, card.processors), 8)  # on one multiprocessor
     in_shared = (room + MAILBOX_BYTES) * neighbours <= card.shared_bytes
     shape = _Shape(grid, threads, room, 0) if in_shared else _Shape(grid, threads, 0, room)
     division = record(room=room, shares=shares, columns=columns)

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gpulinalg._core.devices import backend
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task, count
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Resident
-from gpulinalg._gpu.tiling import ceil_div, round_up
+from gpulinalg._gpu.tiling import round_up
 from gpulinalg._ops.least_squares.rules import LSTSQ, PINV, solved_columns
 from gpulinalg._ops.qr.gpu import LIBRARY_GRID, Grid, grid_for, in_workspace, looped, own_steps
 

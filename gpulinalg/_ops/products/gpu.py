@@ -8,11 +8,12 @@ import cupy
 import numpy as np
 
 from gpulinalg._core.operation import Array, Runner
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.spec import Spec
 from gpulinalg._gpu.alignment import aligned_specs, aligning
 from gpulinalg._gpu.arrays import allocator
 from gpulinalg._gpu.compile import instance, load
-from gpulinalg._gpu.launch import blocks, capacity, device_index, loop, on_device, record, refuse_capture
+from gpulinalg._gpu.launch import capacity, device_index, loop, on_device, record, refuse_capture
 from gpulinalg._ops.products import gpu_tiles
 from gpulinalg._ops.products.plan import UNIT, Mode, Program
 from gpulinalg._ops.products.planner import merged
@@ -121,7 +122,7 @@ def _sums(
         conjugated=(*conjugated, False)[:2],
     )
     kernel = load(device, "products/contract.cu", instance("contract", source, target, len(conjugated) == 2, room))
-    grid = (blocks(count * lanes, _THREADS), parts)
+    grid = (ceil_div(count * lanes, _THREADS), parts)
 
     def launch(a: Array, b: Array, out: Array) -> None:
         kernel(grid, (_THREADS,), (sums, a, b, out))

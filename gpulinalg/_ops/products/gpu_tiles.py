@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpulinalg._core.operation import Array, Runner
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._gpu.compile import instance, load
-from gpulinalg._gpu.launch import blocks, capacity, loop, record
+from gpulinalg._gpu.launch import capacity, loop, record
 
 _THREADS, _WARP, _BANK_BYTES = 128, 32, 128
 _BLOCK_BYTES = 16 << 10  # of shared memory: several blocks fit a processor, and some load while others multiply
@@ -48,9 +49,9 @@ def build(device: int, dtype: np.dtype[Any], product: Modes, batch: Modes, conju
     (m, left_row, _, out_row), (n, _, right_row, out_col), (k, left_col, right_col, _) = product
     steps = [(left_row, left_col), (right_row, right_col), (out_row, out_col)]
     members = [(size, strides) for size, *strides in batch]
-    chunks = blocks(k, max(8, _CHUNK_BYTES // ((m + n) * dtype.itemsize) // 8 * 8))
+    chunks = ceil_div(k, max(8, _CHUNK_BYTES // ((m + n) * dtype.itemsize) // 8 * 8))
     chunked = chunks > 1 or k > _EXACT_DEPTH
-    depth = 8 * blocks(k, 8 * chunks) if chunked else k
+    depth = 8 * ceil_div(k, 8 * chunks) if chunked else k
     stages = []
     for array, shape in enumerate([(m, depth), (n, depth), (m, n)]):
         between = [strides[array] for _, strides in members]
@@ -60,7 +61,7 @@ def build(device: int, dtype: np.dtype[Any], product: Modes, batch: Modes, conju
     room = 1 if len(members) == 1 else capacity(members)
     products = record(members=loop(members, room), depth=k, steps=itertools.chain(*steps))
     kernel = load(device, "products/tiles.cu", instance("multiply", dtype, *padded, *tiling, chunked, room))
-    grid = (blocks(math.prod(size for size, _ in members), tiling.members),)
+    grid = (ceil_div(math.prod(size for size, _ in members), tiling.members),)
 
     def launch(left: Array, right: Array, out: Array) -> None:
         kernel(grid, (tiling.threads,), (products, left, right, out))
@@ -75,7 +76,7 @@ def _shape_kernel(dtype: np.dtype[Any], left: Stage, right: Stage, out: Stage) -
     tiling = _tiling(m, n, left.width, max(left.pitch + right.pitch, out.pitch), dtype)
     # The first access of each thread in a warp, as the kernel numbers them.
     tile, member, part = np.unravel_index(range(_WARP), (_WARP, tiling.members, tiling.split))
-    row, column = np.divmod(tile % (blocks(m, tiling.height) * blocks(n, tiling.width)), blocks(n, tiling.width))
+    row, column = np.divmod(tile % (ceil_div(m, tiling.height) * ceil_div(n, tiling.width)), ceil_div(n, tiling.width))
     accesses = [(left, row, part), (right, column, part), (out, row, column)]
     padded = (_padded(stage, (member, i, j), dtype.itemsize) for stage, i, j in accesses)
     return tiling, [instance("Stage", *stage) for stage in padded]
@@ -90,13 +91,13 @@ def _tiling(m: int, n: int, depth: int, staged: int, dtype: np.dtype[Any]) -> Ti
     members = min(threads, 1 << max(0, fitting.bit_length() - 1))
 
     def workers(tiling: Tiling) -> int:
-        return tiling.members * blocks(m, tiling.height) * blocks(n, tiling.width) * tiling.split
+        return tiling.members * ceil_div(m, tiling.height) * ceil_div(n, tiling.width) * tiling.split
 
     def cost(tiling: Tiling) -> float:
         """Mostly the work of all warps, and partly the time that one takes."""
         sums, loads = tiling.height * tiling.width, tiling.height + tiling.width
-        terms = blocks(depth, tiling.split) * (loads + sums / (2 if dtype.kind == "c" else 4))
-        return (terms + sums * (2 * tiling.split.bit_length() - 1)) * (blocks(workers(tiling), _WARP) + 2)
+        terms = ceil_div(depth, tiling.split) * (loads + sums / (2 if dtype.kind == "c" else 4))
+        return (terms + sums * (2 * tiling.split.bit_length() - 1)) * (ceil_div(workers(tiling), _WARP) + 2)
 
     tiles = itertools.product(range(1, min(m, 8) + 1), range(1, min(n, 8) + 1), (1, 2, 4, 8, 16, 32))
     tilings = [Tiling(threads, members, *tile) for tile in tiles if tile[0] * tile[1] * dtype.itemsize <= _TILE_BYTES]

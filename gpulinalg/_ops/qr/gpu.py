@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from gpulinalg._core.devices import backend, load
 from gpulinalg._core.kernels import Kernel, no_limit
 from gpulinalg._core.operation import Runner
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Resident
-from gpulinalg._gpu.tiling import MAX_THREADS, WARP, ceil_div, power_of_two
+from gpulinalg._gpu.tiling import MAX_THREADS, WARP, power_of_two
 from gpulinalg._ops.qr.rules import ROUTINES, q_columns
 
 _WARP_BYTES = 7 << 10  # of shared memory, so that 32 warps fit a multiprocessor

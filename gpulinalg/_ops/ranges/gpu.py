@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from gpulinalg._core.operation import Runner
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.spec import Spec
 from gpulinalg._gpu.alignment import aligned_specs, aligning
 from gpulinalg._gpu.compile import instance, load
-from gpulinalg._gpu.launch import blocks, device_index, on_device, record, refuse_capture
+from gpulinalg._gpu.launch import device_index, on_device, record, refuse_capture
 from gpulinalg._ops.ranges import cpu
 from gpulinalg._ops.ranges.rules import Range
 
@@ -21,7 +22,7 @@ def build(problem: Range, arrays: Sequence[Any]) -> Runner:
     count = 2 + problem.of_powers
     arrays, factors = aligned_specs(arrays)
     operands, result = arrays[:count], arrays[count]
-    device, grid = device_index(result.device), (min(blocks(result.size, _THREADS), _MAX_BLOCKS),)
+    device, grid = device_index(result.device), (min(ceil_div(result.size, _THREADS), _MAX_BLOCKS),)
     kernel = load(device, "ranges/ranges.cu", instance("fill_range", result.dtype, problem.of_powers))
     host = cpu.build(problem, arrays)
     sizes = (result.size, max(result.size - problem.endpoint, 1), result.strides[0])

@@ -5,10 +5,11 @@ from functools import partial
 from gpulinalg._core.devices import backend, load
 from gpulinalg._core.kernels import Kernel, no_limit
 from gpulinalg._core.operation import Runner
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Resident
-from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, ceil_div, power_of_two, round_up
+from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, power_of_two, round_up
 from gpulinalg._ops.spectral.eigh_api import has_vectors
 
 _REGISTER_SIZES = {"f": 8, "d": 8, "F": 8, "D": 6}  # the largest that do not spill

@@ -5,10 +5,11 @@ from functools import partial
 from gpulinalg._core.devices import backend, load
 from gpulinalg._core.kernels import Kernel, no_limit
 from gpulinalg._core.operation import Runner
+from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Resident
-from gpulinalg._gpu.tiling import MAX_THREADS, WARP, ceil_div, power_of_two
+from gpulinalg._gpu.tiling import MAX_THREADS, WARP, power_of_two
 from gpulinalg._ops.qr.gpu import Grid
 from gpulinalg._ops.spectral.svd_shapes import tall
 
