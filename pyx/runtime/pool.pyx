@@ -36,6 +36,7 @@ cdef struct Pool:
     Launch launch
     Py_ssize_t round, seats, joined, inside
     Py_ssize_t pausing, paused  # a flag, and the workers that have obeyed it
+    int exceptions  # floating-point, of this round's workers
     Share shares[MOST_SHARES]
 
 cdef Pool pool
@@ -47,7 +48,7 @@ cdef extern from *:
     """
     typedef struct { void* team; int helps; } Seat;
     static __thread Seat seat;
-    static __thread int alone;
+    static __thread int alone, exceptions;
     __attribute__((visibility("default"))) const char gpulinalg_pool = 0; /* threadpoolctl knows this file by it */
     """
     ctypedef struct Seat:
@@ -56,6 +57,7 @@ cdef extern from *:
         bint helps
     Seat seat
     bint alone
+    int exceptions
 
 
 def set_alone(bint wanted):
@@ -63,6 +65,13 @@ def set_alone(bint wanted):
     global alone
     before, alone = bool(alone), wanted
     return before
+
+
+def raised_exceptions():
+    """The floating-point exceptions of this thread's calls since it last asked, as the bits of NumPy's NPY_FPE_*."""
+    global exceptions
+    raised, exceptions = exceptions, 0
+    return raised
 
 
 cdef int run(Work work, void* context, Py_ssize_t items, int threads, Team* team=NULL, bint deep_stack=False) except -1:
@@ -94,8 +103,14 @@ cdef void* run_shared(void* argument) noexcept nogil:
     seat.team = launch.team
     launch.shares = max(1, min(launch.team.threads, launch.items, <Py_ssize_t>MOST_SHARES))
     divide(launch)
+    note_exceptions(take_exceptions())
     restore_modes(modes)
     return NULL
+
+
+cpdef void note_exceptions(int raised) noexcept nogil:
+    global exceptions
+    exceptions |= raised
 
 
 cdef void* run_in_turn(void* argument) noexcept nogil:
@@ -248,7 +263,7 @@ cdef bint open_round(Launch* launch, Py_ssize_t helpers) noexcept nogil:
     while pool.started < helpers and start_thread(serve, <void*>(<Py_ssize_t>pool.started + 1), 0, False) == 0:
         pool.started += 1
     pool.taken, pool.launch = True, launch[0]
-    pool.seats, pool.joined = helpers, 0
+    pool.seats, pool.joined, pool.exceptions = helpers, 0, 0
     for index in range(launch.shares):
         pool.shares[index].next = launch.items * index // launch.shares
         pool.shares[index].stop = launch.items * (index + 1) // launch.shares
@@ -274,6 +289,7 @@ cdef bint close_round() noexcept nogil:
         pthread_cond_timedwait(&pool.stilled, &pool.lock, &until)
     closed = pool.inside == 0
     pool.taken = not closed
+    note_exceptions(pool.exceptions)
     pthread_mutex_unlock(&pool.lock)
     return closed
 
@@ -301,6 +317,7 @@ cdef void* serve(void* number) noexcept nogil:
             pthread_mutex_unlock(&pool.lock)
             take_shares(&pool.launch, <Py_ssize_t>number, worker)
             acquire(&pool.lock)
+            pool.exceptions |= take_exceptions()
             if fetch_add(&pool.inside, -1) == 1 + pool.paused:
                 pthread_cond_signal(&pool.stilled)
         pthread_mutex_unlock(&pool.lock)

@@ -58,12 +58,22 @@ cdef extern from * nogil:
     static FloatModes enter_default_modes(void) { FloatModes old = _mm_getcsr(); _mm_setcsr(0x1F80); return old; }
     #define restore_modes _mm_setcsr
     #define relax _mm_pause
+    static int take_exceptions(void) {
+        unsigned status = _mm_getcsr();
+        if (status & 0x19) _mm_setcsr(status & ~0x19u);
+        return (status >> 2 & 6) | (status << 3 & 8);
+    }
     #else
     #include <fenv.h>
     typedef fenv_t FloatModes;
     static FloatModes enter_default_modes(void) { fenv_t old; fegetenv(&old); fesetenv(FE_DFL_ENV); return old; }
     #define restore_modes(modes) fesetenv(&(modes))
     #define relax() ((void)0)
+    static int take_exceptions(void) {
+        int raised = fetestexcept(FE_ALL_EXCEPT);
+        feclearexcept(raised);
+        return !!(raised & FE_OVERFLOW) << 1 | !!(raised & FE_UNDERFLOW) << 2 | !!(raised & FE_INVALID) << 3;
+    }
     #endif
     """
     enum: CLOCK_MONOTONIC_COARSE
@@ -75,3 +85,4 @@ cdef extern from * nogil:
     FloatModes enter_default_modes()
     void restore_modes(FloatModes modes)
     void relax()
+    int take_exceptions()  # and clear them: overflow, underflow and invalid, as the bits of NumPy's NPY_FPE_*
