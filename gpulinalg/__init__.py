@@ -1,4 +1,4 @@
-"""Batched LU and Cholesky factorisations, solves, contractions and ranges for NumPy and CuPy arrays."""
+"""Batched linear algebra for NumPy and CuPy arrays: factorisations, solves, eigenvalues, products and ranges."""
 
 from gpulinalg import _threadpool  # noqa: F401  (registers with threadpoolctl)
 from gpulinalg._control import explain, get_num_threads, set_num_threads, show_config

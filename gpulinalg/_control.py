@@ -21,8 +21,10 @@ def explain(function: Callable[..., Any], /, *args: Any, **options: Any) -> Expl
     ----------
     function : callable
         A function of gpulinalg, such as `solve`.
-    *args, **options
+    *args
         Its arguments. A ``meta.Spec`` may stand for an array. A GPU that this machine lacks is taken to be an H100.
+    **options
+        Its keyword arguments.
 
     Returns
     -------

@@ -1,7 +1,7 @@
 """Shapes without data.
 
-Each function has the signature of its namesake in `gpulinalg`, takes arrays or `Spec`s, and returns the `Spec`s of
-the results or raises the real call's error. It touches no data and needs no GPU. Sizes may be ints, SymPy
+Each function has the signature of its namesake in `gpulinalg`, takes arrays or `Spec` objects, and returns the `Spec`
+of each result or raises the real call's error. It touches no data and needs no GPU. Sizes may be ints, SymPy
 expressions or ``torch.SymInt``.
 """
 
@@ -13,7 +13,7 @@ from gpulinalg._core.operation import OPERATIONS
 from gpulinalg._core.planning import predict
 from gpulinalg._core.spec import Spec
 
-__all__ = ["Spec", *OPERATIONS]
+__all__ = ["Spec", *OPERATIONS.keys()]
 
 
 def _without_data(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,14 +1,18 @@
-"""The manual's code runs and prints what it shows, its links resolve, and its reference is current."""
+"""The manual's code runs and prints what it shows, its links resolve, and its reference is complete."""
 
+import inspect
+import pkgutil
 import re
-import runpy
 from pathlib import Path
 
 import pytest
 
+import gpulinalg as gl
+from gpulinalg._core.operation import OPERATIONS
+
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
-PAGES = sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md"), *ROOT.glob("examples/*.md")])
 OPTIONAL = {"dask", "jax", "torch", "xarray"}
 
 pytestmark = pytest.mark.skipif(not DOCS.is_dir(), reason="this copy of the tree has no docs/")
@@ -63,6 +67,22 @@ def test_relative_links_resolve(page):
     assert [link for link in links if not resolves(page, link)] == []
 
 
-def test_the_reference_is_current():
-    built = runpy.run_path(str(DOCS / "build_api.py"))["page"]()
-    assert (DOCS / "api.md").read_text(encoding="utf-8") == built, "run docs/build_api.py"
+def test_the_reference_has_each_public_name_once():
+    listed = re.findall(r"^::: gpulinalg\.(.+)", prose(DOCS / "reference.md"), re.MULTILINE)
+    modules = {module.name for module in pkgutil.iter_modules(gl.__path__) if not module.name.startswith("_")}
+    only_in_meta = {f"meta.{name}" for name in gl.meta.__all__ if name not in gl.__all__}
+    assert sorted(listed) == sorted({*gl.__all__, *modules, *only_in_meta})
+
+
+def documented(function, section):
+    """The names that a section of a NumPy-style docstring describes."""
+    text = inspect.getdoc(function).partition(f"{section}\n{'-' * len(section)}\n")[2].partition("\n\n")[0]
+    return re.findall(r"^(\w+) : ", text, re.MULTILINE)
+
+
+@pytest.mark.parametrize("operation", OPERATIONS.values(), ids=OPERATIONS)
+def test_a_docstring_names_the_parameters_and_the_fields_of_the_result(operation):
+    function = operation.function
+    assert sorted(documented(function, "Parameters")) == sorted(inspect.signature(function).parameters)
+    if operation.result_type:
+        assert tuple(documented(function, "Returns")) == operation.result_type._fields

@@ -35,7 +35,7 @@ class FailedMemberError(np.linalg.LinAlgError):
 
 
 class SingularMatrixError(FailedMemberError):
-    """A member of the batch has a zero pivot or a zero on its diagonal.
+    """A member of the batch is singular, or has a zero pivot or diagonal element. A ``numpy.linalg.LinAlgError``.
 
     Attributes
     ----------
@@ -47,7 +47,7 @@ class SingularMatrixError(FailedMemberError):
 
 
 class NotPositiveDefiniteError(FailedMemberError):
-    """A member of the batch has no Cholesky factor.
+    """A member of the batch has no Cholesky factor. A ``numpy.linalg.LinAlgError``.
 
     Attributes
     ----------

@@ -39,31 +39,34 @@ def solve_tridiagonal(
 
     Parameters
     ----------
-    dl : array_like, (..., n - 1)
+    dl : array_like of shape (..., n - 1)
         The diagonal below the main one: ``dl[i]`` is ``A[i + 1, i]``.
-    d : array_like, (..., n)
+    d : array_like of shape (..., n)
         The main diagonal. It may hold zeros.
-    du : array_like, (..., n - 1)
+    du : array_like of shape (..., n - 1)
         The diagonal above the main one: ``du[i]`` is ``A[i, i + 1]``.
-    B : array_like, (n,) or (..., n, k)
+    B : array_like of shape (n,) or (..., n, k)
         The right-hand sides.
     vector : bool
         Read `B` as a batch of vectors, ``(..., n)``. A `B` with one axis is always a vector.
     check_errors : bool
         If false, a member that would raise gives NaN instead, and a GPU is not waited for.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`. A GPU has only ``"fused"``.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
+        A GPU has neither ``"looped"`` nor ``"batched"``.
     out : array, optional
         Where to write the result. ``out=B`` solves in place.
 
     Returns
     -------
-    X : array, shaped like `B` after broadcasting
+    X : array
+        Shaped like `B` after broadcasting.
 
     Raises
     ------
     SingularMatrixError
-        If a pivot is exactly zero.
+        If a computed pivot is exactly zero. Unlike `solve`, it misses a singular matrix whose pivot rounds to a
+        tiny number.
     """
     return run(_SOLVE_TRIDIAGONAL, (d, dl, du, B), (vector, check_errors, strategy), out)
 
@@ -83,29 +86,32 @@ def solve_banded(
 
     Parameters
     ----------
-    l_and_u : (int, int)
-        The numbers of diagonals below and above the main one.
-    ab : array_like, (..., l + u + 1, n)
+    l_and_u : pair of ints
+        ``(l, u)``: the numbers of diagonals below and above the main one.
+    ab : array_like of shape (..., l + u + 1, n)
         The diagonals, as in ``scipy.linalg.solve_banded``: ``ab[u + i - j, j]`` is ``A[i, j]``. The corners that stand
         for no element are not read.
-    B : array_like, (n,) or (..., n, k)
+    B : array_like of shape (n,) or (..., n, k)
         The right-hand sides. Batch axes broadcast.
     vector : bool
         Read `B` as a batch of vectors, ``(..., n)``. A `B` with one axis is always a vector.
     check_errors : bool
         If false, a member that would raise gives NaN instead, and a GPU is not waited for.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`. A GPU has only ``"fused"``.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
+        A GPU has neither ``"looped"`` nor ``"batched"``.
     out : array, optional
         Where to write the result. ``out=B`` solves in place.
 
     Returns
     -------
-    X : array, shaped like `B` after broadcasting
+    X : array
+        Shaped like `B` after broadcasting.
 
     Raises
     ------
     SingularMatrixError
-        If a pivot is exactly zero.
+        If a computed pivot is exactly zero. Unlike `solve`, it misses a singular matrix whose pivot rounds to a
+        tiny number.
     """
     return run(_SOLVE_BANDED, (ab, B), (rules.as_bandwidths(l_and_u), vector, check_errors, strategy), out)

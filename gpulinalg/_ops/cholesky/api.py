@@ -35,18 +35,18 @@ def cholesky(A: Array, *, upper: bool = False, strategy: str = "auto", out: Arra
 
     Parameters
     ----------
-    A : array_like, (..., n, n)
+    A : array_like of shape (..., n, n)
         The matrices. One triangle is read, without the imaginary part of its diagonal.
     upper : bool
         Read the upper triangle in place of the lower, and return ``U`` with ``A = U.conj().mT @ U``.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : array, optional
         Where to write the result. Passing `A` factors it in place.
 
     Returns
     -------
-    L : array, (..., n, n)
+    L : array of shape (..., n, n)
         Has a real, positive diagonal. Its other triangle is exactly 0.
 
     Raises
@@ -70,22 +70,22 @@ def cholesky_ex(
 
     Parameters
     ----------
-    A : array_like, (..., n, n)
+    A : array_like of shape (..., n, n)
         The matrices. One triangle is read, without the imaginary part of its diagonal.
     upper : bool
         Read the upper triangle in place of the lower, and return ``U`` with ``A = U.conj().mT @ U``.
     check_errors : bool
         Raise `NotPositiveDefiniteError` if any `info` is not 0. On a GPU this waits for the result.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : tuple of arrays, optional
         Where to write the results. Passing `A` as the first factors it in place.
 
     Returns
     -------
-    L : array, (..., n, n)
+    L : array of shape (..., n, n)
         All NaN for a member that failed.
-    info : int32 array, with the batch axes of `A`
+    info : int32 array with the batch axes of A
         0, or the order of the first leading minor that is not positive.
     """
     return run(_CHOLESKY_EX, (A,), (upper, check_errors, strategy), out)
@@ -106,9 +106,9 @@ def cholesky_solve(
 
     Parameters
     ----------
-    L : array_like, (..., n, n)
+    L : array_like of shape (..., n, n)
         Factors from `cholesky`. The other triangle may hold anything.
-    B : array_like, (n,) or (..., n, k)
+    B : array_like of shape (n,) or (..., n, k)
         The right-hand sides. Batch axes broadcast.
     upper : bool
         Whether the factor is the upper one.
@@ -116,14 +116,15 @@ def cholesky_solve(
         Read `B` as a batch of vectors, ``(..., n)``. A `B` with one axis is always a vector.
     check_errors : bool
         If false, a member that would raise gives NaN instead, and a GPU is not waited for.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    X : array, shaped like `B` after broadcasting
+    X : array
+        Shaped like `B` after broadcasting.
 
     Raises
     ------
@@ -141,20 +142,20 @@ def cholesky_inverse(
 
     Parameters
     ----------
-    L : array_like, (..., n, n)
+    L : array_like of shape (..., n, n)
         Factors from `cholesky`. The other triangle may hold anything.
     upper : bool
         Whether the factor is the upper one.
     check_errors : bool
         If false, a member that would raise gives NaN instead, and a GPU is not waited for.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    inverse : array, (..., n, n)
+    inverse : array of shape (..., n, n)
         With both triangles.
 
     Raises

@@ -44,26 +44,26 @@ def lstsq(
 
     Parameters
     ----------
-    A : array_like, (..., m, n)
+    A : array_like of shape (..., m, n)
         The matrices.
-    B : array_like, (m,) or (..., m, k)
+    B : array_like of shape (m,) or (..., m, k)
         The right-hand sides. Batch axes broadcast.
     rtol : float, optional
         Singular values up to `rtol` times a member's largest count as 0. The default is ``max(m, n) * eps``.
     vector : bool
         Read `B` as a batch of vectors, ``(..., m)``. A `B` with one axis is always a vector.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : tuple of arrays, optional
         Where to write the results.
 
     Returns
     -------
-    solution : array, (..., n, k)
+    solution : array of shape (..., n, k)
         For vectors, it and `residuals` lack the last axis.
-    residuals : real array, (..., k)
+    residuals : real array of shape (..., k)
         Each column's sum of squares of ``B - A @ X``. Unlike NumPy's, it is there for every shape and rank.
-    rank : int32 array, (...)
+    rank : int32 array of shape (...)
         The number of singular values that count.
     """
     return run(_LSTSQ, (A, B), (rtol, vector, strategy), out)
@@ -75,17 +75,18 @@ def pinv(A: Array, *, rtol: float | None = None, strategy: str = "auto", out: Ar
 
     Parameters
     ----------
-    A : array_like, (..., m, n)
+    A : array_like of shape (..., m, n)
         The matrices, of any shape and rank.
     rtol : float, optional
         Singular values up to `rtol` times a member's largest count as 0. The default is ``max(m, n) * eps``.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    X : array, (..., n, m)
+    X : array of shape (..., n, m)
+        ``X @ B`` is the solution that `lstsq` gives.
     """
     return run(_PINV, (A,), (rtol, strategy), out)

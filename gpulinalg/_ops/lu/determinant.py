@@ -37,16 +37,17 @@ def det(A: Array, *, strategy: str = "auto", out: Array | None = None) -> Array:
 
     Parameters
     ----------
-    A : array_like, (..., n, n)
+    A : array_like of shape (..., n, n)
         The matrices.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    det : array, (...)
+    det : array of shape (...)
+        0 for a singular matrix.
     """
     return run(_DET, (A,), (strategy,), out)
 
@@ -57,18 +58,18 @@ def slogdet(A: Array, *, strategy: str = "auto", out: tuple[Array, ...] | None =
 
     Parameters
     ----------
-    A : array_like, (..., n, n)
+    A : array_like of shape (..., n, n)
         The matrices.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : tuple of arrays, optional
         Where to write the results.
 
     Returns
     -------
-    sign : array, (...)
+    sign : array of shape (...)
         Of modulus 1, or 0 for a singular matrix.
-    logabsdet : real array, (...)
+    logabsdet : real array of shape (...)
         ``-inf`` for a singular matrix.
     """
     return run(_SLOGDET, (A,), (strategy,), out)
@@ -82,20 +83,22 @@ def lu_slogdet(
 
     Parameters
     ----------
-    LU, pivots : array_like, (..., n, n) and (..., n)
-        Factors from `lu_factor` or ``torch.linalg.lu_factor``. Add 1 to the pivots of SciPy and CuPy.
+    LU : array_like of shape (..., n, n)
+        Factors from `lu_factor` or ``torch.linalg.lu_factor``.
+    pivots : integer array_like of shape (..., n)
+        Their row swaps, counting from 1. Add 1 to those of SciPy and CuPy.
     check_errors : bool
         If false, a member that would raise gives NaN instead, and a GPU is not waited for.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : tuple of arrays, optional
         Where to write the results.
 
     Returns
     -------
-    sign : array, (...)
+    sign : array of shape (...)
         Of modulus 1, or 0 for a singular matrix.
-    logabsdet : real array, (...)
+    logabsdet : real array of shape (...)
         ``-inf`` for a singular matrix.
 
     Raises
@@ -115,16 +118,16 @@ def rcond(A: Array, *, strategy: str = "auto", out: Array | None = None) -> Arra
 
     Parameters
     ----------
-    A : array_like, (..., n, n)
+    A : array_like of shape (..., n, n)
         The matrices.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    rcond : real array, (...)
+    rcond : real array of shape (...)
         0 for a singular matrix.
     """
     return run(_RCOND, (A,), (strategy,), out)

@@ -64,22 +64,22 @@ def lu_factor(
 
     Parameters
     ----------
-    A : array_like, (..., m, n)
+    A : array_like of shape (..., m, n)
         The matrices.
     pivot : bool
         Whether to swap rows. Without, the result is accurate only for matrices that need no swaps, such as
         diagonally dominant or positive definite ones.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : tuple of arrays, optional
         Where to write the results. Passing `A` as the first factors it in place.
 
     Returns
     -------
-    LU : array, (..., m, n), column-major
-        ``U`` on and above the diagonal, and ``L`` without its unit diagonal below.
-    pivots : int32 array, (..., min(m, n))
-        Row ``i`` was swapped with row ``pivots[i]``, counting from 1 as LAPACK does. ``1..k`` without pivoting.
+    LU : array of shape (..., m, n)
+        ``U`` on and above the diagonal, and ``L`` without its unit diagonal below. Column-major.
+    pivots : int32 array of shape (..., min(m, n))
+        Row ``i`` was swapped with row ``pivots[i]``, counting from 1 as LAPACK does. Without pivoting, 1, 2, 3...
 
     Raises
     ------
@@ -104,25 +104,25 @@ def lu_factor_ex(
 
     Parameters
     ----------
-    A : array_like, (..., m, n)
+    A : array_like of shape (..., m, n)
         The matrices.
     pivot : bool
         Whether to swap rows. Without, the result is accurate only for matrices that need no swaps, such as
         diagonally dominant or positive definite ones.
     check_errors : bool
         Raise `SingularMatrixError` if any `info` is not 0. On a GPU this waits for the result.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : tuple of arrays, optional
         Where to write the results. Passing `A` as the first factors it in place.
 
     Returns
     -------
-    LU : array, (..., m, n), column-major
-        ``U`` on and above the diagonal, and ``L`` without its unit diagonal below.
-    pivots : int32 array, (..., min(m, n))
-        Row ``i`` was swapped with row ``pivots[i]``, counting from 1 as LAPACK does. ``1..k`` without pivoting.
-    info : int32 array, with the batch axes of `A`
+    LU : array of shape (..., m, n)
+        ``U`` on and above the diagonal, and ``L`` without its unit diagonal below. Column-major.
+    pivots : int32 array of shape (..., min(m, n))
+        Row ``i`` was swapped with row ``pivots[i]``, counting from 1 as LAPACK does. Without pivoting, 1, 2, 3...
+    info : int32 array with the batch axes of A
         0, or the 1-based position of the first zero pivot, if a matrix is exactly singular or a pivot rounds to zero.
     """
     return run(_LU_FACTOR_EX, (A,), (pivot, check_errors, strategy), out)
@@ -141,24 +141,25 @@ def lu(
 
     Parameters
     ----------
-    A : array_like, (..., m, n)
+    A : array_like of shape (..., m, n)
         The matrices.
     pivot : bool
         Whether to swap rows. Without, the result is accurate only for matrices that need no swaps, such as
         diagonally dominant or positive definite ones.
     p_indices : bool
         Return `P` as int32 row indices, with ``A = L[P] @ U`` for one matrix, as ``scipy.linalg.lu`` does.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : tuple of arrays, optional
         Where to write the results.
 
     Returns
     -------
-    P : array, (..., m, m), or (..., m) with `p_indices`
-    L : array, (..., m, min(m, n))
+    P : array of shape (..., m, m)
+        The permutation. With `p_indices`, int32 of shape ``(..., m)``.
+    L : array of shape (..., m, min(m, n))
         Lower triangular, with a unit diagonal.
-    U : array, (..., min(m, n), n)
+    U : array of shape (..., min(m, n), n)
         Upper triangular.
 
     Raises
@@ -183,23 +184,26 @@ def lu_unpack(
 
     Parameters
     ----------
-    LU, pivots : array_like, (..., m, n) and (..., min(m, n))
-        Factors from `lu_factor` or ``torch.linalg.lu_factor``. Add 1 to the pivots of SciPy and CuPy.
+    LU : array_like of shape (..., m, n)
+        Factors from `lu_factor` or ``torch.linalg.lu_factor``.
+    pivots : integer array_like of shape (..., min(m, n))
+        Their row swaps, counting from 1. Add 1 to those of SciPy and CuPy.
     p_indices : bool
         Return `P` as int32 row indices, with ``A = L[P] @ U`` for one matrix, as ``scipy.linalg.lu`` does.
     check_errors : bool
-        If false, a member that would raise gives NaN instead, and a GPU is not waited for.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+        If false, a member that would raise gives NaN in `L` and `U` instead, and a GPU is not waited for.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : tuple of arrays, optional
         Where to write the results.
 
     Returns
     -------
-    P : array, (..., m, m), or (..., m) with `p_indices`
-    L : array, (..., m, min(m, n))
+    P : array of shape (..., m, m)
+        The permutation. With `p_indices`, int32 of shape ``(..., m)``.
+    L : array of shape (..., m, min(m, n))
         Lower triangular, with a unit diagonal.
-    U : array, (..., min(m, n), n)
+    U : array of shape (..., min(m, n), n)
         Upper triangular.
 
     Raises

@@ -31,27 +31,29 @@ def lu_solve(
 
     Parameters
     ----------
-    LU, pivots : array_like, (..., n, n) and (..., n)
-        Factors from `lu_factor` or ``torch.linalg.lu_factor``. Add 1 to the pivots of SciPy and CuPy.
-    B : array_like, (n,), (..., n, k), or (..., k, n) with ``left=False``
+    LU : array_like of shape (..., n, n)
+        Factors from `lu_factor` or ``torch.linalg.lu_factor``.
+    pivots : integer array_like of shape (..., n)
+        Their row swaps, counting from 1. Add 1 to those of SciPy and CuPy.
+    B : array_like of shape (n,) or (..., n, k)
         The right-hand sides. Batch axes broadcast.
     left : bool
-        Solve ``A @ X = B`` if true, and ``X @ A = B`` if false.
+        If false, solve ``X @ A = B``. `B` is then ``(..., k, n)``, and a vector is a row.
     adjoint : bool
         Solve with the conjugate transpose of the matrix.
     vector : bool
         Read `B` as a batch of vectors, ``(..., n)``. A `B` with one axis is always a vector.
     check_errors : bool
         If false, a member that would raise gives NaN instead, and a GPU is not waited for.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    X : array, shaped like `B` after broadcasting
-        Matrices are column-major.
+    X : array
+        Shaped like `B` after broadcasting. Matrices are column-major.
 
     Raises
     ------

@@ -39,18 +39,20 @@ def matmul(A: Array, B: Array, *, adjoint_a: bool = False, adjoint_b: bool = Fal
 
     Parameters
     ----------
-    A : array_like, (..., m, k) or (k,)
+    A : array_like of shape (..., m, k) or (k,)
         The left factors. With one axis it is a row, for which the result has no axis.
-    B : array_like, (..., k, n) or (k,)
+    B : array_like of shape (..., k, n) or (k,)
         The right factors. With one axis it is a column, likewise.
-    adjoint_a, adjoint_b : bool
-        Use that operand's conjugate transpose, which is read in place. A vector is conjugated.
+    adjoint_a : bool
+        Use the conjugate transpose of `A`, which is read in place. A vector is conjugated.
+    adjoint_b : bool
+        The same for `B`.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    C : array, (..., m, n)
+    C : array of shape (..., m, n)
         Has the dtype ``numpy.result_type(A, B)``.
     """
     return run(_MATMUL, (A, B), (adjoint_a, adjoint_b), out)
@@ -62,16 +64,16 @@ def matvec(A: Array, x: Array, *, out: Array | None = None) -> Array:
 
     Parameters
     ----------
-    A : array_like, (..., m, n)
+    A : array_like of shape (..., m, n)
         The matrices.
-    x : array_like, (..., n)
+    x : array_like of shape (..., n)
         The vectors. Their batch axes broadcast against those of `A`.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    y : array, (..., m)
+    y : array of shape (..., m)
         Has the dtype ``numpy.result_type(A, x)``.
     """
     return run(_MATVEC, (A, x), (), out)
@@ -83,14 +85,16 @@ def vecdot(a: Array, b: Array, *, out: Array | None = None) -> Array:
 
     Parameters
     ----------
-    a, b : array_like, (..., n)
-        The vectors. Their batch axes broadcast.
+    a : array_like of shape (..., n)
+        The vectors that are conjugated.
+    b : array_like of shape (..., n)
+        The other vectors. Batch axes broadcast.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    c : array, (...)
+    c : array of shape (...)
         Has the dtype ``numpy.result_type(a, b)``.
     """
     return run(_VECDOT, (a, b), (), out)
@@ -105,8 +109,10 @@ def tensordot(a: Array, b: Array, axes: int | Sequence[int | Sequence[int]] = 2,
 
     Parameters
     ----------
-    a, b : array_like
-        The operands.
+    a : array_like
+        The first operand.
+    b : array_like
+        The second.
     axes : int, pair of ints, or pair of sequences of ints
         A count pairs the last axes of `a` with as many first axes of `b`. Otherwise, the axes of `a` and the axes
         of `b` that they pair with; negative ones count from the end. Paired axes have equal sizes, or one has
@@ -128,14 +134,16 @@ def inner(a: Array, b: Array, *, out: Array | None = None) -> Array:
 
     Parameters
     ----------
-    a, b : array_like, (..., n)
-        The operands. If either has no axes, it multiplies the other.
+    a : array_like of shape (..., n)
+        The first operand.
+    b : array_like of shape (..., n)
+        The second. If either has no axes, it multiplies the other.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    product : array, a.shape[:-1] + b.shape[:-1]
-        Has the dtype ``numpy.result_type(a, b)``.
+    product : array
+        Has the shape ``a.shape[:-1] + b.shape[:-1]``, and the dtype ``numpy.result_type(a, b)``.
     """
     return run(_INNER, (a, b), (), out)

@@ -30,20 +30,20 @@ def qr(
 
     Parameters
     ----------
-    A : array_like, (..., m, n)
+    A : array_like of shape (..., m, n)
         The matrices, of any shape and rank. Below, ``k`` is ``min(m, n)``.
-    mode : {"reduced", "complete", "r"}
-        With ``"complete"``, ``k`` is ``m``. With ``"r"``, the result is `R` alone, as in NumPy.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    mode : str
+        ``"reduced"``; ``"complete"``, which makes ``k`` equal ``m``; or ``"r"``, for `R` alone, as in NumPy.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : tuple of arrays, optional
         Where to write the results. With ``"r"``, one array.
 
     Returns
     -------
-    Q : array, (..., m, k)
+    Q : array of shape (..., m, k)
         Has orthonormal columns.
-    R : array, (..., k, n)
+    R : array of shape (..., k, n)
         Has a real diagonal, and is exactly 0 below it.
     """
     return run(_R if isinstance(mode, str) and mode == "r" else _QR, (A,), (mode, strategy), out)

@@ -49,23 +49,26 @@ def linspace(
 
     Parameters
     ----------
-    start, stop : number or 0-d array
-        The endpoints. One that lies on a GPU is read there.
+    start : number or 0-d array
+        The first point.
+    stop : number or 0-d array
+        The other endpoint. Either may lie on a GPU, and is then read there.
     num : int
         The number of points. With 1, the only point is `start`.
     endpoint : bool
         Whether `stop` is the last point, or the one that would follow it.
-    dtype : data-type, optional
+    dtype : dtype, optional
         Any integer, float or complex type. The default is NumPy's: that of the endpoints, and float64 for integers.
-    device : {"cpu", "cuda", "cuda:N"} or a device of CuPy or PyTorch, optional
-        Where to put the result. The default is a GPU endpoint's device, and else the CPU. ``"cuda"`` is the GPU of
-        an endpoint, and else the current one.
+    device : str or device, optional
+        ``"cpu"``, ``"cuda"``, ``"cuda:N"``, or a device of CuPy or PyTorch. The default is a GPU endpoint's device, and
+        else the CPU. ``"cuda"`` is the GPU of an endpoint, and else the current one.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    points : array, (num,)
+    points : array of shape (num,)
+        On `device`.
 
     Raises
     ------
@@ -96,25 +99,28 @@ def logspace(
 
     Parameters
     ----------
-    start, stop : number or 0-d array
-        The first and last exponents. One that lies on a GPU is read there.
+    start : number or 0-d array
+        The first exponent.
+    stop : number or 0-d array
+        The last exponent. Either may lie on a GPU, and is then read there.
     num : int
         The number of points. With 1, the only point is ``base ** start``.
     endpoint : bool
         Whether ``base ** stop`` is the last point, or the one that would follow it.
     base : real number or 0-d array
         Fractional powers of a negative base are NaN, unless `dtype` is complex.
-    dtype : data-type, optional
+    dtype : dtype, optional
         Any integer, float or complex type. The default is NumPy's: that of the endpoints, and float64 for integers.
-    device : {"cpu", "cuda", "cuda:N"} or a device of CuPy or PyTorch, optional
-        Where to put the result. The default is a GPU endpoint's device, and else the CPU. ``"cuda"`` is the GPU of
-        an endpoint, and else the current one.
+    device : str or device, optional
+        ``"cpu"``, ``"cuda"``, ``"cuda:N"``, or a device of CuPy or PyTorch. The default is a GPU endpoint's device, and
+        else the CPU. ``"cuda"`` is the GPU of an endpoint, and else the current one.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    points : array, (num,)
+    points : array of shape (num,)
+        On `device`.
 
     Raises
     ------

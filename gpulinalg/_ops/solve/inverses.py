@@ -34,19 +34,20 @@ def inv(A: Array, *, assume_a: str = "general", strategy: str = "auto", out: Arr
 
     Parameters
     ----------
-    A : array_like, (..., n, n)
+    A : array_like of shape (..., n, n)
         The matrices.
-    assume_a : {"general", "pos"}
-        With ``"pos"``, `A` is Hermitian positive definite: only its lower triangle is read, and Cholesky takes the
-        place of LU. SciPy's ``"gen"`` and ``"positive definite"`` work too.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    assume_a : str
+        ``"general"``, or ``"pos"`` if `A` is Hermitian positive definite: then only its lower triangle is read, and
+        Cholesky takes the place of LU. SciPy's ``"gen"`` and ``"positive definite"`` work too.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    inverse : array, (..., n, n)
+    inverse : array of shape (..., n, n)
+        Exactly Hermitian with ``"pos"``.
 
     Raises
     ------
@@ -67,27 +68,27 @@ def inv_ex(
     strategy: str = "auto",
     out: tuple[Array, ...] | None = None,
 ) -> InverseInfo:
-    """Like `inv`, but report singular members in `info` and invert the others.
+    """Like `inv`, but report the members that fail in `info`, and invert the others.
 
     Parameters
     ----------
-    A : array_like, (..., n, n)
+    A : array_like of shape (..., n, n)
         The matrices.
     check_errors : bool
         Raise if any `info` is not 0. On a GPU this waits for the result.
-    assume_a : {"general", "pos"}
-        With ``"pos"``, `A` is Hermitian positive definite: only its lower triangle is read, and Cholesky takes the
-        place of LU. SciPy's ``"gen"`` and ``"positive definite"`` work too.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    assume_a : str
+        ``"general"``, or ``"pos"`` if `A` is Hermitian positive definite: then only its lower triangle is read, and
+        Cholesky takes the place of LU. SciPy's ``"gen"`` and ``"positive definite"`` work too.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : tuple of arrays, optional
         Where to write the results.
 
     Returns
     -------
-    inverse : array, (..., n, n)
+    inverse : array of shape (..., n, n)
         All NaN for a member that failed.
-    info : int32 array, with the batch axes of `A`
+    info : int32 array with the batch axes of A
         0, or the 1-based position of the first zero pivot, if a matrix is exactly singular or a pivot rounds to zero.
         With ``"pos"``, the order of the first leading minor that is not positive.
     """

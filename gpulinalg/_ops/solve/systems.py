@@ -52,28 +52,29 @@ def solve(
 
     Parameters
     ----------
-    A : array_like, (..., n, n)
+    A : array_like of shape (..., n, n)
         The matrices.
-    B : array_like, (n,), (..., n, k), or (..., k, n) with ``left=False``
+    B : array_like of shape (n,) or (..., n, k)
         The right-hand sides. Batch axes broadcast.
     left : bool
-        Solve ``A @ X = B`` if true, and ``X @ A = B`` if false.
+        If false, solve ``X @ A = B``. `B` is then ``(..., k, n)``, and a vector is a row.
     pivot : bool
         Whether to swap rows. Without, the result is accurate only for matrices that need no swaps, such as
         diagonally dominant or positive definite ones.
     vector : bool
         Read `B` as a batch of vectors, ``(..., n)``. A `B` with one axis is always a vector.
-    assume_a : {"general", "pos"}
-        With ``"pos"``, `A` is Hermitian positive definite: only its lower triangle is read, and Cholesky takes the
-        place of LU. SciPy's ``"gen"`` and ``"positive definite"`` work too.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    assume_a : str
+        ``"general"``, or ``"pos"`` if `A` is Hermitian positive definite: then only its lower triangle is read, and
+        Cholesky takes the place of LU. SciPy's ``"gen"`` and ``"positive definite"`` work too.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    X : array, shaped like `B` after broadcasting
+    X : array
+        Shaped like `B` after broadcasting.
 
     Raises
     ------
@@ -98,16 +99,16 @@ def solve_ex(
     strategy: str = "auto",
     out: tuple[Array, ...] | None = None,
 ) -> SolutionInfo:
-    """Like `solve`, but report singular members in `info` and solve the others.
+    """Like `solve`, but report the members that fail in `info`, and solve the others.
 
     Parameters
     ----------
-    A : array_like, (..., n, n)
+    A : array_like of shape (..., n, n)
         The matrices.
-    B : array_like, (n,), (..., n, k), or (..., k, n) with ``left=False``
+    B : array_like of shape (n,) or (..., n, k)
         The right-hand sides. Batch axes broadcast.
     left : bool
-        Solve ``A @ X = B`` if true, and ``X @ A = B`` if false.
+        If false, solve ``X @ A = B``. `B` is then ``(..., k, n)``, and a vector is a row.
     pivot : bool
         Whether to swap rows. Without, the result is accurate only for matrices that need no swaps, such as
         diagonally dominant or positive definite ones.
@@ -115,19 +116,19 @@ def solve_ex(
         Read `B` as a batch of vectors, ``(..., n)``. A `B` with one axis is always a vector.
     check_errors : bool
         Raise if any `info` is not 0. On a GPU this waits for the result.
-    assume_a : {"general", "pos"}
-        With ``"pos"``, `A` is Hermitian positive definite: only its lower triangle is read, and Cholesky takes the
-        place of LU. SciPy's ``"gen"`` and ``"positive definite"`` work too.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    assume_a : str
+        ``"general"``, or ``"pos"`` if `A` is Hermitian positive definite: then only its lower triangle is read, and
+        Cholesky takes the place of LU. SciPy's ``"gen"`` and ``"positive definite"`` work too.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : tuple of arrays, optional
         Where to write the results.
 
     Returns
     -------
-    result : array, shaped like `B` after broadcasting
-        All NaN for a member that failed.
-    info : int32 array, with the batch axes of `A`
+    result : array
+        Shaped like `B` after broadcasting. All NaN for a member that failed.
+    info : int32 array with the batch axes of A
         0, or the 1-based position of the first zero pivot, if a matrix is exactly singular or a pivot rounds to zero.
         With ``"pos"``, the order of the first leading minor that is not positive.
     """

@@ -50,20 +50,20 @@ def eigh(A: Array, UPLO: str = "L", *, strategy: str = "auto", out: tuple[Array,
 
     Parameters
     ----------
-    A : array_like, (..., n, n)
+    A : array_like of shape (..., n, n)
         The matrices. One triangle is read, without the imaginary part of its diagonal.
-    UPLO : {"L", "U"}
-        Read the lower or the upper triangle.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    UPLO : str
+        ``"L"`` reads the lower triangle, and ``"U"`` the upper.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : tuple of arrays, optional
         Where to write the results.
 
     Returns
     -------
-    eigenvalues : real array, (..., n)
+    eigenvalues : real array of shape (..., n)
         Ascending.
-    eigenvectors : array, (..., n, n)
+    eigenvectors : array of shape (..., n, n)
         Column ``i`` belongs to eigenvalue ``i``. The columns are orthonormal, for repeated eigenvalues too. Their signs
         or phases are unspecified.
     """
@@ -78,18 +78,18 @@ def eigvalsh(A: Array, UPLO: str = "L", *, strategy: str = "auto", out: Array | 
 
     Parameters
     ----------
-    A : array_like, (..., n, n)
+    A : array_like of shape (..., n, n)
         The matrices. One triangle is read, without the imaginary part of its diagonal.
-    UPLO : {"L", "U"}
-        Read the lower or the upper triangle.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    UPLO : str
+        ``"L"`` reads the lower triangle, and ``"U"`` the upper.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    eigenvalues : real array, (..., n)
+    eigenvalues : real array of shape (..., n)
         Ascending.
     """
     return run(_EIGVALSH, (A,), (UPLO, strategy), out)

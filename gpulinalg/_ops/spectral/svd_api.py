@@ -46,22 +46,22 @@ def svd(
 
     Parameters
     ----------
-    A : array_like, (..., m, n)
+    A : array_like of shape (..., m, n)
         The matrices.
     full_matrices : bool
         Make `U` and `Vh` square. For a thin matrix, ``False`` is much faster.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : tuple of arrays, optional
         Where to write the results.
 
     Returns
     -------
-    U : array, (..., m, m) or (..., m, k)
+    U : array of shape (..., m, m) or (..., m, k)
         Has orthonormal columns.
-    S : real array, (..., k)
+    S : real array of shape (..., k)
         The singular values, descending.
-    Vh : array, (..., n, n) or (..., k, n)
+    Vh : array of shape (..., n, n) or (..., k, n)
         Has orthonormal rows.
     """
     return run(_SVD, (A,), (full_matrices, strategy), out)
@@ -73,16 +73,16 @@ def svdvals(A: Array, *, strategy: str = "auto", out: Array | None = None) -> Ar
 
     Parameters
     ----------
-    A : array_like, (..., m, n)
+    A : array_like of shape (..., m, n)
         The matrices.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    S : real array, (..., min(m, n))
+    S : real array of shape (..., min(m, n))
         Descending.
     """
     return run(_SVDVALS, (A,), (strategy,), out)

@@ -31,14 +31,14 @@ def solve_triangular(
 
     Parameters
     ----------
-    A : array_like, (..., n, n)
+    A : array_like of shape (..., n, n)
         The matrices.
-    B : array_like, (n,), (..., n, k), or (..., k, n) with ``left=False``
+    B : array_like of shape (n,) or (..., n, k)
         The right-hand sides. Batch axes broadcast.
     upper : bool
         Which triangle of `A` to read. The other may hold anything.
     left : bool
-        Solve ``A @ X = B`` if true, and ``X @ A = B`` if false.
+        If false, solve ``X @ A = B``. `B` is then ``(..., k, n)``, and a vector is a row.
     unitriangular : bool
         Take the diagonal to be all ones, and do not read it.
     adjoint : bool
@@ -47,15 +47,15 @@ def solve_triangular(
         Read `B` as a batch of vectors, ``(..., n)``. A `B` with one axis is always a vector.
     check_errors : bool
         If false, a member that would raise gives NaN instead, and a GPU is not waited for.
-    strategy : {"auto", "looped", "batched", "fused"}
-        The code that runs. See `explain`.
+    strategy : str
+        The code that runs: ``"auto"``, ``"looped"``, ``"batched"`` or ``"fused"``. See `explain`.
     out : array, optional
         Where to write the result.
 
     Returns
     -------
-    X : array, shaped like `B` after broadcasting
-        Matrices are column-major.
+    X : array
+        Shaped like `B` after broadcasting. Matrices are column-major.
 
     Raises
     ------
