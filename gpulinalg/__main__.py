@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from gpulinalg._cli import arguments
 
 _COMMANDS = {
-    "demo": "solve a few batches on every device, and show the times (the default)",
+    "demo": "time one function of each family beside NumPy, SciPy or CuPy (the default)",
     "bench": "compare the strategies with NumPy, SciPy, PyTorch, JAX and CuPy",
     "tune": 'measure the crossovers of this machine, for strategy="auto"',
     "check": "check that this installation computes right results",

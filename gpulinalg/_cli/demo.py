@@ -1,25 +1,28 @@
-"""Solves batches of a few sizes on every device, and shows each strategy beside NumPy or CuPy."""
+"""Runs a function of each family on the CPU and on the first GPU, and shows its time beside another library's."""
 
 import argparse
 import dataclasses
-import time
-
-import numpy as np
 
 import gpulinalg as gl
 from gpulinalg._cli import report
-from gpulinalg._cli.cases import LARGE_ELEMENTS, Case, Operands, large_batch
-from gpulinalg._cli.measure import prepare, using
-from gpulinalg._cli.peers import kind, ours
-from gpulinalg._cli.timing import TimedCall, race
+from gpulinalg._cli.cases import Case
+from gpulinalg._cli.measure import Result, measure
 from gpulinalg._core.tuning import machine
 from gpulinalg._gpu.probe import gpu_count
 
-_SIZES = (4, 8, 16, 32, 128)
-_STRATEGIES = ("looped", "batched", "fused")
-_SECONDS = 12  # for all devices; a device that has had its share starts no further size
-_SLOWEST_CALL = 0.1
-_RESIDUAL_LIMIT = 30
+# Each case, with its peer on the CPU.
+_LINES = (
+    (Case("solve", 4, 100_000), "NumPy"),
+    (Case("det", 16, 10_000), "NumPy"),
+    (Case("cholesky", 32, 2_000), "NumPy"),
+    (Case("solve_triangular", 32, 2_000), "SciPy"),
+    (Case("solve_tridiagonal", 200, 5_000), "SciPy"),
+    (Case("qr", 8, 20_000), "NumPy"),
+    (Case("pinv", 4, 10_000, rows=16), "NumPy"),
+    (Case("eigh", 3, 20_000), "NumPy"),
+    (Case("matmul", 4, 100_000), "NumPy"),
+    (Case("linspace", 1_000_000), "NumPy"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,72 +30,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    print(f"gpulinalg {gl.__version__}: gpulinalg.solve(A, B) on batches of random float64 systems")
-    devices = ["cpu", *(f"cuda:{index}" for index in range(gpu_count()))]
-    worst = np.max([_show(device, _SECONDS / len(devices)) for device in devices])
-    right = bool(worst < _RESIDUAL_LIMIT)
-    print(
-        f"\n{'Every solution is right' if right else 'A solution is WRONG'}: the largest scaled residual is "
-        f"{worst:.2f}, and LAPACK's tests allow {_RESIDUAL_LIMIT}.\n"
-        'Next: `python -m gpulinalg bench` compares more functions and libraries; `tune` fits "auto" to this machine.'
-    )
-    return 0 if right else 1
+    print(f"gpulinalg {gl.__version__}: a function of each family, in float64, at its best over repeated calls")
+    results = [result for device in (["cpu", "cuda:0"] if gpu_count() else ["cpu"]) for result in _show(device)]
+    wrong = [str(result.case) for result in results if "auto" in result.wrong]
+    if wrong:
+        print(f"\ngpulinalg gave a wrong result: {'; '.join(wrong)}")
+        return 1
+    print("\nA sample of each result agrees with NumPy's or SciPy's.")
+    print("Batches that outgrow the cache gain less: `python -m gpulinalg bench` compares more sizes and libraries.")
+    return 0
 
 
-def _show(device: str, seconds: float) -> float:
-    """Print the device's table, and return its largest residual."""
-    peer = "NumPy" if device == "cpu" else "CuPy"
-    names, residuals = [*_STRATEGIES, "auto", peer.lower()], []
-    rows: list[list[str]] = []
+def _show(device: str) -> list[Result]:
     print(f"\n{device}: {machine(device)}\n", flush=True)
-    deadline = time.monotonic() + seconds
-    with using(device):
-        for n in _SIZES:
-            if rows and time.monotonic() > deadline:
-                break
-            operands = Operands(_affordable(Case("solve", n, 8, device=device), names))
-            runners = _runners(operands, names)
-            for name in runners.keys() - {peer.lower()}:
-                result = runners[name].call()
-                residuals.append(
-                    _residual(operands, ours(device).fetch(result[0] if isinstance(result, tuple) else result))
-                )
-            times = race(runners, rounds=2)
-            cells = [report.duration(times.get(name, np.nan)) for name in names]
-            picked = gl.explain(gl.solve, *operands.arguments(ours(device).adopt)).strategy
-            ratio = report.times(times[peer.lower()] / times["auto"])
-            rows.append([f"{operands.case.batch:,} of {n} x {n}", *cells, picked, ratio])
-    print(report.table(["systems", *_STRATEGIES, "auto", peer, "auto picks", f"speed over {peer}"], rows))
-    return np.max(residuals)
+    results, rows = [], []
+    for case, on_cpu in _LINES:
+        peer = on_cpu if device == "cpu" else "CuPy"
+        result = measure(dataclasses.replace(case, device=device), ["auto", peer.lower()], rounds=2)
+        ours, theirs = (report.cell(result, name) for name in ("auto", peer.lower()))
+        against = f"{theirs} in {peer}" if result.best_peer else f"not in {peer}"
+        results.append(result)
+        rows.append([case.operation, _work(case), ours, against, report.times(result.ratio)])
+    print(report.table(["function", "on", "time", "against", "gain"], rows))
+    if any(result.extrapolated for result in results):
+        print("~ is a loop over the matrices, timed on part of the batch.")
+    return results
 
 
-def _runners(operands: Operands, names: list[str]) -> dict[str, TimedCall]:
-    """Warm ones, without the strategies that cannot serve the case."""
-    runners = {}
-    for name in names:
-        try:
-            (runner,) = prepare(name, operands)
-            runner.call()
-        except gl.StrategyError:
-            continue
-        runners[name] = runner._replace(team=name)
-    return runners
-
-
-def _affordable(small: Case, names: list[str]) -> Case:
-    """Grow the batch to a large one, or as far as the slowest runner allows."""
-    case, most = small, large_batch(small.n, LARGE_ELEMENTS[kind(small.device)])
-    while True:
-        runners = _runners(Operands(case), names)
-        slowest = max(runner._replace(waits=True).turn(0) for runner in runners.values())
-        batch = max(case.batch, min(most, int(case.batch * _SLOWEST_CALL / slowest)))
-        if batch <= 32 * case.batch:
-            return dataclasses.replace(case, batch=int(float(f"{batch:.1g}")))
-        case = dataclasses.replace(case, batch=32 * case.batch)
-
-
-def _residual(operands: Operands, x: np.ndarray) -> float:
-    """LAPACK's test ratio, for the worst member."""
-    a, b = operands.arrays
-    residual, matrix, solution = (np.abs(array).sum(-2).max(-1) for array in (b - a @ x, a, x))
-    return np.max(residual / (matrix * solution * np.finfo(x.dtype).epsneg))
+def _work(case: Case) -> str:
+    if case.workload.is_range:
+        return f"{case.n:,} points"
+    return f"{case.batch:,} of {case.rows or case.n} x {case.n}"

@@ -1,5 +1,6 @@
 """The demonstration and `bench`: that they compute the right things, never how fast."""
 
+import dataclasses
 import json
 import os
 import random
@@ -129,9 +130,18 @@ def test_a_sample_repeats_with_its_seed_and_lists_the_worst_first(tmp_path):
     assert sample("1") == sample("1") != sample("2")
 
 
+def test_the_demonstration_has_a_line_for_each_family(monkeypatch, capsys):
+    small = [(dataclasses.replace(case, batch=min(case.batch, 9)), peer) for case, peer in demo._LINES]
+    monkeypatch.setattr(demo, "_LINES", small)
+    monkeypatch.setattr(demo, "gpu_count", lambda: 0)
+    assert main([]) == 0
+    shown = re.findall(r"^\| (\w+) .*\dx \|$", capsys.readouterr().out, re.MULTILINE)
+    assert sorted(OPERATIONS[name].family for name in shown) == sorted({row.family for row in OPERATIONS.values()})
+
+
 def test_a_wrong_result_fails_bench_and_the_demonstration(monkeypatch, capsys):
-    monkeypatch.setattr(demo, "_SIZES", (4,))
-    monkeypatch.setattr(demo, "_SLOWEST_CALL", 1e-9)
+    monkeypatch.setattr(demo, "_LINES", [(Case("solve", 4, 8), "NumPy")])
+    monkeypatch.setattr(measure, "_kernel", lambda call: "")  # `explain` would refuse the wrong function below
     monkeypatch.setattr(demo, "gpu_count", lambda: 0)
     bench = ["bench", "--sizes", "3", "--strategies", "fused", *QUICK]
     assert (main([]), main(bench)) == (0, 0)
