@@ -35,9 +35,6 @@ theme:
   font: false # it would come from another host
   icon: { logo: material/matrix }
   features: [content.code.copy, navigation.sections, navigation.footer, toc.follow]
-  palette:
-    - { media: "(prefers-color-scheme: light)", scheme: default }
-    - { media: "(prefers-color-scheme: dark)", scheme: slate }
 
 markdown_extensions:
   - pymdownx.highlight
@@ -50,6 +47,7 @@ plugins:
       handlers:
         python:
           options:
+            allow_inspection: false # the sources alone, so the site needs no build
             docstring_style: numpy
             docstring_section_style: list
             extensions: [docs/theme/docstrings.py]

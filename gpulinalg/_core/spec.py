@@ -48,7 +48,7 @@ class Spec:
     ----------
     shape : sequence of sizes
         Each is an int, a SymPy expression or a ``torch.SymInt``.
-    dtype : data-type
+    dtype : dtype
         Anything that ``numpy.dtype`` accepts.
     device : str or device
         ``"cpu"``, ``"cuda"``, ``"cuda:N"``, or a device of CuPy or PyTorch. It is stored as a string, and ``"cuda"``
