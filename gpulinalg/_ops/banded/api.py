@@ -65,8 +65,8 @@ def solve_tridiagonal(
     Raises
     ------
     SingularMatrixError
-        If a computed pivot is exactly zero. Unlike `solve`, it misses a singular matrix whose pivot rounds to a
-        tiny number.
+        If a computed pivot is exactly zero. Unlike `solve`, it misses a singular matrix whose pivot rounding
+        leaves tiny.
     """
     return run(_SOLVE_TRIDIAGONAL, (d, dl, du, B), (vector, check_errors, strategy), out)
 
@@ -111,7 +111,7 @@ def solve_banded(
     Raises
     ------
     SingularMatrixError
-        If a computed pivot is exactly zero. Unlike `solve`, it misses a singular matrix whose pivot rounds to a
-        tiny number.
+        If a computed pivot is exactly zero. Unlike `solve`, it misses a singular matrix whose pivot rounding
+        leaves tiny.
     """
     return run(_SOLVE_BANDED, (ab, B), (rules.as_bandwidths(l_and_u), vector, check_errors, strategy), out)
