@@ -1,7 +1,7 @@
-"""The batched functions as PyTorch operators, for autograd, ``torch.vmap`` and ``torch.compile``.
+"""The batched functions as PyTorch operators, for autograd, ``torch.func`` and ``torch.compile``.
 
-Each takes tensors and the options of its namesake in `gpulinalg`, apart from ``out``. Its docstring says whether it has
-gradients; a backward pass through one that has none raises. The operators themselves are in ``torch.ops.gpulinalg``.
+Each takes tensors and the options of its namesake in `gpulinalg`, apart from ``out``, and has derivatives of any order
+in both modes. The operators themselves are in ``torch.ops.gpulinalg``.
 """
 
 import importlib
@@ -22,29 +22,46 @@ from gpulinalg._core.autograd import Operator  # noqa: E402  (an older PyTorch w
 
 __all__ = [name for name, operation in OPERATIONS.items() if operation.signature]
 
+_HALVES = (torch.bfloat16, torch.float16)
+
 
 def _public(operation: Operation) -> Callable[..., Any]:
     """Register the row's operator, and return the function that takes and returns what the row's own does."""
     assert operation.signature
     name, plain, result_type = operation.name, operation.function, operation.result_type
-    gradient = importlib.import_module(f"gpulinalg._ops.{operation.family}.derivatives").GRADIENTS.get(name)
-    operator = Operator(plain, partial(predict, plain), operation.signature, gradient)
-    forward = gradient.forward if gradient and gradient.forward else Operator.__call__
-    defaults, names = operator.defaults, list(operator.parameters.parameters)
+    derivative = importlib.import_module(f"gpulinalg._ops.{operation.family}.derivatives").DERIVATIVES[name]
+    operator = Operator(plain, partial(predict, plain), operation.signature, derivative)
+    forward = partial(derivative.forward, operator) if derivative.forward else operator.op
+    parameters = operator.parameters.parameters
+    positional = [name for name, one in parameters.items() if one.kind is not one.KEYWORD_ONLY]
+    required = parameters.keys() - operator.defaults
+    # Arguments of these types need no closer look, which would take as long as a small call.
+    usual = {name: one.annotation for name, one in parameters.items() if one.annotation in (bool, str, float | None)}
+    usual |= dict.fromkeys(operator.operands, torch.Tensor)
 
     def function(*args: torch.Tensor, **kwargs: Any) -> Any:
-        options = {**defaults, **dict(zip(names, args, strict=False)), **kwargs}
-        if not torch.compiler.is_compiling():
+        given = {**dict(zip(positional[: len(args)], args, strict=False)), **kwargs}
+        if not torch.compiler.is_compiling() and not (
+            len(given) == len(args) + len(kwargs)
+            and required <= given.keys()
+            and all(isinstance(value, usual.get(name, ())) for name, value in given.items())
+        ):
             _require_arguments(operator, args, kwargs)
-            options = operation.normalise(options)
-        operands = [options.pop(operand) for operand in operator.operands]
-        results = forward(operator, *operands, **options)
+            given = operation.normalise(given)
+        operands = [_autocast(given.pop(operand)) for operand in operator.operands]
+        results = forward(*operands, **given)
         return results if isinstance(results, torch.Tensor) else result_type(*results)
 
     function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"`gpulinalg.{name}` as a PyTorch operator, with{'' if gradient else 'out'} gradients."
+    function.__doc__ = f"`gpulinalg.{name}` as a differentiable PyTorch operator."
     function.__signature__ = operator.parameters  # type: ignore[attr-defined]
     return function
+
+
+def _autocast(operand: torch.Tensor) -> torch.Tensor:
+    if operand.dtype in _HALVES and not operand.is_meta and torch.is_autocast_enabled(operand.device.type):
+        return operand.float()
+    return operand
 
 
 def _require_arguments(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -62,7 +79,15 @@ def _require_arguments(operator: Operator, args: tuple[Any, ...], kwargs: dict[s
         raise TypeError(f"{operator.name}: {error}") from None
 
 
+def _make_serialisable(result_type: type) -> None:
+    """For ``torch.export.save``, and for ``torch.load`` with its default, ``weights_only=True``."""
+    torch.utils._pytree._register_namedtuple(result_type, serialized_type_name=f"gpulinalg.{result_type.__name__}")
+    torch.serialization.add_safe_globals([result_type])
+
+
 globals().update({name: _public(OPERATIONS[name]) for name in __all__})
+for _result_type in {OPERATIONS[name].result_type for name in __all__} - {None}:
+    _make_serialisable(_result_type)
 
 if TYPE_CHECKING:
 

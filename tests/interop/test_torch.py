@@ -1,26 +1,23 @@
-"""gpulinalg.torch."""
+"""gpulinalg.torch under PyTorch's transforms and tools. test_derivatives has the finite differences."""
 
 import functools
+import io
 import itertools
 
 import numpy as np
 import pytest
 
 import gpulinalg as gl
-from tests.interop.systems import LINALG, SOLVES, assert_same, call, matrices, normal, parts
-from tests.support.hermitian import one_triangle, only_what_is_read, positive_definite
+from tests.interop.systems import LINALG, assert_same, call, matrices, normal, parts
+from tests.support.hermitian import only_what_is_read, positive_definite
 
 torch = pytest.importorskip("torch")
 
 import gpulinalg.torch as glt  # noqa: E402
 from gpulinalg._ops.solve import derivatives  # noqa: E402
 
-DIFFERENTIABLE = ("solve", "solve_ex", "solve_triangular", "inv", "inv_ex", "det", "slogdet")
-DIFFERENTIABLE += ("cholesky", "cholesky_ex", "cholesky_solve", "cholesky_inverse", "matmul", "matvec", "vecdot")
-DIFFERENTIABLE += ("qr", "lstsq", "pinv", "eigh", "eigvalsh", "svd", "svdvals")
-WITH_PHASES = ("eigh", "svd")  # which are arbitrary, so their own tests take the derivatives
 both_kinds = pytest.mark.parametrize("dtype", [np.float64, np.complex128])
-gradcheck = functools.partial(torch.autograd.gradcheck, fast_mode=True)
+gradcheck = functools.partial(torch.autograd.gradcheck, fast_mode=True, check_forward_ad=True)
 gradgradcheck = functools.partial(torch.autograd.gradgradcheck, fast_mode=True)
 
 
@@ -31,10 +28,9 @@ def seeded():
 
 @pytest.fixture(params=["small", "large"])
 def either_route(request, monkeypatch):
-    """The backward passes of large matrices differ, and are tried on small ones."""
+    """The backward pass of a large `solve` differs, and is tried on small ones."""
     if request.param == "large":
         monkeypatch.setattr(derivatives, "MAX_REFACTORED", 0)
-        monkeypatch.setattr(derivatives, "MAX_SOLVED_INVERSE", 0)
 
 
 def kept_hermitian(function):
@@ -58,31 +54,13 @@ def test_values_and_the_meta_device(name):
         assert (blank.shape, blank.dtype, blank.stride()) == (result.shape, result.dtype, result.stride())
 
 
-@pytest.mark.parametrize("name", LINALG)
-def test_opcheck(name):
-    operands, options = call(name)
-    torch.library.opcheck(getattr(torch.ops.gpulinalg, name), tensors(operands, name in DIFFERENTIABLE), options)
-
-
-def test_opcheck_of_the_gradients_own_operators():
-    options = {
-        "caller": "solve",
-        "left": True,
-        "pivot": True,
-        "vector": False,
-        "check_errors": True,
-        "strategy": "auto",
-    }
-    torch.library.opcheck(torch.ops.gpulinalg.solve_keeping_factors, tensors(call("solve")[0], True), options)
-    torch.library.opcheck(torch.ops.gpulinalg.cofactors, tensors(call("det")[0]))
-
-
 @pytest.mark.usefixtures("either_route")
 def test_one_compilation_serves_every_batch():
     def program(A, B):
-        LU, pivots = glt.lu_factor(A.detach())
-        fixed = glt.lu_solve(LU, pivots, B.detach()) + glt.lu_unpack(LU, pivots).U.sum() + glt.rcond(A.detach()).sum()
-        X = glt.solve(A, B) + glt.solve_triangular(A, B=B, upper=True) + glt.inv_ex(A).inverse @ B + fixed
+        LU, pivots = glt.lu_factor(A)
+        X = glt.lu_solve(LU, pivots, B) + glt.lu_unpack(LU, pivots).U.sum() + glt.rcond(A).sum()
+        X = X + glt.solve(A, B) + glt.solve_triangular(A, B=B, upper=True) + glt.inv_ex(A).inverse @ B
+        X = X + glt.qr(A).Q @ glt.lstsq(A, B).solution + glt.svdvals(A).sum() + glt.eigh(A).eigenvectors.abs() @ B
         X = glt.matmul(A, X) + glt.matmul(A[0], X, adjoint_a=True)
         return X.sum() + glt.det(A).sum() + glt.slogdet(A).logabsdet.sum()
 
@@ -99,56 +77,12 @@ def test_one_compilation_serves_every_batch():
 @pytest.mark.slow
 def test_inductor_accepts_the_layouts():
     def program(A, B):
-        return 2 * glt.solve(A, B) + glt.lu_solve(*glt.lu_factor(A.detach()), B.detach())
+        return 2 * glt.solve(A, B) + glt.lu_solve(*glt.lu_factor(A), B)
 
     compiled = torch.compile(program, fullgraph=True, dynamic=True)
     operands = tensors(call("solve")[0], grad=True)
     results, expected = (torch.autograd.grad(f(*operands).square().sum(), operands) for f in (compiled, program))
     torch.testing.assert_close(results, expected)
-
-
-@both_kinds
-@pytest.mark.usefixtures("either_route")
-@pytest.mark.parametrize("left", [True, False])
-@pytest.mark.parametrize(
-    ("batch", "rhs", "vector"),
-    [
-        ((), (3, 3), False),
-        ((2,), (3,), False),
-        ((2, 1), (4, 3, 3), False),
-        ((), (2, 4, 3), True),
-        ((1, 2), (4, 1, 3), True),
-    ],
-)
-def test_solve_gradients(batch, rhs, vector, left, dtype):
-    operands = tensors(call("solve", batch, dtype=dtype, rhs=rhs)[0], grad=True)
-    function = functools.partial(glt.solve, left=left, vector=vector)
-    assert gradcheck(function, operands)
-    assert gradgradcheck(function, operands)
-
-
-@both_kinds
-@pytest.mark.parametrize("flags", list(itertools.product([False, True], repeat=5)), ids=str)
-def test_solve_triangular_gradients(flags, dtype):
-    options = dict(zip(["upper", "left", "unitriangular", "adjoint", "vector"], flags, strict=True))
-    operands = tensors(call("solve", (2, 1), dtype=dtype, rhs=(2, 3) if flags[-1] else (2, 3, 3))[0], grad=True)
-    assert gradcheck(functools.partial(glt.solve_triangular, **options), operands)
-
-
-@both_kinds
-@pytest.mark.usefixtures("either_route")
-@pytest.mark.parametrize("batch", [(), (2,)])
-@pytest.mark.parametrize("name", [name for name in DIFFERENTIABLE if name not in WITH_PHASES])
-def test_first_and_second_derivatives(name, batch, dtype):
-    operands, options = call(name, batch, dtype=dtype)
-    function, operands = functools.partial(getattr(glt, name), **options), tensors(operands, grad=True)
-    function = kept_hermitian(function) if name in ("cholesky", "cholesky_ex", "eigvalsh") else function
-    assert gradcheck(function, operands, check_batched_grad=False)
-    if name == "det":
-        with pytest.raises(NotImplementedError, match="det has no second derivative"):
-            gradgradcheck(function, operands)
-    else:
-        assert gradgradcheck(function, operands)
 
 
 @both_kinds
@@ -171,41 +105,6 @@ def test_matmul_gradients_and_vmap(a, b, adjoint_a, adjoint_b, dtype):
 def test_gradients_by_shared_matrices_and_vectors(name, dtype):
     for shapes in [(2, 4, 3), (5, 1, 1, 3)], [(5, 2, 4, 3), (3,)]:
         assert gradcheck(getattr(glt, name), tensors([normal(shape, dtype) for shape in shapes], grad=True))
-
-
-@both_kinds
-@pytest.mark.parametrize("upper", [False, True])
-@pytest.mark.parametrize("name", ["cholesky", "cholesky_solve", "cholesky_inverse"])
-def test_cholesky_gradients(name, upper, dtype):
-    """A given factor's other triangle is not read, so its gradient is zero there."""
-    (first, *others), _ = call(name, (2, 1), dtype=dtype, rhs=(3, 3, 2))
-    function = functools.partial(getattr(glt, name), upper=upper)
-    if name == "cholesky":
-        function = kept_hermitian(function)
-    else:
-        first = one_triangle(first.conj().mT if upper else first, upper)
-    operands = tensors([first, *others], grad=True)
-    assert gradcheck(function, operands)
-    assert gradgradcheck(function, operands)
-
-
-@both_kinds
-@pytest.mark.usefixtures("either_route")
-@pytest.mark.parametrize(
-    ("name", "rhs", "options"),
-    [
-        ("solve", (2, 3, 2), {}),
-        ("solve_ex", (4, 1, 2, 3), {"left": False}),
-        ("solve", (4, 2, 3), {"vector": True}),
-        ("inv", None, {}),
-        ("inv_ex", None, {}),
-    ],
-)
-def test_positive_definite_gradients(name, rhs, options, dtype):
-    operands = tensors([positive_definite((2, 3, 3), dtype), *([normal(rhs, dtype)] if rhs else [])], grad=True)
-    function = kept_hermitian(functools.partial(getattr(glt, name), assume_a="pos", **options))
-    assert gradcheck(function, operands)
-    assert gradgradcheck(function, operands)
 
 
 @both_kinds
@@ -261,14 +160,6 @@ def test_gradients_of_mixed_dtypes(dtypes):
     assert gradcheck(glt.cholesky_solve, tensors([matrices((2,), 3, dtypes[0]), normal((3, 2), dtypes[1])], grad=True))
 
 
-@pytest.mark.parametrize("scale", [1, 1 + 2j])
-def test_det_gradient_of_singular_matrices(scale):
-    nearly, twice = np.arange(1.0, 10).reshape(3, 3) / 7, [[1, 2, 3], [2, 4, 6], [1, 0, 1]]
-    A = scale * np.array([nearly, twice, np.ones((3, 3)), np.zeros((3, 3)), matrices((), 3)])
-    for members in (A, A[1], np.zeros((1, 1))):
-        assert gradcheck(glt.det, tensors([members], grad=True), fast_mode=False)
-
-
 def test_det_gradient_of_a_singular_half_precision_matrix():
     A = torch.ones(2, 2, dtype=torch.float16, requires_grad=True)
     glt.det(A).backward()
@@ -280,17 +171,6 @@ def test_det_gradient_outlives_the_determinant(size):
     (A,) = tensors([np.diag([size, 2 * size])], grad=True)
     glt.det(A).backward()
     np.testing.assert_allclose(A.grad, np.diag([2 * size, size]), rtol=1e-12)
-
-
-@pytest.mark.usefixtures("either_route")
-@pytest.mark.parametrize("name", DIFFERENTIABLE)
-@pytest.mark.parametrize(("batch", "n"), [((0,), 3), ((2,), 0)])
-def test_empty_gradients(name, batch, n):
-    A, B = torch.zeros(*batch, n, n, requires_grad=True), torch.zeros(n, 2)
-    others = {"matmul": [B], "matvec": [B[:, 0]], "vecdot": [B[:, 0]]}.get(name, [B] if name in SOLVES else [])
-    results = getattr(glt, name)(A, *others, **call(name)[1])
-    parts(results)[name == "slogdet"].sum().backward()
-    assert A.grad.shape == A.shape
 
 
 @pytest.mark.parametrize("name", LINALG)
@@ -330,14 +210,62 @@ def test_function_transforms_match_torch(name):
     torch.testing.assert_close(jacobians(glt), jacobians(torch.linalg))
 
 
-def test_missing_derivatives_raise():
-    (A,) = tensors([matrices((), 3)], grad=True)
-    with pytest.raises(NotImplementedError, match="lu_factor has no gradient"):
-        glt.lu_factor(A).LU.sum().backward()
-    with pytest.raises(NotImplementedError, match="inv has no forward-mode"):
-        torch.func.jvp(glt.inv, (A,), (A,))
-    with pytest.raises(NotImplementedError, match="inv has no forward-mode"):
-        torch.compile(lambda A: torch.func.jvp(glt.inv, (A,), (A,)), backend="aot_eager")(A.detach())
+def test_forward_mode_compiles_and_reaches_the_bare_operators():
+    A, E = tensors([matrices((2,), 3), normal((2, 3, 3))])
+    expected = torch.func.jvp(torch.linalg.inv, (A,), (E,))
+    torch.testing.assert_close(torch.func.jvp(torch.ops.gpulinalg.inv, (A,), (E,)), expected)
+    torch.compiler.reset()
+    compiled = torch.compile(lambda A, E: torch.func.jvp(glt.inv, (A,), (E,)), fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(compiled(A, E), expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("backend", [None, "aot_eager"])
+def test_autocast_computes_in_float32(dtype, backend):
+    def program(A):
+        with torch.autocast("cpu", dtype):
+            return glt.inv(A @ A)
+
+    torch.compiler.reset()
+    (A,) = tensors([matrices((2,), 3, np.float32)], grad=True)
+    result = (torch.compile(program, fullgraph=True, backend=backend) if backend else program)(A)
+    rounded = A.to(dtype)
+    expected = torch.linalg.inv((rounded @ rounded).float())
+    torch.testing.assert_close(result, expected)
+    gradients = [torch.autograd.grad(x.sum(), A)[0] for x in (result, expected)]
+    torch.testing.assert_close(*gradients, rtol=0, atol=torch.finfo(dtype).eps)
+
+
+def test_a_gradient_taken_under_autocast_keeps_its_precision():
+    (A,) = tensors([matrices((2,), 3, np.float32)])
+    gradient = torch.func.grad(lambda A: glt.inv(A).sum() + glt.qr(A).R.sum() + glt.det(A).sum())
+    with torch.autocast("cpu"):
+        found = gradient(A)
+    torch.testing.assert_close(found, gradient(A))
+
+
+def test_results_can_be_saved_and_exported():
+    class Module(torch.nn.Module):
+        def forward(self, A):
+            return glt.slogdet(A), glt.lu(A), glt.eigh(A)
+
+    def reloaded(save, load, value):
+        save(value, file := io.BytesIO())
+        file.seek(0)
+        return load(file)
+
+    (A,) = tensors([matrices((2,), 3)])
+    expected = Module()(A)
+    program = reloaded(torch.export.save, torch.export.load, torch.export.export(Module(), (2 * A,))).module()
+    for results in reloaded(torch.save, torch.load, expected), program(A):
+        assert list(map(type, results)) == list(map(type, expected))
+        torch.testing.assert_close(results, expected)
+
+
+def test_an_operand_can_still_be_resized():
+    A = torch.eye(2)
+    glt.det(A), gl.det(A)
+    assert A.untyped_storage().resizable()
 
 
 @pytest.mark.usefixtures("either_route")
@@ -357,6 +285,13 @@ def test_errors():
         glt.solve(A, [1, 2])
     with pytest.raises(TypeError, match="solve_triangular: upper must be True or False"):
         glt.solve_triangular(A, b, upper="L")
+    for args, kwargs in [((A,), {}), ((A, b, True), {}), ((A, b), {"A": A}), ((A, b), {"out": b})]:
+        with pytest.raises(TypeError, match=r"solve: .* argument"):
+            glt.solve(*args, **kwargs)
+    with pytest.raises(gl.DTypeError, match=r"solve: A has dtype torch\.bfloat16"):
+        glt.solve(A.bfloat16(), b)
+    with pytest.raises(gl.DTypeError, match="det: A is a sparse"):
+        glt.det(torch.eye(2).to_sparse())
     with pytest.raises(TypeError, match="solve: strategy must be a string; got None"):
         glt.solve(A, b, strategy=None)
 

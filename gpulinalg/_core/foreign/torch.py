@@ -24,6 +24,15 @@ class _StreamHandle(NamedTuple):
         return 0, self.address
 
 
+class _Capsule(NamedTuple):
+    """The DLPack protocol, without the checks of a tensor's own method, which take longer than a small call."""
+
+    capsule: Any
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.capsule
+
+
 class Torch(Library):
     noun = "a PyTorch tensor"
 
@@ -37,7 +46,7 @@ class Torch(Library):
         if value.is_conj() or value.is_neg():  # NumPy and CuPy have no such flags
             stored = value[tuple(slice(None) if stride else slice(1) for stride in value.stride())]
             value = stored.resolve_conj().resolve_neg().expand(value.shape)
-        return _cupy_view(who, value) if value.is_cuda else np.from_dlpack(value)
+        return _cupy_view(who, value) if value.is_cuda else host_view(value)
 
     def borrow_target(self, who: str, value: Any) -> Array:
         _require_data(who, value)
@@ -81,6 +90,11 @@ def tensor_layout(spec: Spec) -> dict[str, Any]:
     """The arguments of ``empty_strided``."""
     strides = [stride // spec.dtype.itemsize for stride in spec.strides]
     return {"size": spec.shape, "stride": strides, "dtype": getattr(sys.modules["torch"], spec.dtype.name)}
+
+
+def host_view(tensor: Any) -> np.ndarray:
+    """Not ``numpy()``, after which the tensor's storage could never be resized."""
+    return np.from_dlpack(_Capsule(sys.modules["torch"].to_dlpack(tensor)))
 
 
 def _cupy_view(who: str, tensor: Any) -> Array:

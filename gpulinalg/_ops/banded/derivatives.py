@@ -1,52 +1,67 @@
-"""The gradients of the banded solves: one more solve with the adjoint, and its product with X on the diagonals."""
+"""The derivatives of the banded solves."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from gpulinalg._core.autograd import OPERATORS, Gradient
+from gpulinalg._core.autograd import OPERATORS, Derivative, Tangent
+from gpulinalg._ops.triangular.derivatives import solved
 
 
-def _gradients(
-    ctx: Any, X: Tensor, grad: Tensor, solve_adjoint: Callable[..., Tensor], lower: int, upper: int
-) -> tuple[Tensor | None, Tensor]:
-    """By the matrix, in the layout of `ab`, and by the right-hand sides."""
-    vector = ctx.options["vector"] or len(ctx.operands[-1][0]) == 1
-    if vector:
-        X, grad = X[..., None], grad[..., None]
-    grad_B, grad_ab = solve_adjoint(grad, check_errors=False, strategy=ctx.options["strategy"]), None
-    if any(ctx.needs_input_grad[:-1]):
-        n, padded, rows = X.shape[-2], torch.nn.functional.pad(grad_B, (0, 0, upper, lower)), -X.conj()
-        grad_ab = torch.stack([(padded[..., i : i + n, :] * rows).sum(-1) for i in range(lower + upper + 1)], -2)
-    return grad_ab, grad_B[..., 0] if vector else grad_B
+def _band_product(dab: Tangent, X: Tensor, lower: int, upper: int) -> Tangent:
+    """A matrix in the layout of `ab`, times `X`. The corners fall outside the product."""
+    n, width, pad = X.shape[-2], lower + upper + 1, torch.nn.functional.pad
+
+    def linear(ab: Tensor) -> Tensor:
+        terms = (pad(ab[..., i, :, None] * X, (0, 0, i, width - 1 - i)) for i in range(width))
+        return sum(terms, X.new_zeros(())).narrow(-2, upper, n)
+
+    def adjoint(gradient: Tensor) -> Tensor:
+        padded = pad(gradient, (0, 0, upper, lower))
+        return torch.stack([_row_dots(X, padded.narrow(-2, i, n)) for i in range(width)], -2)
+
+    return dab.through(linear, adjoint)
 
 
-def _solve_tridiagonal(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    dl, d, du, X = ctx.saved_tensors
-
-    def solve_adjoint(rhs: Tensor, **options: Any) -> Tensor:
-        return OPERATORS["solve_tridiagonal"](du.conj(), d.conj(), dl.conj(), rhs, **options)
-
-    grad_ab, grad_B = _gradients(ctx, X, grad, solve_adjoint, 1, 1)
-    if grad_ab is None:
-        return None, None, None, grad_B
-    return grad_ab[..., 2, :-1], grad_ab[..., 1, :], grad_ab[..., 0, 1:], grad_B
+def _row_dots(X: Tensor, Y: Tensor) -> Tensor:
+    return (X.conj() * Y).squeeze(-1) if X.shape[-1] == 1 else OPERATORS["vecdot"](X, Y)
 
 
-def _solve_banded(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    (ab, X), (lower, upper) = ctx.saved_tensors, ctx.options["l_and_u"]
-    # Each diagonal moves to its mirror image. What rolls round lands in a corner, which is not read.
-    adjoint = torch.stack([ab[..., upper - k, :].roll(-k, -1) for k in range(-lower, upper + 1)], -2).conj()
-
-    def solve_adjoint(rhs: Tensor, **options: Any) -> Tensor:
-        return OPERATORS["solve_banded"](adjoint, rhs, l_and_u=(upper, lower), **options)
-
-    return _gradients(ctx, X, grad, solve_adjoint, lower, upper)
+def _diagonal_product(diagonal: Tangent, X: Tensor, offset: int) -> Tangent:
+    """The matrix that has only this diagonal, times `X`."""
+    above, below = min(max(offset, 0), X.shape[-2]), min(max(-offset, 0), X.shape[-2])
+    rows = X.narrow(-2, above, X.shape[-2] - above - below)
+    return diagonal.through(lambda x: x[..., None] * rows, partial(_row_dots, rows)).padded(-2, below, above)
 
 
-GRADIENTS = {
-    "solve_tridiagonal": Gradient(_solve_tridiagonal, saves=("dl", "d", "du", "X")),
-    "solve_banded": Gradient(_solve_banded, saves=("ab", "X")),
-}
+def _solve_tridiagonal(
+    ddl: Tangent, dd: Tangent, ddu: Tangent, dB: Tangent, /, dl: Tensor, d: Tensor, du: Tensor, X: Tensor, strategy: str
+) -> Tangent:
+    def solve(rhs: Tensor, adjoint: bool) -> Tensor:
+        diagonals = (du.conj(), d.conj(), dl.conj()) if adjoint else (dl, d, du)
+        return OPERATORS["solve_tridiagonal"](*diagonals, rhs, check_errors=False, strategy=strategy)
+
+    moved = _diagonal_product(ddl, X, -1) + _diagonal_product(dd, X, 0) + _diagonal_product(ddu, X, 1)
+    return solved(solve, dB - moved)
+
+
+def _solve_banded(
+    dab: Tangent, dB: Tangent, /, ab: Tensor, X: Tensor, l_and_u: Sequence[int], strategy: str
+) -> Tangent:
+    lower, upper = l_and_u
+
+    def solve(rhs: Tensor, adjoint: bool) -> Tensor:
+        bands, widths = (_mirrored(ab, lower, upper).conj(), (upper, lower)) if adjoint else (ab, l_and_u)
+        return OPERATORS["solve_banded"](bands, rhs, l_and_u=widths, check_errors=False, strategy=strategy)
+
+    return solved(solve, dB - _band_product(dab, X, lower, upper))
+
+
+def _mirrored(ab: Tensor, lower: int, upper: int) -> Tensor:
+    """The bands of the transpose. What rolls round lands in a corner, which is not read."""
+    return torch.stack([ab[..., upper - k, :].roll(-k, -1) for k in range(-lower, upper + 1)], -2)
+
+
+DERIVATIVES = {"solve_tridiagonal": Derivative(_solve_tridiagonal), "solve_banded": Derivative(_solve_banded)}

@@ -1,53 +1,45 @@
-"""Cholesky's gradients.
+"""Cholesky's derivatives.
 
 As in ``torch.linalg``, the gradient by a Hermitian matrix is Hermitian, although one triangle is read. The gradient by
 a given factor is zero outside its triangle.
 """
 
 from functools import partial
-from typing import Any
 
-import torch
 from torch import Tensor
 
-from gpulinalg._core.autograd import OPERATORS, Gradient
-from gpulinalg._ops.triangular.derivatives import system_gradients
+from gpulinalg._core.autograd import Derivative, Tangent
+from gpulinalg._ops.products.derivatives import product
+from gpulinalg._ops.triangular.derivatives import half_of, moved_rhs, outside, substituted
 
 
-def hermitian_part(matrices: Tensor) -> Tensor:
-    return (matrices + matrices.mH) / 2
+def _cholesky(dA: Tangent, /, L: Tensor, upper: bool, strategy: str) -> Tangent:
+    """``inv(L) @ dA @ inv(L).mH`` is ``T + T.mH``, where ``T = inv(L) @ dL`` is lower and has a real diagonal."""
+    substitute = partial(substituted, L, upper=upper, strategy=strategy)
+    twice = substitute(substitute(dA.plus_adjoint(), adjoint=upper), adjoint=not upper, left=False)
+    T = half_of(twice, L, upper, scale=0.5)
+    return product(T, L) if upper else product(L, T)
 
 
-def _cholesky(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor]:
-    """``inv(L) @ dA @ inv(L).mH`` is ``M + M.mH``, where ``M = inv(L) @ dL`` is lower and has a real diagonal."""
-    (L,) = ctx.saved_tensors
-    if ctx.options["upper"]:
-        L, grad = L.mH, grad.mH
-    by_M = (L.mH @ grad).tril()
-    by_M = by_M - torch.diag_embed(by_M.diagonal(0, -2, -1)) / 2
-    options = {"upper": False, "check_errors": False, "strategy": ctx.options["strategy"]}
-    substitute = partial(OPERATORS["solve_triangular"], L, **options)
-    return (hermitian_part(substitute(substitute(by_M, adjoint=True), left=False)),)
+def _cholesky_solve(
+    dL: Tangent, dB: Tangent, /, L: Tensor, B: Tensor, X: Tensor, upper: bool, strategy: str
+) -> Tangent:
+    """Two triangular systems, one after the other."""
+    substitute = partial(substituted, L, upper=upper, strategy=strategy)
+    if dL:
+        dL = dL.masked(outside(L, upper))
+        dB = moved_rhs(dL, dB, substitute(B, adjoint=upper), adjoint=upper)
+    return substitute(moved_rhs(dL, substitute(dB, adjoint=upper), X, adjoint=not upper), adjoint=not upper)
 
 
-def _cholesky_solve(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor]:
-    (L, X), options = ctx.saved_tensors, {**ctx.options, "vector": False, "check_errors": False}
-    by_A, by_B = system_gradients(ctx, X, grad, lambda rhs: OPERATORS["cholesky_solve"](L, rhs, **options))
-    return None if by_A is None else _by_factor(by_A, L, options["upper"]), by_B
+def _cholesky_inverse(dL: Tangent, /, L: Tensor, X: Tensor, upper: bool, strategy: str) -> Tangent:
+    dL = -dL.masked(outside(L, upper))
+    half = product(dL, X) if upper else product(X, dL)
+    return substituted(L, half, upper=upper, left=upper, strategy=strategy).plus_adjoint()
 
 
-def _cholesky_inverse(ctx: Any, grad: Tensor) -> tuple[Tensor]:
-    L, inverse = ctx.saved_tensors
-    return (_by_factor(-(inverse @ grad @ inverse), L, ctx.options["upper"]),)
-
-
-def _by_factor(by_A: Tensor, factor: Tensor, upper: bool) -> Tensor:
-    both, factor = by_A + by_A.mH, factor.to(by_A.dtype)
-    return (factor.triu() @ both).triu() if upper else (both @ factor.tril()).tril()
-
-
-GRADIENTS = {
-    **dict.fromkeys(["cholesky", "cholesky_ex"], Gradient(_cholesky, saves=("L",))),
-    "cholesky_solve": Gradient(_cholesky_solve, saves=("L", "X")),
-    "cholesky_inverse": Gradient(_cholesky_inverse, saves=("L", "X")),
+DERIVATIVES = {
+    **dict.fromkeys(["cholesky", "cholesky_ex"], Derivative(_cholesky)),
+    "cholesky_solve": Derivative(_cholesky_solve),
+    "cholesky_inverse": Derivative(_cholesky_inverse),
 }

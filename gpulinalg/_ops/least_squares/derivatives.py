@@ -1,35 +1,29 @@
-"""The gradients of least squares. As in ``torch.linalg``, they hold for the changes that keep the rank."""
-
-from typing import Any
+"""The derivatives of least squares. As in ``torch.linalg``, they hold for the changes that keep the rank."""
 
 from torch import Tensor
 
-from gpulinalg._core.autograd import OPERATORS, Gradient
+from gpulinalg._core.autograd import OPERATORS, Derivative, Tangent
+from gpulinalg._ops.products.derivatives import column_inner, product
+from gpulinalg._ops.triangular.derivatives import moved_rhs
 
 
-def _pinv(ctx: Any, grad: Tensor) -> tuple[Tensor]:
+def _pinv(dA: Tangent, /, A: Tensor, X: Tensor) -> Tangent:
     """Golub and Pereyra's formula, in an order that forms nothing larger than ``A`` or ``X @ A``."""
-    A, X = ctx.saved_tensors
-    is_wide = A.shape[-2] < A.shape[-1]
-    if is_wide:
-        A, X, grad = A.mH, X.mH, grad.mH
-    A = A.to(X.dtype)
-    right = X @ grad.mH
-    by_A = (grad.mH - A @ right) @ (X @ X.mH) + X.mH @ (right - right @ (X @ A) - right.mH)
-    return (by_A.mH if is_wide else by_A,)
+    if A.shape[-2] < A.shape[-1]:
+        return _pinv(dA.mH, A.mH, X.mH).mH
+    moved, leaving = product(X, dA), product(X, X.mH, dA.mH)
+    return leaving - product(moved.minus_adjoint() + product(X, A, moved.mH) + product(leaving, A), X)
 
 
-def _lstsq(ctx: Any, by_X: Tensor, by_residuals: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
-    A, B, X = ctx.saved_tensors
-    is_vector = ctx.options["vector"] or B.ndim == 1
-    if is_vector:
-        B, X, by_X, by_residuals = (part[..., None] for part in (B, X, by_X, by_residuals))
-    A = A.to(X.dtype)
-    inverse = OPERATORS["pinv"](A, rtol=ctx.options["rtol"], strategy=ctx.options["strategy"])
-    errors, through_X = B - A @ X, inverse.mH @ by_X
-    by_B = through_X + 2 * errors * by_residuals[..., None, :]
-    by_A = errors @ (inverse @ through_X).mH + inverse.mH @ X @ (by_X - A.mH @ through_X).mH - by_B @ X.mH
-    return by_A, by_B[..., 0] if is_vector else by_B
+def _lstsq(
+    dA: Tangent, dB: Tangent, /, A: Tensor, B: Tensor, solution: Tensor, rtol: float | None, strategy: str
+) -> tuple[Tangent, Tangent]:
+    """The solution follows the right-hand sides, the range as it turns, and the null space as it turns."""
+    inverse = OPERATORS["pinv"](A.to(solution.dtype), rtol=rtol, strategy=strategy)
+    errors, moved = B - product(A, solution), moved_rhs(dA, dB, solution)
+    turned = dA and product(dA.mH, product(inverse.mH, solution))
+    rhs = moved + product(inverse.mH, product(dA.mH, errors)) - product(A, turned)
+    return product(inverse, rhs) + turned, column_inner(errors, moved).squeeze(-2) * 2.0
 
 
-GRADIENTS = {"pinv": Gradient(_pinv, saves=("A", "X")), "lstsq": Gradient(_lstsq, saves=("A", "B", "solution"))}
+DERIVATIVES = {"pinv": Derivative(_pinv), "lstsq": Derivative(_lstsq)}

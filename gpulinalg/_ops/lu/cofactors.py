@@ -1,8 +1,8 @@
-"""The derivative of the determinant by each element, which exists for singular matrices too.
+"""The first two derivatives of the determinant, which exist for singular matrices too.
 
 ``det(A) * inv(A).mT`` is accurate only beside its largest element, and a badly scaled matrix has cofactors of many
 sizes. So a member that is not well conditioned is equilibrated, and if that does not cure it, eliminated with
-complete pivoting, which needs no inverse.
+complete pivoting, which needs no inverse. Its second derivative comes from the SVD.
 """
 
 import functools
@@ -10,10 +10,14 @@ import functools
 import torch
 from torch import Tensor
 
-from gpulinalg._ops.lu.determinant import lu_slogdet
+from gpulinalg._core.operation import OPERATIONS
+from gpulinalg._ops.lu.determinant import det
 from gpulinalg._ops.lu.factor import lu_factor_ex
 from gpulinalg._ops.lu.solve import lu_solve
+from gpulinalg._ops.products.api import matmul, matvec, vecdot
 from gpulinalg._ops.triangular.api import solve_triangular
+
+inv_ex, svd = (OPERATIONS[name].function for name in ("inv_ex", "svd"))  # of later families
 
 # Condition numbers in the Frobenius norm, over n, up to which the inverse serves.
 _TRUSTED_AS_GIVEN = 2**8
@@ -22,37 +26,59 @@ _LARGEST_STEP = 1000  # of an exponent, so that the power of two is a normal num
 
 
 def cofactors(A: Tensor, *, strategy: str = "auto") -> Tensor:
-    LU, pivots, inverse = _invert(A, strategy)
-    A = A.to(LU.dtype)
-    sign, logabsdet = lu_slogdet(LU, pivots, check_errors=False)
-    size = logabsdet.exp()
-    trusted = _is_conditioned(A, inverse, _TRUSTED_AS_GIVEN) & size.isfinite() & (size >= torch.finfo(size.dtype).tiny)
-    result = inverse.mT.mul_((sign * size)[..., None, None])
-    if not trusted.all():
-        redone = ~trusted
-        redone[~trusted] = A[~trusted].isfinite().flatten(-2).all(-1)
-        result[redone] = _of_equilibrated(A[redone].to(torch.promote_types(A.dtype, torch.float64))).to(A.dtype)
+    result, determinant, redone = _transposed_inverse(A, strategy)
+    result.mul_(determinant)
+    if redone is not None:
+        result[redone] = _of_equilibrated(_wide(A[redone])).to(result.dtype)
     return result
 
 
-def _invert(A: Tensor, strategy: str = "auto") -> tuple[Tensor, Tensor, Tensor]:
+def cofactor_changes(A: Tensor, E: Tensor, *, strategy: str = "auto") -> Tensor:
+    """The derivative of the cofactors along `E`."""
+    inverse, determinant, redone = _transposed_inverse(A, strategy)
+    moved = matmul(inverse, E.mT)
+    result = matmul(moved, inverse).neg_().addcmul_(inverse, moved.diagonal(0, -2, -1).sum(-1)[..., None, None])
+    result.mul_(determinant)
+    if redone is not None:
+        redone, matrices = redone.expand(result.shape[:-2]), torch.broadcast_tensors(A, E)
+        result[redone] = _changes_by_svd(*(_wide(x[redone]) for x in matrices)).to(result.dtype)
+    return result
+
+
+def _transposed_inverse(A: Tensor, strategy: str) -> tuple[Tensor, Tensor, Tensor | None]:
+    """That, the determinant, and the finite members for which those cannot be trusted, if there are any."""
+    inverse, determinant = inv_ex(A.mT, strategy=strategy).inverse, det(A, strategy=strategy)
+    size = determinant.abs()
+    limits = torch.finfo(size.dtype)
+    redone = ~(_is_conditioned(A, inverse, _TRUSTED_AS_GIVEN) & (size <= limits.max) & (size >= limits.tiny))
+    if not redone.any():
+        return inverse, determinant[..., None, None], None
+    redone[redone.clone()] = A[redone].isfinite().flatten(-2).all(-1)
+    return inverse, determinant[..., None, None], redone
+
+
+def _invert(A: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The determinant and the inverse must share their factors: only then do the errors of a tiny pivot cancel."""
-    LU, pivots, _ = lu_factor_ex(A, strategy=strategy)
-    return LU, pivots, lu_solve(LU, pivots, _identity(LU), check_errors=False, strategy=strategy)
+    LU, pivots, _ = lu_factor_ex(A)
+    return LU, pivots, lu_solve(LU, pivots, _identity(LU), check_errors=False)
 
 
 def _is_conditioned(A: Tensor, inverse: Tensor, limit: float) -> Tensor:
-    norms = [torch.linalg.vector_norm(_parts(matrix), dim=(-3, -2, -1)) for matrix in (A, inverse.mT)]
-    return norms[0] * norms[1] <= limit * A.shape[-1]
+    squares = [vecdot(flat, flat).real for flat in (A.to(inverse.dtype).flatten(-2), inverse.flatten(-2))]
+    return squares[0] * squares[1] <= (limit * A.shape[-1]) ** 2
 
 
-def _of_equilibrated(A: Tensor) -> Tensor:
-    """Scale rows, then columns, by powers of two. A cofactor has the scale of all but its own row and column."""
+def _equilibrated(A: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Scale rows, then columns, by powers of two. Also the exponents taken from each element, and from its cofactor."""
     sizes = _parts(A).abs().amax(-1).log2().floor()
     rows = sizes.amax(-1, keepdim=True).nan_to_num(neginf=0)
     columns = (sizes - rows).amax(-2, keepdim=True).nan_to_num(neginf=0)
-    A = _shifted(A, -rows - columns)
+    of_determinant = rows.sum(-2, keepdim=True) + columns.sum(-1, keepdim=True)
+    return _shifted(A, -rows - columns), rows + columns, of_determinant - rows - columns
 
+
+def _of_equilibrated(A: Tensor) -> Tensor:
+    A, _, of_cofactors = _equilibrated(A)
     LU, pivots, result = _invert(A)
     swapped = pivots != torch.arange(1, A.shape[-1] + 1, device=A.device)
     factors = LU.diagonal(0, -2, -1) * (1 - 2 * swapped)
@@ -61,8 +87,23 @@ def _of_equilibrated(A: Tensor) -> Tensor:
         result[hard], factors[hard] = _factored_adjugate(A[hard])
 
     fraction, exponent = _product(factors)
-    exponent = exponent[:, None, None] + rows.sum(-2, keepdim=True) + columns.sum(-1, keepdim=True)
-    return _shifted(result.mT * fraction[:, None, None], exponent - rows - columns)
+    return _shifted(result.mT * fraction[:, None, None], exponent[:, None, None] + of_cofactors)
+
+
+def _changes_by_svd(A: Tensor, E: Tensor) -> Tensor:
+    """At a diagonal matrix, the second derivatives are the products of all its elements but two."""
+    A, of_elements, of_cofactors = _equilibrated(A)
+    (U, S, Vh), diagonal = svd(A), _identity(A).bool()
+    logs = S.log2()[:, None, :].masked_fill(diagonal, 0)
+    pad = torch.nn.functional.pad
+    logs = pad(logs[..., :-1].cumsum(-1), (1, 0)) + pad(logs[..., 1:].flip(-1).cumsum(-1).flip(-1), (0, 1))
+    logs = logs.masked_fill(diagonal, -torch.inf)
+    exponent = logs.amax((-2, -1), keepdim=True).nan_to_num(neginf=0).round()
+    products = (logs - exponent).exp2()
+    turned = matmul(matmul(U.mH, _shifted(E, -of_elements)), Vh.mH)
+    changes = torch.diag_embed(matvec(products, turned.diagonal(0, -2, -1))) - products * turned.mT
+    changes = matmul(matmul(U.conj(), changes), Vh.conj()) * (det(U) * det(Vh))[:, None, None]
+    return _shifted(changes, exponent + of_cofactors)
 
 
 def _factored_adjugate(A: Tensor) -> tuple[Tensor, Tensor]:
@@ -127,6 +168,10 @@ def _shifted(values: Tensor, exponents: Tensor) -> Tensor:
 def _parts(values: Tensor) -> Tensor:
     """The real part, and the imaginary one if there is one, along a new last axis."""
     return torch.view_as_real(values.resolve_conj()) if values.is_complex() else values[..., None]
+
+
+def _wide(values: Tensor) -> Tensor:
+    return values.to(torch.promote_types(values.dtype, torch.float64))
 
 
 def _identity(like: Tensor) -> Tensor:

@@ -1,78 +1,91 @@
-"""The gradients of the products, and the products of which the later families' gradients are made."""
+"""The derivatives of the products, and the products of which the later families' derivatives are made."""
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from gpulinalg._core.autograd import OPERATORS, Gradient
-
-Diagonals = tuple[int, int]  # the lowest and the highest
-FAR = 2**31  # past every diagonal
-ALL = (-FAR, FAR)
+from gpulinalg._core.autograd import OPERATORS, Derivative, Tangent
 
 
-def summed_outer(U: Tensor, V: Tensor, shape: torch.Size, diagonals: Diagonals) -> Tensor:
-    """``U @ V.mT``, summed to `shape`. The batch axes that a matrix was broadcast over join the product's sum."""
-    batch = (1,) * (U.ndim - len(shape)) + shape[:-2]
-    shared = [axis for axis, size in enumerate(batch) if size == 1 and U.shape[axis] != 1]
+def product(*factors: Tensor | Tangent) -> Any:
+    """The matrix product, from left to right. At most one factor is a tangent, and then the result is one.
+
+    PyTorch's own is slow on small members, takes no mixed dtypes, and loses precision under autocast.
+    """
+    return reduce(_product, factors)
+
+
+def inner(matrices: Tensor, tangent: Tangent) -> Tangent:
+    """Each member's ``sum(conj(matrices) * tangent)``."""
+    return tangent.through(
+        lambda x: OPERATORS["vecdot"](matrices.flatten(-2), x.flatten(-2)), lambda g: matrices * g[..., None, None]
+    )
+
+
+def column_inner(matrices: Tensor, tangent: Tangent) -> Tangent:
+    """Each column's ``sum(conj(matrices) * tangent).real``, as a row."""
+    return tangent.through(lambda x: OPERATORS["vecdot"](matrices.mT, x.mT).real.unsqueeze(-2), lambda g: matrices * g)
+
+
+def _product(U: Any, V: Any) -> Any:
+    # A tangent's adjoint is taken last, so that its gradient is written in the operand's order.
+    if isinstance(U, Tangent):
+        if U.adjoint_of:
+            return _product(V.mH, U.adjoint_of).mH
+        return U.through(lambda x: _matmul(x, V), lambda g: _summed_matmul(g, V.mH, U.shape))
+    if isinstance(V, Tangent):
+        if V.adjoint_of:
+            return _product(V.adjoint_of, U.mH).mH
+        return V.through(lambda x: _matmul(U, x), lambda g: _summed_matmul(U.mH, g, V.shape))
+    return _matmul(U, V)
+
+
+def _matmul(U: Tensor, V: Tensor) -> Tensor:
+    """PyTorch would resolve a lazy conjugate in a copy."""
+    flags = {name: True for name, factor in (("adjoint_a", U), ("adjoint_b", V)) if factor.is_conj()}
+    return OPERATORS["matmul"](U.mH if U.is_conj() else U, V.mH if V.is_conj() else V, **flags)
+
+
+def _summed_matmul(U: Tensor, V: Tensor, shape: Sequence[int] | None) -> Tensor:
+    """``U @ V``, summed to `shape`. The batch axes that it lacks join the product's own sum."""
+    if shape is None or U.shape[:-2] == V.shape[:-2] == tuple(shape[:-2]):
+        return _matmul(U, V)
+    batch = torch.broadcast_shapes(U.shape[:-2], V.shape[:-2])
+    kept = (1,) * (len(batch) + 2 - len(shape)) + tuple(shape[:-2])
+    shared = [axis for axis, size in enumerate(kept) if size == 1 and batch[axis] != 1]
     if shared:
         last = list(range(-len(shared), 0))
-        U, V = (factor.movedim(shared, last).flatten(last[0] - 1) for factor in (U, V))
-    return product(U, V.mT, diagonals).reshape(shape)
+        U, V = (factor.expand(*batch, -1, -1).movedim(shared, last).flatten(last[0] - 1) for factor in (U, V.mT))
+        V = V.mT
+    return _matmul(U, V).reshape(shape)
 
 
-def scaled(matrices: Tensor, factors: Tensor) -> Tensor:
-    return product(factors[..., None, None], matrices.flatten(-2)[..., None, :]).reshape(matrices.shape)
-
-
-def product(U: Tensor, V: Tensor, diagonals: Diagonals = ALL) -> Tensor:
-    """``U @ V`` on a range of diagonals. PyTorch is slow on short outer products, unless a compiler fuses them."""
-    lowest, highest = diagonals
-    if U.shape[-1] != 1:
-        whole = U @ V
-    else:
-        whole = OPERATORS["matmul"](U, V) if U.is_cpu and not torch.compiler.is_compiling() else U * V
-    if diagonals == ALL:
-        return whole
-    every = whole.new_ones(whole.shape[-2:], dtype=torch.bool)  # `triu` takes ten times as long on small members
-    return whole.masked_fill_(every.tril(lowest - 1) if highest == FAR else every.triu(highest + 1), 0)
-
-
-def _summed_product(X: Tensor, Y: Tensor, adjoint_x: bool, adjoint_y: bool, shape: torch.Size) -> Tensor:
-    batch = torch.broadcast_shapes(X.shape[:-2], Y.shape[:-2])
-    if batch == shape[:-2]:
-        return OPERATORS["matmul"](X, Y, adjoint_a=adjoint_x, adjoint_b=adjoint_y)
-    dtype, factors = torch.result_type(X, Y), (X.mH if adjoint_x else X, Y.conj() if adjoint_y else Y.mT)
-    U, V = (factor.to(dtype).expand(*batch, -1, -1) for factor in factors)
-    return summed_outer(U, V, shape, ALL)
-
-
-def _gradients(
-    ctx: Any, grad: Tensor, vectors: tuple[bool, bool], adjoint_a: bool = False, adjoint_b: bool = False
-) -> tuple[Tensor | None, ...]:
-    """Of a matrix product. Operands that are `vectors` get the axis that makes them a row and a column."""
-    (A, B), by_A, by_B = ctx.saved_tensors, None, None
-    if vectors[1]:
-        B, grad = B.unsqueeze(-2 if adjoint_b else -1), grad.unsqueeze(-1)
+def _general(
+    dA: Any, dB: Any, A: Any, B: Any, vectors: tuple[bool, bool], adjoint_a: bool = False, adjoint_b: bool = False
+) -> Tangent:
+    """Operands that are `vectors` get the axis that makes them a row and a column."""
     if vectors[0]:
-        A, grad = A.unsqueeze(-1 if adjoint_a else -2), grad.unsqueeze(-2)
-    if ctx.needs_input_grad[-2]:
-        factors = (B, grad, adjoint_b, True) if adjoint_a else (grad, B, False, not adjoint_b)
-        by_A = _summed_product(*factors, A.shape).reshape(ctx.operands[0][0])
-    if ctx.needs_input_grad[-1]:
-        factors = (grad, A, True, adjoint_a) if adjoint_b else (A, grad, not adjoint_a, False)
-        by_B = _summed_product(*factors, B.shape).reshape(ctx.operands[1][0])
-    return by_A, by_B
+        dA, A = (x.unsqueeze(-1 if adjoint_a else -2) for x in (dA, A))
+    if vectors[1]:
+        dB, B = (x.unsqueeze(-2 if adjoint_b else -1) for x in (dB, B))
+    if adjoint_a:
+        dA, A = dA.mH, A.mH
+    if adjoint_b:
+        dB, B = dB.mH, B.mH
+    dC = product(dA, B) + product(A, dB)
+    dC = dC.squeeze(-2) if vectors[0] else dC
+    return dC.squeeze(-1) if vectors[1] else dC
 
 
-def _matmul(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    (A_shape, _), (B_shape, _) = ctx.operands
-    return _gradients(ctx, grad, (len(A_shape) == 1, len(B_shape) == 1), **ctx.options)
+def _of_matmul(dA: Tangent, dB: Tangent, /, A: Tensor, B: Tensor, adjoint_a: bool, adjoint_b: bool) -> Tangent:
+    return _general(dA, dB, A, B, (A.ndim == 1, B.ndim == 1), adjoint_a, adjoint_b)
 
 
-GRADIENTS = {
-    "matmul": Gradient(_matmul, saves=("A", "B")),
-    "matvec": Gradient(lambda ctx, grad: _gradients(ctx, grad, (False, True)), saves=("A", "x")),
-    "vecdot": Gradient(lambda ctx, grad: _gradients(ctx, grad, (True, True), adjoint_a=True), saves=("a", "b")),
+DERIVATIVES = {
+    "matmul": Derivative(_of_matmul),
+    "matvec": Derivative(lambda dA, dx, /, A, x: _general(dA, dx, A, x, (False, True))),
+    "vecdot": Derivative(lambda da, db, /, a, b: _general(da, db, a, b, (True, True), adjoint_a=True)),
 }

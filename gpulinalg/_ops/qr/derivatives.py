@@ -1,34 +1,37 @@
-"""QR's gradient. As in ``torch.linalg``, the first ``min(m, n)`` columns must be independent."""
+"""QR's derivative. As in ``torch.linalg``, the first ``min(m, n)`` columns must be independent."""
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from gpulinalg._core.autograd import OPERATORS, Gradient, Operator
+from gpulinalg._core.autograd import Derivative, Operator, Tangent
+from gpulinalg._ops.products.derivatives import product
+from gpulinalg._ops.triangular.derivatives import half_of, substituted
 
 
-def _forward(operator: Operator, A: Tensor, *, mode: str, **options: Any) -> Any:
-    """The gradient of R needs Q."""
+def _forward(operator: Operator, A: Tensor, *, mode: str = "reduced", **options: Any) -> Any:
+    """The derivative of R needs Q."""
     return operator(A, mode="reduced", **options)[1] if mode == "r" else operator(A, mode=mode, **options)
 
 
-def _qr(ctx: Any, by_Q: Tensor, by_R: Tensor) -> tuple[Tensor]:
-    """A wide matrix is a square one, and further columns that ``Q.mH`` multiplies."""
-    Q, R = ctx.saved_tensors
+def _qr(dA: Tangent, /, Q: Tensor, R: Tensor) -> tuple[Tangent, Tangent]:
+    """``Q.mH @ dA @ inv(R)`` is skew-Hermitian, plus the upper triangle ``T = dR @ inv(R)``.
+
+    A wide matrix is a square one, and further columns that ``Q.mH`` multiplies.
+    """
     k, n = R.shape[-2:]
     if k > n:
         raise NotImplementedError(
-            'gpulinalg.torch.qr has no gradient with mode="complete" for a tall matrix, whose Q is not unique. '
+            'gpulinalg.torch.qr has no derivative with mode="complete" for a tall matrix, whose Q is not unique. '
             'Use mode="reduced".'
         )
-    by_rest = by_R[..., k:]
-    by_Q = by_Q + Q @ R[..., k:] @ by_rest.mH
-    R, by_R = R[..., :k], by_R[..., :k]
-    M = (R @ by_R.mH - by_Q.mH @ Q).tril()
-    M = M + M.mH - torch.diag_embed(M.diagonal(0, -2, -1).real)
-    options = {"upper": True, "left": False, "adjoint": True, "check_errors": False}
-    return (torch.cat([OPERATORS["solve_triangular"](R, by_Q + Q @ M, **options), Q @ by_rest], -1),)
+    square = R[..., :k]
+    moved = substituted(square, dA.cropped(-1, 0, n - k), upper=True, left=False)
+    T = half_of(product(Q.mH, moved).plus_adjoint(), square, upper=True)
+    dQ, dR = moved + product(Q, -T), product(T, square).padded(-1, 0, n - k)
+    if k < n:
+        dR += (product(dQ.mH, product(Q, R[..., k:])) + product(Q.mH, dA.cropped(-1, k, 0))).padded(-1, k, 0)
+    return dQ, dR
 
 
-GRADIENTS = {"qr": Gradient(_qr, saves=("Q", "R"), forward=_forward)}
+DERIVATIVES = {"qr": Derivative(_qr, forward=_forward)}

@@ -1,7 +1,5 @@
 """Symbolic sizes, Dask and PyTorch."""
 
-import functools
-
 import numpy as np
 import pytest
 import sympy
@@ -11,8 +9,6 @@ import gpulinalg as gl
 from gpulinalg.meta import Spec
 from tests.support.bands import banded, diagonals, inside
 from tests.support.matrices import gaussian
-
-SYSTEMS = [((2,), (2, 5, 2), False), ((2, 1), (3, 5), True), ((), (5,), False), ((0,), (5, 1), False)]
 
 
 def dominant(l_and_u, batch, n, dtype):
@@ -53,25 +49,6 @@ def test_dask_names_a_failed_member_of_the_whole_array():
     dl, d, du = diagonals(ab[:, 1:])
     with pytest.raises(gl.SingularMatrixError, match=r"A\[5\] is singular: its pivot 4"):
         gld.solve_tridiagonal(da.from_array(dl, 2), d, da.from_array(du, 3), B).compute()
-
-
-@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
-@pytest.mark.parametrize(("batch", "rhs", "vector"), SYSTEMS)
-def test_gradients(batch, rhs, vector, dtype):
-    torch, glt = pytest.importorskip("torch"), pytest.importorskip("gpulinalg.torch")
-    torch.manual_seed(0)
-    dl, d, _ = diagonals(dominant((1, 1), batch, 5, dtype))
-    for function, matrix in [
-        (glt.solve_tridiagonal, [dl, d, gaussian((4,), float)]),
-        (functools.partial(glt.solve_banded, (2, 1)), [dominant((2, 1), batch, 5, dtype)]),
-        (functools.partial(glt.solve_banded, [0, 6]), [dominant((0, 6), batch, 5, dtype)]),
-    ]:
-        operands = [
-            torch.from_numpy(array).clone(memory_format=torch.contiguous_format).requires_grad_()
-            for array in (*matrix, gaussian(rhs, dtype))
-        ]
-        for check in (torch.autograd.gradcheck, torch.autograd.gradgradcheck):
-            assert check(functools.partial(function, vector=vector), operands, fast_mode=True)
 
 
 def test_gradients_under_compile_and_vmap_are_zero_in_the_corners():

@@ -18,22 +18,15 @@ pytestmark = [
 def assert_gradients(function, dtype, *shapes):
     torch.manual_seed(0)
     operands = [torch.tensor(normal(shape, dtype, seed), requires_grad=True) for seed, shape in enumerate(shapes)]
-    assert torch.autograd.gradcheck(function, operands, fast_mode=True)
+    assert torch.autograd.gradcheck(function, operands, fast_mode=True, check_forward_ad=True)
 
 
-@pytest.mark.parametrize("mode", ["reduced", "r", "complete"])
-def test_qr(m, n, dtype, mode):
-    if mode == "complete" and m > n:
+def test_complete_qr(m, n, dtype):
+    if m > n:
         with pytest.raises(NotImplementedError, match='mode="reduced"'):
-            glt.qr(torch.ones(m, n, requires_grad=True), mode).R.sum().backward()
+            glt.qr(torch.ones(m, n, requires_grad=True), "complete").R.sum().backward()
     else:
-        assert_gradients(lambda A: glt.qr(A, mode), dtype, (2, m, n))
-
-
-def test_full_rank(m, n, dtype):
-    assert_gradients(glt.pinv, dtype, (2, m, n))
-    assert_gradients(glt.lstsq, dtype, (2, 1, m, n), (3, m, 2))
-    assert_gradients(lambda A, b: glt.lstsq(A, b, vector=True), dtype, (m, n), (2, m))
+        assert_gradients(lambda A: glt.qr(A, "complete"), dtype, (2, m, n))
 
 
 def test_changes_that_keep_a_low_rank(m, n, dtype):

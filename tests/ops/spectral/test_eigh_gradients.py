@@ -17,15 +17,6 @@ def projectors(eigh, A, UPLO):
     return values, V.unsqueeze(-2) * V.conj().unsqueeze(-3)
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
-@pytest.mark.parametrize("UPLO", "LU")
-def test_first_and_second_derivatives(dtype, UPLO):
-    A = torch.from_numpy(gaussian((2, 4, 4), dtype)).requires_grad_()
-    for function in lambda A: projectors(glt.eigh, A + A.mH, UPLO), lambda A: glt.eigvalsh(A + A.mH, UPLO):
-        assert torch.autograd.gradcheck(function, A, fast_mode=True)
-        assert torch.autograd.gradgradcheck(function, A, fast_mode=True)
-
-
 @pytest.mark.parametrize("UPLO", "LU")
 def test_the_gradient_is_pytorchs(UPLO):
     A, weights = torch.from_numpy(gaussian((4, 4), np.complex128)).requires_grad_(), torch.arange(64.0).view(4, 4, 4)

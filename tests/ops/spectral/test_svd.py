@@ -169,22 +169,6 @@ def test_many_members_beyond_32_rows(backend):
         assert (backend.run(gl.svd, matrices, full_matrices=False).S == [3, 2]).all()
 
 
-@pytest.mark.parametrize("dtype", ["float64", "complex128"])
-@pytest.mark.parametrize("shape", [(3, 3), (5, 2), (2, 4)], ids=str)
-def test_gradients(shape, dtype):
-    torch, glt = pytest.importorskip("torch"), pytest.importorskip("gpulinalg.torch")
-    torch.manual_seed(0)
-    A, k = torch.from_numpy(gaussian((2, *shape), dtype)).requires_grad_(), min(shape)
-
-    def free_of_phases(A):
-        U, S, Vh = glt.svd(A, dtype == "float64")
-        U, Vh = U[..., :k], Vh[..., :k, :]
-        return U @ Vh, U * S[..., None, :] @ U.mH, Vh.abs(), glt.svdvals(A)
-
-    for check in (torch.autograd.gradcheck, torch.autograd.gradgradcheck):
-        assert check(free_of_phases, [A], fast_mode=True)
-
-
 def test_repeated_and_zero_values_have_a_gradient():
     torch, glt = pytest.importorskip("torch"), pytest.importorskip("gpulinalg.torch")
     A = torch.tensor([[2.0, 0, 0], [0, 2, 0], [0, 0, 0], [0, 0, 0]], requires_grad=True)

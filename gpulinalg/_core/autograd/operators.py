@@ -1,82 +1,97 @@
-"""Makes a ``torch.library`` operator of a function, its shape rule and its gradient.
-
-Only `gpulinalg.torch` and the families' `derivatives` import this. Gradients follow PyTorch's convention for complex
-numbers, and call the operators, so they have gradients too.
-"""
+"""Makes a ``torch.library`` operator of a function, its shape rule and its derivative."""
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch._functorch.utils import enable_single_level_autograd_function
+from torch.autograd import forward_ad
 
+from gpulinalg._core.autograd.derivative import Derivative, function_of
 from gpulinalg._core.errors import DeviceError
-from gpulinalg._core.foreign.torch import tensor_layout
+from gpulinalg._core.foreign.torch import host_view, tensor_layout
 from gpulinalg._core.operation import OPERATIONS
 from gpulinalg._core.signature import RHS, Signature
 from gpulinalg._core.spec import Spec
 
 # At some size, dtype or option each operator waits, calls cuBLAS or takes temporaries from CuPy, and a tag holds for
 # all its calls. Before PyTorch 2.8 there is no such tag, and capturing one of those calls raises.
-_NOT_FOR_COMPILED_GRAPHS = {"tags": (torch.Tag.cudagraph_unsafe,)} if hasattr(torch.Tag, "cudagraph_unsafe") else {}
-_FUNCTIONS: dict[str, Any] = {}  # each operator's ``autograd.Function``
+_NOT_FOR_COMPILED_GRAPHS = (torch.Tag.cudagraph_unsafe,) if hasattr(torch.Tag, "cudagraph_unsafe") else ()
+_LIBRARY = torch.library.Library("gpulinalg", "DEF")
+_USUAL_DTYPES = frozenset({torch.float32, torch.float64, torch.complex64, torch.complex128, torch.int32})
 
 OPERATORS: dict[str, "Operator"] = {}
-
-
-class Gradient(NamedTuple):
-    backward: Callable[..., tuple[Tensor | None, ...]]  # gets the context, then a gradient for each result
-    saves: tuple[str, ...]  # operands and results, as the signature names them
-    forward: Callable[..., Any] | None = None  # gets the operator and its arguments, and may call another in its place
 
 
 class Operator:
     """The parameters of `kernel` that the signature names are the tensors. The operator takes the others by keyword."""
 
     def __init__(
-        self,
-        kernel: Callable[..., Any],
-        rule: Callable[..., Any],
-        signature: Signature,
-        gradient: Gradient | None = None,
-        lacks: str = "",
+        self, kernel: Callable[..., Any], rule: Callable[..., Any], signature: Signature, derivative: Derivative
     ) -> None:
-        """`lacks` says what the user misses where there is no gradient."""
-        self.name, self._kernel, self._rule, self._gradient = kernel.__name__, kernel, rule, gradient
-        self._signature, self._lacks = signature, lacks or f"{self.name} has no gradient"
+        self.name, self._kernel, self._rule, self._signature = kernel.__name__, kernel, rule, signature
         parameters = [parameter for name, parameter in inspect.signature(kernel).parameters.items() if name != "out"]
         names = [one.name for one in parameters]
         self.parameters = inspect.Signature(parameters)
         self.operands = [name for name in names if name in signature.operands]
         self.leading = names[: names.index(self.operands[0])]  # options that come before the tensors
         self.defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
-        options, results = (
-            [_declare(one) for one in parameters if one.name not in self.operands],
-            len(signature.results),
-        )
+        self._takes_arrays = self.name in OPERATIONS
+        self._function = function_of(self.name, derivative, signature, self.operands, self.defaults)
+
+        options = [_declare(one) for one in parameters if one.name not in self.operands]
         declared = [f"Tensor {name}" for name in self.operands] + (["*", *options] if options else [])
-        returns = "Tensor" if results == 1 else f"({', '.join(['Tensor'] * results)})"
-        schema = f"({', '.join(declared)}) -> {returns}"
-        definition = torch.library.custom_op(
-            f"gpulinalg::{self.name}", self._run, mutates_args=(), schema=schema, **_NOT_FOR_COMPILED_GRAPHS
-        )
-        definition.register_fake(self._fake)
-        definition.register_vmap(self._vmap)
-        definition.register_autograd(self._backward, setup_context=self._setup)
+        returns = "Tensor" if len(signature.results) == 1 else f"({', '.join(['Tensor'] * len(signature.results))})"
+        tags = (torch.Tag.pt2_compliant_tag, *_NOT_FOR_COMPILED_GRAPHS)
+        _LIBRARY.define(f"{self.name}({', '.join(declared)}) -> {returns}", tags=tags)
         self.op = getattr(torch.ops.gpulinalg, self.name).default
-        _FUNCTIONS[self.name], OPERATORS[self.name] = self._differentiable(), self
+        _LIBRARY.impl(self.op, torch.compiler.disable(self._run), "CompositeExplicitAutograd")
+        _LIBRARY.impl(self.op, torch.compiler.disable(self._run_on_host), "CPU")
+        _LIBRARY.impl(self.op, torch.compiler.disable(self._differentiate), "Autograd", with_keyset=True)
+        torch.library.register_fake(self.op, self._fake, lib=_LIBRARY)
+        torch.library.register_vmap(self.op, self._vmap, lib=_LIBRARY)
+        OPERATORS[self.name] = self
 
     def __call__(self, *operands: Tensor, **options: Any) -> Any:
-        return _apply(self.name, options, *operands)
+        return self.op(*operands, **options)
 
-    def _call(self, function: Callable[..., Any], operands: Sequence[Tensor], options: dict[str, Any]) -> Any:
+    def _call(self, function: Callable[..., Any], operands: Sequence[Any], options: dict[str, Any]) -> Any:
+        if not self.leading:
+            return function(*operands, **options)
         others = {name: value for name, value in options.items() if name not in self.leading}
         return function(*(options[name] for name in self.leading), *operands, **others)
 
     def _run(self, *operands: Tensor, **options: Any) -> Any:
         results = self._call(self._kernel, [operand.detach() for operand in operands], options)
         return tuple(results) if isinstance(results, tuple) else results
+
+    def _run_on_host(self, *operands: Tensor, **options: Any) -> Any:
+        """The dispatcher has made the checks that the plain functions make of a tensor, apart from its dtype."""
+        if not (self._takes_arrays and _USUAL_DTYPES.issuperset([operand.dtype for operand in operands])):
+            return self._run(*operands, **options)
+        results = self._call(self._kernel, [host_view(operand) for operand in operands], options)
+        return tuple(map(torch.from_numpy, results)) if isinstance(results, tuple) else torch.from_numpy(results)
+
+    def _differentiate(self, keys: Any, *operands: Tensor, **options: Any) -> Any:
+        """``register_autograd`` would fail under ``torch.func.grad``, and drop forward-mode tangents silently."""
+        below = keys & torch._C._after_autograd_keyset
+        if below.highestPriorityTypeId() == torch.DispatchKey.CPU:  # nothing else is in the way
+            return self._function.apply(self._run_on_host, options, *operands)
+        with enable_single_level_autograd_function():
+            modes = torch.is_grad_enabled(), forward_ad._is_fwd_grad_enabled()
+            return self._function.apply(partial(self._redispatch, below, *modes), options, *operands)
+
+    def _redispatch(self, keys: Any, reverse: bool, forward: bool, /, *operands: Tensor, **options: Any) -> Any:
+        """A Function turns both modes off, but the outer levels of ``torch.func`` need them."""
+        with (
+            torch.set_grad_enabled(reverse),
+            forward_ad._set_fwd_grad_enabled(forward),
+            torch._C._AutoDispatchBelowAutograd(),
+        ):
+            return self.op.redispatch(keys, *operands, **options)
 
     def _fake(self, *operands: Tensor, **options: Any) -> Any:
         if not operands[0].is_meta and any(operand.is_meta for operand in operands):
@@ -117,58 +132,6 @@ class Operator:
             for result, spec, vary in zip(results, wanted, varies, strict=True)
         )
         return (results[0], 0) if len(results) == 1 else (results, tuple(0 if vary else None for vary in varies))
-
-    def _setup(self, ctx: Any, inputs: Sequence[Tensor], output: Any, keyword_only_inputs: Any = None) -> None:
-        ctx.options = self.defaults | (keyword_only_inputs or {})
-        ctx.operands = [(x.shape, x.is_complex()) for x in inputs]
-        ctx.set_materialize_grads(self.name in OPERATIONS)  # the others keep factors, whose zeros would be large
-        if self._gradient:
-            tensors = dict(zip([*self.operands, *self._signature.results], (*inputs, *_parts(output)), strict=True))
-            ctx.save_for_backward(*(tensors[name] for name in self._gradient.saves))
-
-    def _backward(self, ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        if self._gradient is None:
-            others = ", ".join(name for name in OPERATIONS if name in OPERATORS and OPERATORS[name]._gradient)
-            raise NotImplementedError(f"gpulinalg.torch.{self._lacks}. Detach its operands, or use {others}.")
-        if grads[0] is None:
-            return (None,) * len(ctx.operands)
-        return tuple(
-            None if grad is None else (grad if is_complex else grad.real).sum_to_size(shape)
-            for grad, (shape, is_complex) in zip(self._gradient.backward(ctx, *grads), ctx.operands, strict=True)
-        )
-
-    def _differentiable(self) -> Any:
-        """A registered gradient alone fails under ``torch.func.grad``, and drops forward-mode tangents silently."""
-        operator = self
-
-        class Function(torch.autograd.Function):
-            generate_vmap_rule = True
-
-            @staticmethod
-            def forward(options: dict[str, Any], *operands: Tensor) -> Any:
-                return operator.op(*operands, **options)
-
-            @staticmethod
-            def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-                operator._setup(ctx, inputs[1:], output, inputs[0])
-
-            @staticmethod
-            def backward(ctx: Any, *grads: Tensor) -> Any:
-                return None, *operator._backward(ctx, *grads)
-
-            @staticmethod
-            def jvp(ctx: Any, *tangents: Tensor) -> Any:
-                raise NotImplementedError(
-                    f"gpulinalg.torch.{operator.name} has no forward-mode derivative. Use backward, grad or jacrev."
-                )
-
-        return Function
-
-
-@torch.compiler.allow_in_graph  # Dynamo cannot trace a Function that has a jvp; the stage after it can
-def _apply(name: str, options: dict[str, Any], *operands: Tensor) -> Any:
-    """It is no method or closure, because Dynamo 2.6 and 2.7 trace those regardless."""
-    return _FUNCTIONS[name].apply(options, *operands)
 
 
 def blank(spec: Spec, like: Tensor) -> Tensor:

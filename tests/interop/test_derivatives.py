@@ -1,0 +1,220 @@
+"""Every function's derivatives against finite differences, in both modes and to the second order."""
+
+import inspect
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+import gpulinalg as gl
+from gpulinalg._core.operation import OPERATIONS
+from tests.interop.systems import matrices, normal, parts
+
+torch = pytest.importorskip("torch")
+
+import gpulinalg.torch as glt  # noqa: E402
+from gpulinalg._ops.solve import derivatives  # noqa: E402
+
+EITHER = (False, True)
+CHOICES = {
+    **dict.fromkeys(["upper", "left", "adjoint", "unitriangular", "adjoint_a", "adjoint_b", "p_indices"], EITHER),
+    "full_matrices": EITHER,
+    "assume_a": ("general", "pos"),
+    "UPLO": "LU",
+    "mode": ("reduced", "r"),
+    "l_and_u": ((2, 1), (0, 4)),
+}
+# The batch axes of the first operand and of the last, and whether right-hand sides are vectors.
+BATCHES = [((2,), (2,), False), ((), (), True), ((2, 1), (3,), False), ((), (2,), True), ((2,), (), False)]
+
+
+class Case:
+    """A call that the row's signature describes, as a smooth function of its floating-point operands."""
+
+    def __init__(self, name, options, m, n, batch, last_batch, vector, dtype):
+        operation, self.name, self.options = OPERATIONS[name], name, dict(options)
+        signature = operation.signature
+        if signature.rhs and vector:
+            self.options["vector"] = bool(last_batch)
+        self.hermitian = name in ("cholesky", "cholesky_ex", "eigh", "eigvalsh") or options.get("assume_a") == "pos"
+        ndims = dict.fromkeys(signature.operands, 1 if vector and signature.rhs else 2)
+        sizes = {"m": m, "n": n, "r": min(m, n), "k": 2, "k?": 2, "n-1": max(n - 1, 0)}
+        sizes["l+u+1"] = sum(options.get("l_and_u", ())) + 1
+        labels, arrays = signature.resolved(ndims, options), {}
+        for seed, operand in enumerate(signature.operands):
+            core = [sizes[label] for label in labels[operand]][
+                :: -1 if options.get(f"adjoint_{operand.lower()}") else 1
+            ]
+            is_last = seed == len(signature.operands) - 1 > 0 and operand != "pivots"
+            arrays[operand] = normal((*(last_batch if is_last else batch), *core), dtype, seed) / 2
+        first = arrays[operation.operands[0]]
+        if name == "solve_tridiagonal":
+            first += 3
+        elif name == "solve_banded":
+            first[..., options["l_and_u"][1], :] += 3
+        elif operation.family != "products":
+            first += np.eye(m, n) * np.arange(3, 3 + n)
+            first[..., -1:, :1] += 0 if self.hermitian else 5  # so that rows are swapped
+        if "pivots" in arrays:
+            arrays["LU"], arrays["pivots"] = gl.lu_factor(first)
+        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        self.fixed = {name: x for name, x in tensors.items() if name == "pivots"}
+        self.names = [name for name in tensors if name != "pivots"]
+        self.operands = tuple(tensors[name].requires_grad_() for name in self.names)
+
+    def __call__(self, first, *others):
+        first = (first + first.mH) / 2 if self.hermitian else first  # the changes for which such a gradient holds
+        operands = dict(zip(self.names, (first, *others), strict=True))
+        results = parts(getattr(glt, self.name)(**operands, **self.fixed, **self.options))
+        if self.name == "eigh":  # the vectors' phases are arbitrary
+            results = results[0], results[1].unsqueeze(-2) * results[1].conj().unsqueeze(-3)
+        if self.name == "svd":
+            (U, S, Vh), k = results, results[1].shape[-1]
+            results = S, U[..., None, :k] * Vh.mT[..., None, :, :k]
+        return tuple(x for x in results[self.name in ("lu", "lu_unpack") :] if x.is_floating_point() or x.is_complex())
+
+
+def shapes(name):
+    is_oblong = next(iter(OPERATIONS[name].signature.operands.values())) == ("m", "n")
+    return [(3, 3), (4, 2), (2, 4)] if is_oblong else [(3, 3)]
+
+
+def cases(name, dtype):
+    """Every combination of options and shape. The batches take turns."""
+    chosen = {
+        option: CHOICES[option] for option in inspect.signature(getattr(gl, name)).parameters if option in CHOICES
+    }
+    combinations = list(itertools.product(shapes(name), *chosen.values()))
+    least = len(BATCHES) if len(OPERATIONS[name].operands) > 1 else 2
+    for turn in range(max(len(combinations), least)):
+        shape, *values = combinations[turn % len(combinations)]
+        batches = BATCHES[(turn + (dtype == np.complex128)) % len(BATCHES)]
+        yield Case(name, dict(zip(chosen, values, strict=True)), *shape, *batches, dtype)
+
+
+def usual_case(name, dtype=np.float64, batch=(2,), size=3):
+    options = {"solve_triangular": {"upper": False}, "solve_banded": {"l_and_u": (2, 1)}}.get(name, {})
+    return Case(name, options, size, size, batch, batch, False, dtype)
+
+
+def assert_derivatives(function, operands):
+    torch.manual_seed(0)
+    torch.autograd.gradcheck(function, operands, fast_mode=True, check_forward_ad=True)
+    torch.autograd.gradgradcheck(
+        function, operands, fast_mode=True, check_fwd_over_rev=True, check_undefined_grad=False
+    )
+
+
+both_kinds = pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+every_function = pytest.mark.parametrize("name", glt.__all__)
+
+
+@both_kinds
+@every_function
+def test_against_finite_differences(name, dtype):
+    for case in cases(name, dtype):
+        try:
+            assert_derivatives(case, case.operands)
+        except Exception as error:
+            error.add_note(f"{case.options}, {[x.shape for x in case.operands]}")
+            raise
+
+
+@both_kinds
+@pytest.mark.parametrize("name", ["solve", "solve_ex"])
+def test_solving_with_kept_factors(name, dtype, monkeypatch):
+    monkeypatch.setattr(derivatives, "MAX_REFACTORED", 0)
+    for case in cases(name, dtype):
+        if not case.hermitian:
+            assert_derivatives(case, case.operands)
+
+
+@every_function
+def test_the_four_ways_to_a_hessian_agree(name):
+    case = usual_case(name)
+    operands = tuple(x.detach() for x in case.operands)
+    every = tuple(range(len(operands)))
+
+    def loss(*operands):
+        return sum(x.sin().sum() for x in case(*operands))
+
+    expected = torch.autograd.functional.hessian(loss, operands, vectorize=True)
+    for outer, inner in itertools.product([torch.func.jacfwd, torch.func.jacrev], repeat=2):
+        torch.testing.assert_close(outer(inner(loss, every), every)(*operands), expected)
+
+
+@pytest.mark.parametrize("name", [name for name in glt.__all__ if len(usual_case(name).names) > 1])
+def test_each_operand_alone_and_of_the_other_kind(name):
+    real, complex_ = usual_case(name), usual_case(name, np.complex128)
+    for varied, fixed in [(real, complex_), (complex_, real)]:
+        for at, operand in enumerate(varied.operands):
+            operands = [operand if other == at else x.detach() for other, x in enumerate(fixed.operands)]
+            torch.autograd.gradcheck(real, operands, fast_mode=True, check_forward_ad=True, check_undefined_grad=False)
+
+
+@every_function
+@pytest.mark.parametrize(("batch", "size"), [((0,), 3), ((2,), 0)])
+def test_empty_operands(name, batch, size):
+    case = usual_case(name, batch=batch, size=size)
+    gradients = torch.autograd.grad(sum(x.sum() for x in case(*case.operands)), case.operands)
+    assert [x.shape for x in gradients] == [x.shape for x in case.operands]
+    results, tangents = torch.func.jvp(case, case.operands, case.operands)
+    assert [x.shape for x in tangents] == [x.shape for x in results]
+
+
+@every_function
+def test_a_backward_pass_changes_nothing_that_it_is_given(name):
+    case = usual_case(name)
+    results = case(*case.operands)
+    weights = [torch.rand_like(x) for x in results]
+    given = [*weights, *results, *case.operands]
+    before = [x.clone() for x in given]
+    in_place, recorded = (
+        torch.autograd.grad(results, case.operands, weights, retain_graph=True, create_graph=flag) for flag in EITHER
+    )
+    torch.testing.assert_close(in_place, recorded)
+    torch.testing.assert_close(given, before, rtol=0, atol=0)
+
+
+@every_function
+def test_opcheck(name):
+    case = usual_case(name, np.complex128 if len(name) % 2 else np.float64)
+    given, op = (
+        dict(zip(case.names, case.operands, strict=True)) | case.fixed,
+        getattr(torch.ops.gpulinalg, name).default,
+    )
+    torch.library.opcheck(op, [given[one.name] for one in op._schema.arguments if one.name in given], case.options)
+
+
+def test_opcheck_of_the_derivatives_own_operators():
+    ops, (A, B) = torch.ops.gpulinalg, usual_case("solve").operands
+    torch.library.opcheck(ops.solve_keeping_factors, (A, B), {"caller": "solve", "check_errors": True})
+    options = {"left": True, "adjoint": True, "strategy": "auto"}
+    torch.library.opcheck(ops.solve_by_factors, (A, *glt.lu_factor(A.detach()), B), options)
+    torch.library.opcheck(ops.cofactors, (A,))
+    torch.library.opcheck(ops.cofactor_changes, (A, A[0].detach().requires_grad_()))
+
+
+@pytest.mark.parametrize("scale", [1, 1 + 2j])
+def test_det_has_every_derivative_at_every_rank(scale):
+    nearly, twice = np.arange(1.0, 10).reshape(3, 3) / 7, [[1, 2, 3], [2, 4, 6], [1, 0, 1]]
+    A = torch.tensor(scale * np.array([nearly, twice, np.ones((3, 3)), np.zeros((3, 3)), matrices((), 3)]))
+    directions = torch.tensor(normal((4, *A.shape), A.numpy().dtype))
+
+    def derivatives_along(det, A):
+        found, A = [], A.clone().requires_grad_()
+        value = det(A).real.sum()
+        for E in directions[: A.shape[-1], ..., : A.shape[-1], : A.shape[-1]]:
+            found += torch.autograd.grad(value, A, create_graph=True)
+            value = (found[-1] * E).real.sum()
+        return found
+
+    def leibniz(A):
+        n = A.shape[-1]
+        orders = map(list, itertools.permutations(range(n)))
+        return sum(np.linalg.det(np.eye(n)[p]) * math.prod(A[..., range(n), p].unbind(-1)) for p in orders)
+
+    for n in (1, 2, 3):
+        torch.testing.assert_close(*(derivatives_along(det, A[:, :n, :n]) for det in (glt.det, leibniz)))
+    assert_derivatives(glt.det, (A.requires_grad_(),))
