@@ -1,6 +1,7 @@
 """Batched linear algebra for NumPy and CuPy arrays: factorisations, solves, eigenvalues, products and ranges."""
 
 from gpulinalg import _threadpool  # noqa: F401  (registers with threadpoolctl)
+from gpulinalg._accelerate import Acceleration, accelerate
 from gpulinalg._control import explain, get_num_threads, set_num_threads, show_config
 from gpulinalg._core.errors import (
     DeviceError,
@@ -30,6 +31,7 @@ from gpulinalg._version import __version__
 from gpulinalg import meta  # isort: skip  (it reads the rows that the imports above have entered)
 
 __all__ = [
+    "Acceleration",
     "DTypeError",
     "DeviceError",
     "Explanation",
@@ -38,6 +40,7 @@ __all__ = [
     "SingularMatrixError",
     "StrategyError",
     "__version__",
+    "accelerate",
     "cholesky",
     "cholesky_ex",
     "cholesky_inverse",

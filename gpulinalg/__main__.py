@@ -1,14 +1,13 @@
-"""``python -m gpulinalg``: a demonstration, and the commands that measure, tune and check."""
+"""``python -m gpulinalg``: a demonstration, and the commands that accelerate, measure, tune and check."""
 
 import argparse
 import importlib
 import sys
 from collections.abc import Sequence
 
-from gpulinalg._cli import arguments
-
 _COMMANDS = {
     "demo": "time one function of each family beside NumPy, SciPy or CuPy (the default)",
+    "run": "run a Python program with NumPy accelerated",
     "bench": "compare the strategies with NumPy, SciPy, PyTorch, JAX and CuPy",
     "tune": 'measure the crossovers of this machine, for strategy="auto"',
     "check": "check that this installation computes right results",
@@ -25,7 +24,9 @@ def main(argv: Sequence[str]) -> int:
             module, chosen = importlib.import_module(f"gpulinalg._cli.{name}"), command
             module.add_arguments(command)
     args = parser.parse_args(argv)
-    return arguments.run(module.main, args, chosen)
+    if argv[0] == "run":
+        return module.main(args, chosen)
+    return importlib.import_module("gpulinalg._cli.arguments").run(module.main, args, chosen)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.skipif(not (ROOT / "pyx").is_dir(), reason="needs the whole checkout")
 
-FRAME = {"pyx": ["core", "runtime", "simd", "blas", "drivers"], "cuda": ["common", "drivers"]}
+FRAME = {"pyx": ["core", "runtime", "simd", "blas", "drivers", "gufuncs"], "cuda": ["common", "drivers"]}
 SUFFIXES = {"pyx": (".pyx", ".pxd", ".pxi"), "cuda": (".cu", ".cuh")}
 
 

@@ -45,6 +45,15 @@ def run(operation, tuple operands, tuple options, out):
     return results[0] if len(results) == 1 else operation.pack(results)
 
 
+def fill(operation, tuple operands, tuple options, tuple targets):
+    """For NumPy's loops, whose arrays have the working dtypes and do not overlap. The call does not check values."""
+    cdef Plan plan = plan_for(operation, operands, options, targets)
+    if plan.allocate is None:
+        plan.kernel(operands, options, targets)
+    else:
+        plan.kernel(*(operands + targets))
+
+
 cdef tuple execute(operation, tuple given, tuple options, tuple targets):
     """The results of a call on plain arrays."""
     cdef tuple operands = given, results

@@ -2,7 +2,7 @@
 # Uses: modes.pxi
 
 from pyx.drivers.body cimport Group, Interleaved, lane_ld
-from pyx.drivers.drivers cimport load_groups, store_lanes
+from pyx.drivers.drivers cimport load_groups, load_lanes, store_lanes
 from pyx.drivers.readahead cimport Readahead
 from pyx.qr.lanes cimport factor_lanes, form_q
 from pyx.simd.numbers cimport constant, everywhere, scaled
@@ -27,6 +27,11 @@ cdef void store_r(Group* group, Py_ssize_t rows) noexcept nogil:
     store_lanes(group, group.call.roles.count - 1, 0, rows, n, r, n)
 
 
+cdef inline bint has_taus(const Group* group) noexcept nogil:
+    """As an operand, which puts Q one place further on."""
+    return group.call.roles.ranks[1] == 1
+
+
 cdef void store_q(Group* group, vec* q, Py_ssize_t ld, Py_ssize_t columns) noexcept nogil:
     """It starts as the reflectors."""
     cdef Py_ssize_t m = group.call.layout.m, steps = min(m, group.call.layout.n), k
@@ -35,22 +40,48 @@ cdef void store_q(Group* group, vec* q, Py_ssize_t ld, Py_ssize_t columns) noexc
     if rarely(not everywhere(equal(undo, undo))):
         for k in range(m * ld):
             q[k] = scaled(q[k], undo - undo + splat(1))
-    store_lanes(group, Q_ARRAY, 0, m, columns, q, ld)
+    store_lanes(group, Q_ARRAY + has_taus(group), 0, m, columns, q, ld)
 
 
 cdef void r_group(Group* group) noexcept nogil:
     store_r(group, min(group.call.layout.m, group.call.layout.n))
 
 
-cdef void reduced_group(Group* group) noexcept nogil:
-    r_group(group)
+cdef void orgqr_group(Group* group) noexcept nogil:
     store_q(group, group.a, lane_ld(group.call.layout.n), min(group.call.layout.m, group.call.layout.n))
 
 
-cdef void complete_group(Group* group) noexcept nogil:
+cdef void reduced_group(Group* group) noexcept nogil:
+    r_group(group)
+    orgqr_group(group)
+
+
+cdef void store_complete_q(Group* group) noexcept nogil:
     cdef Py_ssize_t m = group.call.layout.m, n = group.call.layout.n, ld = lane_ld(m), i, j
-    store_r(group, m)
     for i in range(m):
         for j in range(m):
             group.x[i * ld + j] = group.a[i * lane_ld(n) + j] if j < n else constant(i == j)
     store_q(group, group.x, ld, m)
+
+
+cdef void complete_group(Group* group) noexcept nogil:
+    store_r(group, group.call.layout.m)
+    store_complete_q(group)
+
+
+cdef void geqrf_group(Group* group) noexcept nogil:
+    """R with the reflectors below it, and the taus."""
+    cdef Py_ssize_t m = group.call.layout.m, n = group.call.layout.n, ld = lane_ld(n), steps = min(m, n), i, j
+    for i in range(steps):
+        for j in range(i, n):
+            group.a[i * ld + j] = scaled(group.a[i * ld + j], group.extra[steps].re)
+    store_lanes(group, 1, 0, m, n, group.a, ld)
+    store_lanes(group, 2, 0, steps, 1, group.extra, 1)
+
+
+cdef void load_reflectors(Group* groups, Interleaved matrices, Readahead* ahead) noexcept nogil:
+    cdef Py_ssize_t steps = min(groups.call.layout.m, groups.call.layout.n), index
+    load_groups(groups, matrices, ahead)
+    for index in range(matrices.groups):
+        load_lanes(groups + index, 1, 0, steps, 1, groups[index].extra, 1)
+        groups[index].extra[steps] = constant(1)

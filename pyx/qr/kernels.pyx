@@ -13,4 +13,7 @@ BODIES = {
         Body(NULL, True, factor_groups, complete_group, NULL, complete_member, False, complete_bytes)
     ),
     "qr_r": export(Body(NULL, True, factor_groups, r_group, NULL, r_member, False, reduced_bytes)),
+    "geqrf": export(Body(NULL, True, factor_groups, geqrf_group, NULL, NULL, False, NULL)),
+    "orgqr": export(Body(NULL, False, load_reflectors, orgqr_group, NULL, NULL, False, NULL)),
+    "orgqr_complete": export(Body(NULL, False, load_reflectors, store_complete_q, NULL, NULL, False, complete_bytes)),
 }

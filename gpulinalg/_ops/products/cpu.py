@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from gpulinalg._core.operation import Runner
-from gpulinalg._cpu import blas, blas_threads, isa
+from gpulinalg._cpu import blas, blas_threads, isa, pool
 from gpulinalg._ops.products.rules import Axes
+
+UNSEEN = 16  # among the floating-point exceptions: BLAS's own threads may have raised any
 
 
 class Kernels:
@@ -17,6 +19,7 @@ class Kernels:
         self.simd = isa.load("gpulinalg._ops.products.kernels", dtype).KERNEL if dtype.kind in "fc" else None
 
     def blas(self, limit: int, callers: int) -> Runner:
+        pool.note_exceptions(UNSEEN * (limit > 1))
         return blas_threads.Limited(self.multiply, limit, callers)
 
     @np.errstate(all="ignore")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from gpulinalg._core.kernels import Kernel
 from gpulinalg._core.task import Task
 from gpulinalg._cpu import records
-from gpulinalg._ops.qr.rules import ROUTINES, q_columns
+from gpulinalg._ops.qr.rules import GEQRF, ORGQR, ORGQR_COMPLETE, ROUTINES, q_columns
 
 _MOST_LANE_ELEMENTS = 2**16
 
@@ -35,3 +35,4 @@ def _products(task: Task) -> float:
 
 _RECORDS = reflecting(lambda task: task.m * max(task.n, q_columns(task)), _products)
 KERNELS = {routine.name: _RECORDS for routine in ROUTINES.values()}
+KERNELS |= {routine.name: _RECORDS[:1] for routine in (GEQRF, ORGQR, ORGQR_COMPLETE)}

@@ -6,6 +6,8 @@ from gpulinalg._core.errors import StrategyError
 from gpulinalg._core.task import Routine, Task
 
 ROUTINES = {mode: Routine("qr", f"qr_{mode}") for mode in ("reduced", "complete", "r")}
+# In two steps, as NumPy takes them. Only the CPU's lanes have these.
+GEQRF, ORGQR, ORGQR_COMPLETE = (Routine("qr", name) for name in ("geqrf", "orgqr", "orgqr_complete"))
 
 
 def qr(call: Call, *, mode: str) -> Checked:
@@ -25,4 +27,6 @@ def refuse_batched_on_a_gpu(call: Call) -> None:
 
 
 def q_columns(task: Task) -> int:
-    return {"qr_reduced": min(task.m, task.n), "qr_complete": task.m, "qr_r": 0}[task.routine.name]
+    if task.routine in (ROUTINES["r"], GEQRF):
+        return 0
+    return task.m if task.routine in (ROUTINES["complete"], ORGQR_COMPLETE) else min(task.m, task.n)

@@ -1,0 +1,53 @@
+"""The products in place of NumPy's loops."""
+
+import numpy as np
+
+from gpulinalg._core.operation import OPERATIONS, Operation
+from gpulinalg._core.route import fill
+from gpulinalg._cpu import pool
+from gpulinalg._cpu.numpy_loops import Loop, Run, Worth, not_finite
+from gpulinalg._ops.products.cpu import UNSEEN
+
+_UNDERFLOW = 4  # among the floating-point exceptions; the others leave a result that is not finite
+
+
+def _watched(operation: Operation, *options: bool) -> Run:
+    """NumPy does again whatever it may have to warn of, so that the warnings are exactly its own."""
+
+    def run(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> np.ndarray | str | None:
+        pool.raised_exceptions()
+        fill(operation, (a, b), options, (out,))
+        raised = pool.raised_exceptions()
+        if raised & (_UNDERFLOW | UNSEEN) and np.geterr()["under"] != "ignore":
+            return "it may have to report an underflow"
+        # BLAS multiplies a complex result by 1 + 0j, which turns an infinity into NaN.
+        return not_finite(out) if raised & ~_UNDERFLOW or out.dtype.kind == "c" else None
+
+    return run
+
+
+_adjoint_product = _watched(OPERATIONS["matmul"], True, False)
+
+
+def _vecmat(x: np.ndarray, A: np.ndarray, out: np.ndarray) -> np.ndarray | str | None:
+    return _adjoint_product(x[:, :, None], A, out[:, None])
+
+
+def _integer_matmul(A: np.ndarray, B: np.ndarray, out: np.ndarray) -> None:
+    fill(OPERATIONS["matmul"], (A, B), (False, False), (out,))
+
+
+_matmul, _matvec = _watched(OPERATIONS["matmul"], False, False), _watched(OPERATIONS["matvec"])
+_MATMUL = "(n?,k),(k,m?)->(n?,m?)"
+_WORTH = Worth(least_work=500_000, member_work=5000, least_members=2, most_work=200**3)
+_DOTS_WORTH = _WORTH._replace(least_work=200_000, member_work=400, least_members=16)
+_INEXACT = "fdFD"
+
+LOOPS = [
+    Loop("matmul", "matmul", _MATMUL, _matmul, _WORTH, _INEXACT),
+    # NumPy has no BLAS for integers, so one large product gains too.
+    Loop("matmul", "matmul", _MATMUL, _integer_matmul, Worth(least_work=20_000, member_work=0), "bBhHiIlLqQ"),
+    Loop("matvec", "matvec", "(m,n),(n)->(m)", _matvec, _WORTH, _INEXACT),
+    Loop("vecmat", "vecmat", "(n),(n,m)->(m)", _vecmat, _WORTH, _INEXACT),
+    Loop("vecdot", "vecdot", "(n),(n)->()", _watched(OPERATIONS["vecdot"]), _DOTS_WORTH, _INEXACT),
+]

@@ -1,0 +1,286 @@
+"""Stands in for the inner loops of NumPy's gufuncs. A call that cannot gain goes straight on, without the GIL."""
+
+cimport numpy as cnp
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_DECREF, Py_INCREF
+
+import threading
+from time import perf_counter
+
+from pyx.runtime.allocator cimport view
+
+cnp.import_array()
+cnp.import_umath()
+
+ctypedef void (*InnerLoop)(char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps, void* own) noexcept nogil
+
+cdef enum:
+    SLOTS = 128
+    MOST_ARRAYS = 8
+    MOST_SIZES = 8
+
+cdef enum Verdict:
+    WORTH_TRYING
+    SMALL
+    FEW
+    LARGE
+    ALIASED
+    NO_KERNEL
+
+REASONS = (
+    "", "too little work", "too few matrices", "NumPy is as fast at this size", "the result overlaps an operand",
+    "there is no kernel for it",
+)
+
+cdef struct Slot:
+    InnerLoop original  # stays for good, as a call may still be on its way here after an undo
+    PyObject* owner
+    bint active, watched, has_kernel
+    int arrays, operands, sizes
+    int ranks[MOST_ARRAYS]
+    int labels[MOST_ARRAYS][2]  # where the loop's sizes have each core axis
+    double least_work, member_work, most_work, least_members, lone_elements, most_elements  # see `Worth`
+
+cdef Slot[SLOTS] slots
+cdef int slots_taken = 0
+
+cdef extern from * nogil:
+    """
+    #include <fenv.h>
+    /* NumPy keeps a loop's own data when the loop is replaced, so each needs a function that knows its slot. */
+    typedef void (*Entry)(char**, const Py_ssize_t*, const Py_ssize_t*, void*);
+    static void (*enter_slot)(int, char**, const Py_ssize_t*, const Py_ssize_t*, void*);
+    #define DEFINE(k) static void entry_##k(char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps, void* own) \\
+        { enter_slot(k, data, sizes, steps, own); }
+    #define NAME(k) entry_##k,
+    #define EIGHT(X, k) X(k##0) X(k##1) X(k##2) X(k##3) X(k##4) X(k##5) X(k##6) X(k##7)
+    #define SIXTY_FOUR(X, k) EIGHT(X, k##0) EIGHT(X, k##1) EIGHT(X, k##2) EIGHT(X, k##3) \\
+        EIGHT(X, k##4) EIGHT(X, k##5) EIGHT(X, k##6) EIGHT(X, k##7)
+    SIXTY_FOUR(DEFINE, 00) SIXTY_FOUR(DEFINE, 01)
+    static const Entry entries[] = {SIXTY_FOUR(NAME, 00) SIXTY_FOUR(NAME, 01)};
+    """
+    void (*enter_slot)(int, char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept nogil
+    const InnerLoop[SLOTS] entries
+    enum: FE_ALL_EXCEPT
+    ctypedef struct fexcept_t:
+        pass
+    int fegetexceptflag(fexcept_t*, int)
+    int fesetexceptflag(const fexcept_t*, int)
+
+cdef extern from "numpy/ufuncobject.h":
+    ctypedef void* PyUFuncGenericFunction
+    ctypedef struct PyUFuncObject:
+        int core_num_dim_ix
+        int* core_num_dims
+        int* core_dim_ixs
+        int* core_offsets
+    int PyUFunc_ReplaceLoopBySignature(PyUFuncObject*, PyUFuncGenericFunction, const int*, PyUFuncGenericFunction*)
+
+cdef extern from "Python.h":
+    int Py_AddPendingCall(int (*)(void*) except -1, void*)
+    int PyThreadState_SetAsyncExc(unsigned long thread, object kind)
+
+
+cdef class Replacement:
+    """One loop of one gufunc. Without a `loop` to run in its place, it can only be watched.
+
+    Calls find it by its slot, so it lives as long as the process.
+    """
+
+    cdef Slot* slot
+    cdef InnerLoop entry
+    cdef object gufunc, run
+    cdef tuple dtypes
+    cdef public object watch  # None, or what is told of each call
+
+    def __init__(self, gufunc, tuple dtypes, run):
+        global slots_taken
+        cdef const PyUFuncObject* core = <PyUFuncObject*>gufunc
+        if slots_taken == SLOTS or gufunc.nargs > MOST_ARRAYS or core.core_num_dim_ix >= MOST_SIZES:
+            raise ValueError(f"there is no room to replace {gufunc.__name__}")
+        cdef Slot* slot = slots + slots_taken
+        self.slot, self.entry, self.gufunc, self.dtypes, self.run = slot, entries[slots_taken], gufunc, dtypes, run
+        slots_taken += 1
+        Py_INCREF(self)
+        slot.owner, slot.has_kernel = <PyObject*>self, run is not None
+        slot.arrays, slot.operands, slot.sizes = gufunc.nargs, gufunc.nin, core.core_num_dim_ix + 1
+        for array in range(slot.arrays):
+            slot.ranks[array] = core.core_num_dims[array]
+            for axis in range(slot.ranks[array]):
+                slot.labels[array][axis] = core.core_dim_ixs[core.core_offsets[array] + axis] + 1
+
+    def install(self, worth, watch):
+        cdef Slot* slot = self.slot
+        slot.least_work, slot.member_work, slot.most_work = worth.least_work, worth.member_work, worth.most_work
+        slot.least_members, slot.lone_elements = worth.least_members, worth.lone_elements
+        slot.most_elements = worth.most_elements
+        self.watch, slot.watched, slot.active = watch, watch is not None, True
+        if slot.original == NULL:
+            self.exchange(self.entry, &slot.original)
+        else:
+            self.swap(slot.original, self.entry)
+
+    def remove(self):
+        self.watch, self.slot.watched, self.slot.active = None, False, False
+        if self.slot.original != NULL:
+            self.swap(self.entry, self.slot.original)
+
+    cdef int swap(self, InnerLoop expected, InnerLoop wanted) except -1:
+        """A loop that another library has put over ours stays, and goes on calling ours."""
+        cdef InnerLoop found
+        self.exchange(wanted, &found)
+        if found != expected:
+            self.exchange(found, &wanted)
+        return 0
+
+    cdef int exchange(self, InnerLoop loop, InnerLoop* old) except -1:
+        cdef int[MOST_ARRAYS] types
+        for array, dtype in enumerate(self.dtypes):
+            types[array] = dtype.num
+        if PyUFunc_ReplaceLoopBySignature(
+            <PyUFuncObject*>self.gufunc, <PyUFuncGenericFunction>loop, types, <PyUFuncGenericFunction*>old
+        ):
+            raise ValueError(f"{self.gufunc.__name__} has no loop for {self.dtypes}")
+        return 0
+
+    cdef tuple arrays_of(self, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps):
+        """Each has one batch axis. Among the steps, those along it come first."""
+        cdef const Slot* slot = self.slot
+        cdef const Py_ssize_t* core_step = steps + slot.arrays
+        cdef Py_ssize_t[3] shape, strides
+        cdef int array, axis
+        arrays = []
+        for array in range(slot.arrays):
+            shape[0], strides[0] = sizes[0], steps[array]
+            for axis in range(slot.ranks[array]):
+                shape[axis + 1], strides[axis + 1] = sizes[slot.labels[array][axis]], core_step[axis]
+            core_step += slot.ranks[array]
+            arrays.append(
+                view(self.dtypes[array], slot.ranks[array] + 1, shape, strides, data[array], cnp.NPY_ARRAY_WRITEABLE)
+            )
+        return tuple(arrays)
+
+    cdef attempt(self, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps):
+        """What is left for NumPy: nothing (None), some members (a mask), or all (the reason)."""
+        cdef fexcept_t flags  # of NumPy's earlier rounds of the same call, which any ufunc that we call would clear
+        fegetexceptflag(&flags, FE_ALL_EXCEPT)
+        try:
+            return self.run(*self.arrays_of(data, sizes, steps))
+        except (MemoryError, RecursionError):
+            return "there was no room"
+        except BaseException as error:
+            raise_later(error)
+            return "it was interrupted"
+        finally:
+            fesetexceptflag(&flags, FE_ALL_EXCEPT)
+
+    cdef void call(
+        self, Verdict verdict, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps, void* own
+    ) except *:
+        cdef const char* marks = NULL
+        cdef Py_ssize_t returned = 0
+        cdef fexcept_t flags
+        watch = self.watch
+        start = watch and perf_counter()
+        left = REASONS[verdict] if verdict else self.attempt(data, sizes, steps)
+        if left is not None:
+            if not isinstance(left, str):
+                marks = cnp.PyArray_BYTES(<cnp.ndarray?>left)
+            with nogil:
+                returned = hand_back(self.slot, marks, data, sizes, steps, own)
+        if watch:
+            fegetexceptflag(&flags, FE_ALL_EXCEPT)
+            shapes = tuple([array.shape[1:] for array in self.arrays_of(data, sizes, steps)[: self.slot.operands]])
+            watch(shapes, left if marks == NULL and left else "", sizes[0], returned, perf_counter() - start)
+            fesetexceptflag(&flags, FE_ALL_EXCEPT)
+
+
+cdef inline double elements_of(const Slot* slot, int array, const Py_ssize_t* sizes) noexcept nogil:
+    cdef double elements = 1
+    cdef int axis
+    for axis in range(slot.ranks[array]):
+        elements *= sizes[slot.labels[array][axis]]
+    return elements
+
+
+cdef inline Verdict judge(
+    const Slot* slot, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps
+) noexcept nogil:
+    cdef double product = 1, largest = 0
+    cdef int array, axis
+    if not slot.has_kernel:
+        return NO_KERNEL
+    for axis in range(1, slot.sizes):
+        product *= sizes[axis]
+    for array in range(slot.arrays):
+        largest = max(largest, elements_of(slot, array, sizes))
+    if not product or sizes[0] * (slot.member_work + max(product, largest)) <= slot.least_work:
+        return SMALL
+    if sizes[0] < slot.least_members and elements_of(slot, 0, sizes) > slot.lone_elements:
+        return FEW
+    if product > slot.most_work or largest > slot.most_elements:
+        return LARGE
+    for array in range(slot.operands, slot.arrays):
+        for axis in range(array):  # NumPy has copied what overlaps in any other way
+            if data[axis] == data[array] or (sizes[0] > 1 and not steps[array]):
+                return ALIASED
+    return WORTH_TRYING
+
+
+cdef void enter(int index, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps, void* own) noexcept nogil:
+    cdef const Slot* slot = slots + index
+    cdef Verdict verdict = judge(slot, data, sizes, steps) if slot.active else NO_KERNEL
+    if verdict and not slot.watched:
+        slot.original(data, sizes, steps, own)
+    else:
+        enter_python(slot, verdict, data, sizes, steps, own)
+
+
+cdef void enter_python(
+    const Slot* slot, Verdict verdict, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps, void* own
+) noexcept with gil:
+    try:
+        (<Replacement>slot.owner).call(verdict, data, sizes, steps, own)
+    except BaseException as error:
+        raise_later(error)
+
+
+cdef Py_ssize_t hand_back(
+    const Slot* slot, const char* marks, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps, void* own
+) noexcept nogil:
+    """Run NumPy's loop on each stretch of marked members, or on all if `marks` is null. Return their number."""
+    cdef char* starts[MOST_ARRAYS]
+    cdef Py_ssize_t[MOST_SIZES] stretch
+    cdef Py_ssize_t first = 0, stop, total = 0
+    cdef int index
+    for index in range(slot.sizes):
+        stretch[index] = sizes[index]
+    while first < sizes[0]:
+        stop = first if marks else sizes[0]
+        while stop < sizes[0] and marks[stop]:
+            stop += 1
+        if stop > first:
+            for index in range(slot.arrays):
+                starts[index] = data[index] + first * steps[index]
+            stretch[0] = stop - first
+            slot.original(starts, stretch, steps, own)
+        first, total = stop + 1, total + stop - first
+    return total
+
+
+cdef raise_later(error):
+    """A loop cannot fail. What a signal handler raised is due once the gufunc has returned, as if we were not there."""
+    if threading.get_ident() == threading.main_thread().ident:
+        Py_INCREF(error)
+        Py_AddPendingCall(raise_now, <void*>error)
+    else:
+        PyThreadState_SetAsyncExc(threading.get_ident(), type(error))
+
+
+cdef int raise_now(void* pending) except -1:
+    error = <object>pending
+    Py_DECREF(error)
+    raise error
+
+
+enter_slot = enter
