@@ -9,6 +9,7 @@ nav:
   - Overview: README.md
   - Using it:
       - Guide: docs/guide.md
+      - Accelerating NumPy: docs/accelerate.md
       - Migrating: docs/migrating.md
       - PyTorch, JAX and Dask: docs/interop.md
       - GPU: docs/gpu.md
