@@ -26,6 +26,8 @@ typedef uint64_t real_bits;
 #define X86(name) FOR_REAL(_mm256_##name##_ps, _mm256_##name##_pd)
 #else
 #define VECTOR_BYTES 16
+#define X86(name) FOR_REAL(_mm_##name##_ps, _mm_##name##_pd)
+#define NEON(name) FOR_REAL(name##q_f32, name##q_f64)
 #endif
 #define LANES (VECTOR_BYTES / REAL_BYTES)
 #define QUAD (16 / REAL_BYTES) /* the reals in 16 bytes */
@@ -107,20 +109,29 @@ typedef struct { plane re; } vec;
 #include <immintrin.h>
 #define multiply_add(a, b, c) X86(fmadd)(a, b, c)
 #define multiply_subtract(a, b, c) X86(fnmadd)(a, b, c)
-#define larger(a, b) X86(max)(a, b)
-#define smaller(a, b) X86(min)(a, b)
-#define square_root(a) X86(sqrt)(a)
-#else
-#ifdef __aarch64__
-#define multiply_add(a, b, c) LANEWISE(FOR_REAL(__builtin_fmaf, __builtin_fma)((a)[l], (b)[l], (c)[l]))
-#define multiply_subtract(a, b, c) multiply_add(-(a), b, c)
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define multiply_add(a, b, c) NEON(vfma)(c, a, b)
+#define multiply_subtract(a, b, c) NEON(vfms)(c, a, b)
 #else
 #define multiply_add(a, b, c) ((c) + (a) * (b))
 #define multiply_subtract(a, b, c) ((c) - (a) * (b))
 #endif
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#define larger(a, b) X86(max)(a, b)
+#define smaller(a, b) X86(min)(a, b)
+#define square_root(a) X86(sqrt)(a)
+#else
+/* Given a NaN, NEON's fmax returns it and fmaxnm the number, whichever comes first. The kernels need b. */
 #define larger(a, b) choose(greater(a, b), a, b)
 #define smaller(a, b) choose(greater(b, a), a, b)
+#ifdef __aarch64__
+#define square_root(a) NEON(vsqrt)(a)
+#else
 #define square_root(a) LANEWISE(FOR_REAL(__builtin_sqrtf, __builtin_sqrt)((a)[l]))
+#endif
 #endif
 
 #define QUAD_AT(base, offsets, q) ((float*)((base) + (offsets)[(q) * QUAD]))
@@ -153,8 +164,14 @@ typedef bits mask;
 #define PUT_QUAD(a, p, o, q) _mm_storeu_ps(QUAD_AT(p, o, q), _mm256_extractf128_ps((__m256)(a), q))
 #define store_quads(p, o, a) (PUT_QUAD(a, p, o, 1), PUT_QUAD(a, p, o, 0))
 #else
-#define choose(m, a, b) ((plane)(((m) & (bits)(a)) | (~(m) & (bits)(b))))
+#define choose(m, a, b) ((plane)(((m) & (bits)(a)) | (~(m) & (bits)(b)))) /* one instruction on NEON */
+#ifdef __SSE2__
+#define lanes_of(m) ((unsigned)X86(movemask)((plane)(m)))
+#elif defined(__aarch64__)
+#define lanes_of(m) ((unsigned)FOR_REAL(vaddvq_u32, vaddvq_u64)((m) & (bits){EACH(1 <<)}))
+#else
 #define lanes_of(m) ({ unsigned r_ = 0; for (int l = 0; l < LANES; l++) r_ |= (m)[l] & 1u << l; r_; })
+#endif
 #define load_first(p, count) LANEWISE(l < (count) ? ((const loose_real*)(p))[l] : 0)
 #define store_first(p, a, count) ({ for (int l = 0; l < LANES; l++) if (l < (count)) ((loose_real*)(p))[l] = (a)[l]; })
 #define load_quads(p, o) load(QUAD_AT(p, o, 0))
