@@ -5,13 +5,14 @@ gpulinalg._cpu. A source's first line may ask for several builds, whose names th
 """
 
 import os
-import platform
 import re
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy as np
 from Cython.Build import cythonize
+from numpy._core._multiarray_umath import __cpu_features__
 from setuptools import Extension, find_packages, setup
 
 GENERATED = Path("build/generated")
@@ -26,7 +27,11 @@ VARIANTS = {
     "# Built for each dtype and instruction set.": DTYPES,
     "# Built for each instruction set.": {"": ["-ftree-vectorize", "-fno-trapping-math"]},  # no result changes
 }
-X86 = {"avx2": ["avx2", "fma"], "avx512": ["avx512f", "avx512dq", "avx512vl", "avx512bw", "fma"]}
+X86 = {  # what NumPy calls each, and its flags
+    "avx2": (["AVX2", "FMA3"], ["-mavx2", "-mfma"]),
+    "avx512": (["AVX512_SKX"], ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma"]),
+}
+WINDOWS = sys.platform == "win32"
 FLAGS = [
     "-O3",
     "-g0",
@@ -37,6 +42,7 @@ FLAGS = [
     "-fno-strict-aliasing",
     "-fno-wrapv",
     "-Wno-unused-function",
+    "-Wno-ignored-optimization-argument",  # Clang lacks one of these
 ]
 DIRECTIVES = {
     "language_level": 3,
@@ -45,29 +51,32 @@ DIRECTIVES = {
     "cdivision": True,
     "auto_pickle": False,
     "binding": False,
+    "freethreading_compatible": True,  # so whatever an extension changes after its import needs a guard
 }
 
 
-def instruction_sets() -> dict[str, list[str]]:
-    """A wheel gets all. An editable install gets its machine's best, and a quick build of the baseline."""
+def instruction_sets(asked: str) -> dict[str, list[str]]:
+    """Their flags. "best" is this machine's, and "native" adds a quick build of the baseline, for the tests."""
     every = {"baseline": []}
-    if platform.machine() == "x86_64":
-        every |= {name: [f"-m{feature}" for feature in features] for name, features in X86.items()}
-    asked = os.environ.get("GPULINALG_BUILD_ISA") or ("all" if "bdist_wheel" in sys.argv else "native")
-    if asked not in ("all", "native"):
-        return {name: every[name] for name in asked.split(",")}
-    cpus = Path("/proc/cpuinfo")
-    if asked == "all" or len(every) == 1 or not cpus.exists():
+    # Not Windows, where GCC misaligns wide vectors on the stack.
+    if sysconfig.get_platform().endswith("x86_64"):
+        every |= {name: flags for name, (_, flags) in X86.items()}
+    if asked == "all":
         return every
-    here = set(cpus.read_text().split())
-    best = [name for name, features in X86.items() if here.issuperset(features)][-1:]
-    return {"baseline": ["-O1", "-DQUICK_BUILD"] if best else []} | {name: every[name] for name in best}
+    if asked in ("best", "native"):
+        *_, best = (name for name in every if name not in X86 or all(map(__cpu_features__.get, X86[name][0])))
+        return ({"baseline": ["-O1", "-DQUICK_BUILD"]} if asked == "native" else {}) | {best: every[best]}
+    if not every.keys() >= set(asked.split(",")):
+        sys.exit(f"GPULINALG_BUILD_ISA must be best, native, all, or some of {','.join(every)}; got {asked!r}")
+    return {name: every[name] for name in asked.split(",")}
 
 
-def installed_name(module: str) -> str:
+def installed_name(module: str, suffix: str) -> str:
+    """That of the module's build which goes with a build for `suffix`."""
     _, folder, name = module.split(".")
     package = "_core" if folder == "core" else f"_ops.{folder}" if Path("gpulinalg/_ops", folder).is_dir() else "_cpu"
-    return f"gpulinalg.{package}.{name}"
+    ending = suffix if KINDS[module] is DTYPES else "_" + suffix.rpartition("_")[2] if KINDS[module] else ""
+    return f"gpulinalg.{package}.{name}{ending}"
 
 
 def builds(module: str, translated: Path) -> list[Extension]:
@@ -77,36 +86,49 @@ def builds(module: str, translated: Path) -> list[Extension]:
         variants = {
             f"{dtype}_{isa}": [*dtype_flags, *isa_flags]
             for dtype, dtype_flags in KINDS[module].items()
-            for isa, isa_flags in instruction_sets().items()
+            for isa, isa_flags in INSTRUCTION_SETS.items()
         }
+    pieces = re.split(rf'"({"|".join(map(re.escape, KINDS))})\b', translated.read_text("utf-8"))
     extensions = []
     for suffix, flags in variants.items():
-
-        def rename(found: re.Match[str], suffix: str = suffix) -> str:
-            ending = suffix if KINDS[found[1]] is DTYPES else "_" + suffix.rpartition("_")[2]
-            return f'"{installed_name(found[1])}{ending if KINDS[found[1]] else ""}'
-
-        name, source = installed_name(module) + suffix, translated.with_stem(f"{translated.stem}{suffix}_named")
-        text = re.sub(rf'"({"|".join(map(re.escape, KINDS))})\b', rename, translated.read_text())
-        text = text.replace(f"PyInit_{translated.stem}", f"PyInit_{translated.stem}{suffix}")
-        if not source.exists() or source.read_text() != text:
-            source.write_text(text)
-        options = {"include_dirs": ["pyx/simd", np.get_include()], "depends": ["pyx/simd/simd.h"]}
-        macros = [("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")]
+        named = pieces.copy()
+        named[1::2] = [f'"{installed_name(other, suffix)}' for other in pieces[1::2]]
+        name = installed_name(module, suffix)
+        text = "".join(named).replace(f"PyInit_{translated.stem}", f"PyInit_{translated.stem}{suffix}")
+        content = f"{text}/* {FLAGS + flags} */\n".encode()  # so that other flags mean a new build
+        source = translated.with_stem(f"{translated.stem}{suffix}_named")
+        if not source.exists() or source.read_bytes() != content:
+            source.write_bytes(content)
         extensions.append(
-            Extension(name, [str(source)], define_macros=macros, extra_compile_args=FLAGS + flags, **options)
+            Extension(
+                name,
+                [source.as_posix()],
+                include_dirs=["pyx/simd", np.get_include()],
+                depends=["pyx/simd/simd.h"],
+                define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+                extra_compile_args=FLAGS + flags + (["-DMS_WIN64="] if WINDOWS else []),
+                extra_link_args=["-static", "-pthread"] if WINDOWS else [],
+            )
         )
     return extensions
 
 
+ASKED = os.environ.get("GPULINALG_BUILD_ISA") or ("all" if "bdist_wheel" in sys.argv else "best")
+INSTRUCTION_SETS = instruction_sets(ASKED)
 SOURCES = {".".join(path.with_suffix("").parts): path for path in sorted(Path("pyx").glob("*/*.pyx"))}
-KINDS = {module: VARIANTS.get(path.read_text().partition("\n")[0]) for module, path in SOURCES.items()}
+KINDS = {module: VARIANTS.get(path.read_text("utf-8").partition("\n")[0]) for module, path in SOURCES.items()}
 
 if __name__ == "__main__":
     sources = [Extension(module, [str(path)]) for module, path in SOURCES.items()]
     translated = cythonize(
         sources, build_dir=str(GENERATED), include_path=["."], compiler_directives=DIRECTIVES, nthreads=WORKERS
     )
+    translated.sort(key=lambda source: -os.path.getsize(source.sources[0]))  # so that no long compile comes last
+    if ASKED == "best" and {"build_ext", "editable_wheel"} & set(sys.argv):
+        # An earlier build for another instruction set would go stale, and the tests would run it.
+        for other in {"baseline", *X86} - INSTRUCTION_SETS.keys():
+            for built in Path("gpulinalg").rglob(f"*_{other}{sysconfig.get_config_var('EXT_SUFFIX')}"):
+                built.unlink()
     setup(
         packages=[*find_packages(include=["gpulinalg*"]), "gpulinalg._gpu.cuda"],
         package_dir={"gpulinalg._gpu.cuda": "cuda"},
@@ -114,5 +136,5 @@ if __name__ == "__main__":
         include_package_data=False,
         ext_modules=[build for source in translated for build in builds(source.name, Path(source.sources[0]))],
         # Also in place: in the checkout, Python finds the source tree before the installed package.
-        options={"build_ext": {"inplace": True, "parallel": WORKERS}},
+        options={"build_ext": {"inplace": True, "parallel": WORKERS, "compiler": "mingw32" if WINDOWS else None}},
     )

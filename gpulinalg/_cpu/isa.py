@@ -1,6 +1,7 @@
 """Chooses the instruction set, and loads the extensions that were built for it."""
 
 import os
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,9 +15,9 @@ _LADDER = ("baseline", "avx2", "avx512")
 
 
 def available() -> tuple[str, ...]:
-    """Those that the CPU has and that were built, from the lowest."""
+    """Those that the CPU has and that were built for this Python, from the lowest."""
     files = " ".join(os.listdir(Path(__file__).parent))
-    return tuple(name for name in supported() if f"_{name}." in files)
+    return tuple(name for name in supported() if f"_{name}{EXTENSION_SUFFIXES[0]}" in files)
 
 
 def _choose() -> str:
@@ -26,7 +27,8 @@ def _choose() -> str:
     allowed = [name for name in available() if _LADDER.index(name) <= _LADDER.index(ceiling)]
     if not allowed:
         raise ImportError(
-            f"gpulinalg was built for no instruction set up to {ceiling} that this CPU has. Install it again."
+            f"gpulinalg was built for no instruction set up to {ceiling} that this CPU has. "
+            "Install it again, with GPULINALG_BUILD_ISA=all if it is to serve several."
         )
     return allowed[-1]
 
