@@ -12,7 +12,7 @@ from threadpoolctl import LibController, ThreadpoolController
 
 from gpulinalg._core import devices
 from gpulinalg._core.forks import importing
-from gpulinalg._cpu import blas_threads, threads
+from gpulinalg._cpu import blas_threads, pool, threads
 
 _SCIPY_BYTES = 64 << 20  # the libraries that `scipy.linalg` maps
 _WHEEL_BUFFER_BYTES, _DEFAULT_BUFFER_BYTES = 32 << 20, 128 << 20  # OpenBLAS's, for each thread
@@ -44,6 +44,8 @@ def _lapack_routines() -> dict[str, object]:
 def _attach() -> None:
     if "scipy.linalg" not in sys.modules:
         blas_threads.require_room(_SCIPY_BYTES, _threads_at_import(), _WHEEL_BUFFER_BYTES)
+        # On Python 3.14, this import overflows a thread's stack of 128 KB.
+        pool.call_on_deep_stack(lambda: importlib.import_module("scipy.linalg"))
     from scipy.linalg import cython_blas
 
     linked = ctypes.CDLL(cython_blas.__file__)
@@ -87,6 +89,8 @@ def _controls(library: LibController, getter: str) -> dict[str, int]:
 
 
 def _is_shared(symbol: str, library: LibController, linked: ctypes.CDLL) -> bool:
+    if sys.platform == "win32":  # where a library does not pass on the symbols of those that it links to
+        return Path(library.filepath).parent.name == _WHEEL_FOLDER
     return 0 != _address(linked, symbol) == _address(library.dynlib, symbol)
 
 

@@ -1,8 +1,24 @@
 # Each thread inside OpenBLAS needs a buffer, and under a memory cap it retries mapping one for ever. Once mapped, a
 # buffer stays for later callers. So they are mapped here beforehand, where a failure can be raised.
 
-from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
-from posix.resource cimport RLIM_INFINITY, RLIMIT_AS, RLIMIT_DATA, getrlimit, rlim_t, rlimit
+cdef extern from *:
+    """
+    #ifdef _WIN32
+    #define is_capped() 0
+    #define can_map(size) 1
+    #else
+    #include <sys/mman.h>
+    #include <sys/resource.h>
+    static int has_cap(int kind) { struct rlimit cap; return !getrlimit(kind, &cap) && cap.rlim_cur != RLIM_INFINITY; }
+    #define is_capped() (has_cap(RLIMIT_AS) || has_cap(RLIMIT_DATA))
+    static int can_map(size_t size) {
+        void* room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+        return room != MAP_FAILED && !munmap(room, size);
+    }
+    #endif
+    """
+    bint is_capped()
+    bint can_map(size_t size)
 
 cdef enum:
     STACK_BYTES = 12 << 20  # a thread's usual 8 MB, and some to spare
@@ -15,22 +31,11 @@ cdef int ready_callers = 0, ready_limit = 0  # the most that buffers have been m
 cdef bint forked = False  # since the thread count was last set
 
 
-cdef bint is_capped() noexcept:
-    cdef rlimit address_space, data
-    getrlimit(RLIMIT_AS, &address_space)
-    getrlimit(RLIMIT_DATA, &data)
-    return address_space.rlim_cur != <rlim_t>RLIM_INFINITY or data.rlim_cur != <rlim_t>RLIM_INFINITY
-
-
 cpdef require_room(size_t size, int threads, size_t buffer_bytes):
     """Raise `MemoryError` unless a cap leaves that many bytes, and a buffer and a stack for each thread."""
-    if not is_capped():
-        return
     size += threads * (buffer_bytes + STACK_BYTES)
-    cdef void* room = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-    if room == MAP_FAILED:
+    if is_capped() and not can_map(size):
         raise MemoryError(f"the process's memory limit leaves less than the {size >> 20} MB that BLAS needs")
-    munmap(room, size)
 
 
 cdef prepare_memory(int callers, int limit):

@@ -1,12 +1,12 @@
 """Keeps the threads of SciPy's BLAS from multiplying with ours, and forks and exits from catching it at work.
 
 Calls that overlap get the lowest limit among them. Where the thread count is one setting for the whole process, the
-last one out restores it; where each thread has its own, it is changed around each use. The GIL guards the counts:
-no Python code runs between their steps.
+last one out restores it; where each thread has its own, it is changed around each use. A critical section guards the
+counts, which is the GIL where Python has one: no Python code runs between their steps.
 """
 
-from libc.stdint cimport uintptr_t
-from posix.unistd cimport usleep
+cimport cython
+from libc.stdint cimport int64_t, uintptr_t
 
 from pyx.runtime.threading cimport *
 
@@ -17,7 +17,7 @@ cdef enum:
 MAX_CALLS = MOST_CALLS
 
 ctypedef int (*Getter)() noexcept nogil
-ctypedef int (*Setter)(long) noexcept nogil  # BLIS takes 64 bits
+ctypedef int (*Setter)(int64_t) noexcept nogil  # BLIS takes 64 bits
 
 cdef struct Controls:
     uintptr_t get_threads, set_threads  # 0 for a library that threadpoolctl does not know
@@ -27,6 +27,7 @@ cdef struct Controls:
     size_t buffer_bytes
 
 cdef Controls blas
+cdef object guard = object()
 cdef Py_ssize_t occupancy = 0  # the threads inside BLAS, less CLOSED for each fork that is under way
 cdef int calls = 0, all_callers = 0
 cdef int limiting = 0  # the calls that have set a limit
@@ -43,15 +44,16 @@ include "blas_memory.pxi"
 
 def attach(Controls controls):
     global blas
-    blas = controls
-    map_buffers(1, 1)
+    with cython.critical_section(guard):
+        blas = controls
+        map_buffers(1, 1)
 
 
 cdef inline int get_threads() noexcept nogil:
     return (<Getter>blas.get_threads)()
 
 
-cdef inline int set_threads(long count) noexcept nogil:
+cdef inline int set_threads(int64_t count) noexcept nogil:
     return (<Setter>blas.set_threads)(count)
 
 
@@ -78,8 +80,17 @@ cdef class Limited:
             close_for_fork()
 
     cdef run(self, tuple arrays):
-        global calls, all_callers
         cdef bint limits = blas.set_threads and (self.limit or blas.per_thread or not blas.spares_small_products)
+        with cython.critical_section(guard):
+            self.enter(limits)
+        try:
+            return self.kernel(*arrays)
+        finally:
+            with cython.critical_section(guard):
+                leave(1, self.callers, limits)
+
+    cdef enter(self, bint limits):
+        global calls, all_callers
         while calls >= MOST_CALLS:
             with nogil:
                 usleep(200)
@@ -89,10 +100,6 @@ cdef class Limited:
             prepare_restart()
             lower_limit(max(self.limit, 1))
         calls, all_callers = calls + 1, all_callers + self.callers
-        try:
-            return self.kernel(*arrays)
-        finally:
-            leave(1, self.callers, limits)
 
 
 cdef void lower_limit(int limit) noexcept:
@@ -143,15 +150,17 @@ cdef void close_blas() noexcept nogil:
 def close_for_fork():
     """OpenBLAS stops its threads at a fork, whatever they are doing, and the child inherits its locks as they are."""
     global own_forks, forked
-    own_forks, forked = own_forks + 1, True
+    with cython.critical_section(guard):
+        own_forks, forked = own_forks + 1, True
     with nogil:
         close_blas()
 
 
 def reopen_in_parent():
     global own_forks
-    if limiting and not blas.per_thread:
-        set_threads(get_threads())
+    with cython.critical_section(guard):
+        if limiting and not blas.per_thread:
+            set_threads(get_threads())
     own_forks -= 1
     fetch_add(&occupancy, CLOSED)
 
@@ -163,6 +172,8 @@ cdef void reopen_in_child() noexcept nogil:
 
 
 def restore_in_child():
+    global guard
+    guard = object()  # the old one may have been handed to a thread that is gone
     leave(calls, all_callers, limiting)
 
 

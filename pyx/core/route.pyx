@@ -2,6 +2,7 @@
 
 import sys
 
+cimport cython
 cimport numpy as cnp
 
 from pyx.core.keys cimport is_number, key_of, kinds_of
@@ -17,7 +18,7 @@ cdef enum:
 
 cdef dict plans = {}
 cdef object cupy_array = None  # the type, once CuPy is loaded
-cdef object hidden_from_dynamo = None
+cdef list hidden_from_dynamo = []  # a variable could be replaced under another thread's feet
 
 
 cdef class Plan:
@@ -78,13 +79,12 @@ cdef tuple execute(operation, tuple given, tuple options, tuple targets):
 
 cdef adopting():
     """Under torch.compile, Dynamo would trace each Python function that a call reaches, on tensors without data."""
-    global hidden_from_dynamo
-    if hidden_from_dynamo is None:
+    if not hidden_from_dynamo:
         disable = getattr(sys.modules.get("torch._dynamo"), "disable", None)
         if disable is None:
             return adopt_and_execute
-        hidden_from_dynamo = disable(adopt_and_execute)
-    return hidden_from_dynamo
+        hidden_from_dynamo.append(disable(adopt_and_execute))
+    return hidden_from_dynamo[0]
 
 
 def adopt_and_execute(operation, tuple values, tuple options, tuple outs):
@@ -129,7 +129,8 @@ cdef Plan plan_for(operation, tuple operands, tuple options, tuple targets):
 
 cdef inline Plan look_up(tuple key):
     try:
-        return plans.get(key)
+        with cython.critical_section(plans):  # Cython borrows the plan before it owns it
+            return plans.get(key)
     except TypeError:  # an option that cannot be hashed is the rule's to refuse
         return None
 

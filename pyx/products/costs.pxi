@@ -1,7 +1,7 @@
 # Rough times of a program on the CPU in nanoseconds, and its division among threads.
 
 from libc.math cimport INFINITY, ceil
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 
 from pyx.core.loops cimport pieces
 from pyx.products.kernel_costs cimport Option, Vectors, blas_time, faster, fastest_kernel
@@ -42,7 +42,7 @@ cdef inline double touched(
     Py_ssize_t itemsize,
 ) noexcept:
     # A step of 0 wraps round to the widest.
-    cdef size_t step = min(<size_t>labs(down) - 1, <size_t>labs(across) - 1, <size_t>labs(between) - 1) + 1
+    cdef size_t step = min(<size_t>llabs(down) - 1, <size_t>llabs(across) - 1, <size_t>llabs(between) - 1) + 1
     cdef double each = <double>m * n * min(max(<Py_ssize_t>step, 1) * itemsize, <Py_ssize_t>CACHE_LINE)
     return each if between else each / members
 

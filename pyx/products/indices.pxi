@@ -1,7 +1,7 @@
 # Sorts the axes of a contraction into indices, and merges those into loops for a given choice of working copies.
 
 from libc.math cimport log2
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 from libc.string cimport memset
 
 from pyx.core.loops cimport MAX_ARRAYS, MAX_AXES, Loop, Strided, nest_axis, start_loop
@@ -135,8 +135,8 @@ cdef void sort_group(Group* ordered, const Group* group, const Strided* arrays, 
         guide = other
     cdef const Py_ssize_t* strides = arrays[guide].strides
     for done in range(1, group.count):
-        place, step = done, labs(strides[group.indices[done].axes[guide]])
-        while place and labs(strides[ordered.indices[place - 1].axes[guide]]) < step:
+        place, step = done, llabs(strides[group.indices[done].axes[guide]])
+        while place and llabs(strides[ordered.indices[place - 1].axes[guide]]) < step:
             ordered.indices[place] = ordered.indices[place - 1]
             place -= 1
         ordered.indices[place] = group.indices[done]
@@ -168,7 +168,7 @@ cdef double slowness(const Group* group, const Strided* arrays, int array) noexc
     strides[0] = strides[1] = strides[2] = NULL
     strides[array] = arrays[array].strides
     merge_group(&loop, group, strides, 0)
-    return 8.0 / max(loop.extents[loop.depth - 1], 1) + log2(labs(loop.strides[loop.depth - 1][array]) or 1) / 8
+    return 8.0 / max(loop.extents[loop.depth - 1], 1) + log2(llabs(loop.strides[loop.depth - 1][array]) or 1) / 8
 
 
 cdef void shape_copy(Program* program, int array, const Group* groups, const Strided* arrays) noexcept:

@@ -16,6 +16,7 @@ from pyx.core.loops cimport MAX_AXES, Loop, Strided
 from pyx.products.products cimport LIBRARY, Kernel
 from pyx.products.program cimport Program
 from pyx.runtime.allocator cimport empty, view
+from pyx.runtime.threading cimport fetch_add
 
 cnp.import_array()
 
@@ -48,10 +49,9 @@ cdef class Job:
     cdef object ranks, kernels, multiply, serial_blas
 
     def __init__(self, ranks, cnp.dtype dtype, cnp.dtype result_dtype, unsigned converted, machine, kernels):
-        global jobs_made
         self.ranks, self.dtype, self.result_dtype, self.converted = ranks, dtype, result_dtype, converted
         self.machine = machine_of(machine)
-        self.serial = jobs_made = jobs_made + 1
+        self.serial = fetch_add(&jobs_made, 1)
         self.kernels, self.multiply, self.serial_blas = kernels, kernels.multiply, kernels.blas(0, 1)
         self.simd = <Kernel>PyCapsule_GetPointer(kernels.simd, "kernel") if kernels.simd else NULL
 
@@ -76,7 +76,9 @@ cdef class Job:
         cdef Key key
         cdef size_t place = make_key(&key, contraction, self.serial) >> (64 - RECENT_BITS)
         cdef Py_ssize_t key_bytes = key.count * sizeof(Py_ssize_t)
-        cdef bytes entry = recent[place]
+        cdef bytes entry
+        with cython.critical_section(recent):  # Cython borrows the entry before it owns it
+            entry = recent[place]
         cdef Py_ssize_t length = PyBytes_GET_SIZE(entry) - key_bytes
         if length > 0 and not memcmp(PyBytes_AS_STRING(entry) + length, key.words, key_bytes):
             return entry

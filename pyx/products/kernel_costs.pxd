@@ -2,7 +2,7 @@
 # some 9,000 random shapes and layouts on AVX2 (Zen 3, OpenBLAS).
 
 from libc.math cimport INFINITY
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 
 from pyx.core.loops cimport pieces
 from pyx.products.products cimport (
@@ -30,7 +30,7 @@ cdef inline double moving_time(
     int m, Py_ssize_t down, int n, Py_ssize_t across, Py_ssize_t between, int turns, Vectors v
 ) noexcept nogil:
     """Of a turn's worth of one element, between a block of an array and the lanes."""
-    if n == 1 or (m > 1 and labs(down) < labs(across)):
+    if n == 1 or (m > 1 and llabs(down) < llabs(across)):
         m, down, n, across = n, across, m, down
     if between == v.planes == 1:
         return 35.0 / v.nbytes
@@ -58,7 +58,7 @@ cdef inline double lanes_time(const Products* given, Vectors v) noexcept nogil:
 
 cdef inline bint is_far(Py_ssize_t step, double terms, Vectors v) noexcept nogil:
     """Whether a tile's walk along the depth is one that no prefetcher follows, through more than L2 holds."""
-    return labs(step) * v.itemsize >= 1024 and terms > 16 and terms * labs(step) * v.itemsize > 128 << 10
+    return llabs(step) * v.itemsize >= 1024 and terms > 16 and terms * llabs(step) * v.itemsize > 128 << 10
 
 
 cdef inline double tiles_time(const Products* p, Vectors v) noexcept nogil:

@@ -2,7 +2,7 @@
 # through the stack, so any strides will do. A shared operand is read where it lies.
 # Uses: streams.pxi
 
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 
 from pyx.core.loops cimport pieces
 from pyx.drivers.readahead cimport Readahead, read_ahead
@@ -102,7 +102,7 @@ cdef void store_one_run(
 
 
 cdef inline bint runs_down(View a, Py_ssize_t m, Py_ssize_t n) noexcept nogil:
-    return n == 1 or (m > 1 and labs(a.row) < labs(a.col))
+    return n == 1 or (m > 1 and llabs(a.row) < llabs(a.col))
 
 
 cdef inline View view_of(void* data, Py_ssize_t row, Py_ssize_t col, Py_ssize_t itemsize) noexcept nogil:

@@ -2,7 +2,7 @@
 # Uses: indices.pxi
 
 from libc.limits cimport INT_MAX
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 
 from pyx.core.loops cimport Loop
 from pyx.products.products cimport Mode
@@ -33,7 +33,7 @@ cdef int list_picks(int* picks, const Loop* loop, bint may_loop) noexcept:
         if loop.extents[place] > loop.extents[longest]:
             longest = place
         for array in range(3):  # a step of 0 wraps round to the widest
-            if <size_t>labs(loop.strides[place][array]) - 1 < <size_t>labs(loop.strides[tightest[array]][array]) - 1:
+            if <size_t>llabs(loop.strides[place][array]) - 1 < <size_t>llabs(loop.strides[tightest[array]][array]) - 1:
                 tightest[array] = place
     for place in range(modes_in(loop)):
         if place in (longest, tightest[0], tightest[1], tightest[2]):
@@ -59,7 +59,7 @@ cdef void order_batch(Nest* nest) noexcept:
     cdef int done, place
     for done in range(1, nest.batch_modes):
         for place in range(done, 0, -1):
-            if labs(modes[place - 1].out) < labs(modes[place].out):
+            if llabs(modes[place - 1].out) < llabs(modes[place].out):
                 modes[place - 1], modes[place] = modes[place], modes[place - 1]
     nest.along = NONE
     for place in range(nest.batch_modes):

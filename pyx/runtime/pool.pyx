@@ -5,8 +5,6 @@ never multiply with ours. The caller always works too, and never waits for a wor
 """
 
 from cpython.exc cimport PyErr_Occurred
-from posix.signal cimport sigfillset, SIG_SETMASK
-from posix.time cimport CLOCK_MONOTONIC, CLOCK_REALTIME, clock_gettime
 
 import sys
 import threading
@@ -49,7 +47,7 @@ cdef extern from *:
     typedef struct { void* team; int helps; } Seat;
     static __thread Seat seat;
     static __thread int alone, exceptions;
-    __attribute__((visibility("default"))) const char gpulinalg_pool = 0; /* threadpoolctl knows this file by it */
+    Py_EXPORTED_SYMBOL const char gpulinalg_pool = 0; /* threadpoolctl knows this file by it */
     """
     ctypedef struct Seat:
         # A thread's part in the call that it works for.
@@ -72,6 +70,24 @@ def raised_exceptions():
     global exceptions
     raised, exceptions = exceptions, 0
     return raised
+
+
+def call_on_deep_stack(function):
+    """Call it on a thread of its own, and wait for that. The main thread's stack is deep enough."""
+    cdef list job = [function, None]
+    if thread_ident() == main_thread:
+        function()
+        return
+    run(call_function, <void*>job, 1, 1, NULL, True)
+    if job[1] is not None:
+        raise job[1]
+
+
+cdef void call_function(void* job, Py_ssize_t item, int worker) noexcept with gil:
+    try:
+        (<list>job)[0]()
+    except BaseException as error:
+        (<list>job)[1] = error
 
 
 cdef int run(Work work, void* context, Py_ssize_t items, int threads, Team* team=NULL, bint deep_stack=False) except -1:
@@ -337,14 +353,12 @@ cdef int start_thread(Body body, void* argument, size_t stack, bint wait) noexce
     """Start a thread that receives no signals. Return 0 or the error number."""
     cdef pthread_t thread
     cdef pthread_attr_t attributes
-    cdef sigset_t every, before
     cdef int failure
     pthread_attr_init(&attributes)
     pthread_attr_setstacksize(&attributes, stack or 4 << 20)
-    sigfillset(&every)
-    pthread_sigmask(SIG_SETMASK, &every, &before)
+    cdef Signals before = block_signals()
     failure = pthread_create(&thread, &attributes, body, argument)
-    pthread_sigmask(SIG_SETMASK, &before, NULL)
+    restore_signals(before)
     pthread_attr_destroy(&attributes)
     if failure:
         return failure

@@ -1,9 +1,16 @@
-# The C that the pool is made of: POSIX threads, atomics and the floating-point modes.
-
-from posix.signal cimport sigset_t
-from posix.time cimport timespec
+# The C that the pool is made of: POSIX threads and clocks, which MinGW has too, atomics and the floating-point modes.
 
 ctypedef void (*Hook)() noexcept nogil
+
+cdef extern from "<time.h>" nogil:
+    cdef struct timespec:
+        long long tv_sec
+        long tv_nsec
+    enum: CLOCK_MONOTONIC, CLOCK_REALTIME
+    int clock_gettime(int clock, timespec* time)
+
+cdef extern from "<unistd.h>" nogil:
+    int usleep(unsigned microseconds)
 
 cdef extern from "<pthread.h>" nogil:
     ctypedef struct pthread_t:
@@ -20,7 +27,6 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_create(pthread_t*, pthread_attr_t*, void* (*)(void*) noexcept nogil, void*)
     int pthread_join(pthread_t, void**)
     int pthread_detach(pthread_t)
-    int pthread_sigmask(int, sigset_t*, sigset_t*)
     int pthread_mutex_init(pthread_mutex_t*, void*)
     int pthread_mutex_lock(pthread_mutex_t*)
     int pthread_mutex_trylock(pthread_mutex_t*)
@@ -35,6 +41,23 @@ cdef extern from "<pthread.h>" nogil:
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
 
+cdef extern from "<signal.h>" nogil:
+    """
+    #ifdef _WIN32 /* where no signal is delivered to our threads */
+    typedef int Signals;
+    #define block_signals() 0
+    #define restore_signals(before) ((void)(before))
+    #else
+    typedef sigset_t Signals;
+    #define block_signals() ({ sigset_t all, old; sigfillset(&all); pthread_sigmask(SIG_SETMASK, &all, &old); old; })
+    #define restore_signals(before) pthread_sigmask(SIG_SETMASK, &(before), NULL)
+    #endif
+    """
+    ctypedef struct Signals:
+        pass
+    Signals block_signals()
+    void restore_signals(Signals before)
+
 # Declared without their exceptions, so that what a signal handler raises stays pending until the workers are out.
 cdef extern from "Python.h" nogil:
     int ensure_gil "PyGILState_Ensure"()
@@ -48,8 +71,7 @@ cdef extern from * nogil:
     #define fetch_add(place, amount) __atomic_fetch_add(place, amount, __ATOMIC_ACQ_REL)
     #define load_acquire(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
     #define store_release(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
-    #include <time.h>
-    #ifndef CLOCK_MONOTONIC_COARSE
+    #ifndef CLOCK_MONOTONIC_COARSE /* Linux's */
     #define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
     #endif
     #ifdef __x86_64__ /* <fenv.h> would also reload the x87 unit, which costs more than a small solve */

@@ -2,6 +2,7 @@
 
 import itertools
 import platform
+import sysconfig
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,9 +11,10 @@ import numpy as np
 import pytest
 
 import gpulinalg as gl
+from gpulinalg._core import route
 from gpulinalg._cpu import blas, blas_threads
 from tests.support import first_use, scenarios
-from tests.support.backends import each_dtype, on
+from tests.support.backends import FLOATS, each_dtype, on
 from tests.support.blas import blas_libraries
 from tests.support.calls import every_result
 from tests.support.layouts import same_bits
@@ -58,6 +60,26 @@ def test_threads_that_share_a_plan_share_no_work_space():
         with ThreadPoolExecutor(8) as pool:
             inverses = [pool.submit(gl.inv, A, strategy=strategy) for A in batches * 10]
         assert same_bits(tuple(inverse.result() for inverse in inverses), tuple(expected * 10))
+
+
+def test_threads_replace_the_plans_and_the_scratch_that_others_are_using():
+    def call(thread):
+        dtype = FLOATS[thread % 4]
+        for turn in range(300):
+            n = 2 + turn % 5
+            A = np.tile((thread + 1) * np.eye(n, dtype=dtype), (1 + (thread + turn) % 13, 1, 1))
+            assert (gl.matmul(A, A) == (thread + 1) * A).all()
+            assert np.allclose(gl.solve(A, A, strategy=scenarios.STRATEGIES[turn % 3]), np.eye(n))
+            if turn % 40 == thread:
+                route.forget_plans()
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(call, range(8)))
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs a free-threaded Python")
+def test_the_gil_stays_off():
+    run_alone(first_use.gil_stays_off, PYTHON_GIL=None)
 
 
 @pytest.mark.parametrize("strategy", scenarios.STRATEGIES)
@@ -140,8 +162,7 @@ def test_an_exit_handler_may_wait_for_a_daemon_thread():
     ("call", "module"),
     [
         ("tensordot", "gpulinalg._ops.products.multiply"),
-        ("tensordot", "scipy.linalg"),
-        ("tensordot", "concurrent.futures._base"),  # which takes the lock of `logging`
+        ("tensordot", "scipy"),
         ("looped", "scipy.linalg"),
         ("fused", "gpulinalg._ops.lu.kernels_"),
         ("fused", "gpulinalg._cpu.drivers_"),

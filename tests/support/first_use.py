@@ -1,6 +1,7 @@
 """What `test_load` runs in a process that has made no call yet."""
 
 import contextlib
+import logging
 import os
 import resource
 import signal
@@ -34,6 +35,7 @@ def fork_during_an_import(call, module):
                 importing.set()
                 forking.wait()
                 time.sleep(0.2)
+                logging.getLogger(name)  # as many imports do, which takes a lock that a fork takes too
 
     sys.meta_path.insert(0, Delay())
     first = threading.Thread(target=lambda: (FIRST_CALLS[call](), importing.set()))
@@ -68,6 +70,11 @@ def every_import_on_first_use_holds_up_forks():
     with contextlib.suppress(gl.SingularMatrixError):
         gl.inv(0 * A)
     assert unguarded == []
+
+
+def gil_stays_off():
+    assert all(call() for call in FIRST_CALLS.values())
+    assert not sys._is_gil_enabled()
 
 
 def blas_under_a_rising_memory_cap(loaded):
