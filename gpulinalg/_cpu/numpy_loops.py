@@ -1,7 +1,7 @@
 """The record with which a family offers to stand in for a loop of NumPy's, and the screen that most of them need."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,8 +24,10 @@ class Worth(NamedTuple):
     least_work: float
     member_work: float  # what NumPy spends on each member besides
     least_members: float = 1
-    lone_elements: float = 0  # up to which a first operand gains in a smaller batch too
     most_work: float = math.inf  # for a member
+    # Those two limits do not hold where one of the first few operands has so few elements.
+    small_operands: int = 0
+    small_elements: float = 0
     most_elements: float = math.inf  # in any matrix
 
 
@@ -38,22 +40,21 @@ class Loop(NamedTuple):
     dtypes: str = "dD"  # of the first operand; numpy.linalg computes in no others
 
 
-def screened(operation: Operation, *options: Any) -> Callable[..., np.ndarray | None]:
-    """Runs the operation, and leaves to NumPy the members that are not finite, or whose results are not."""
-    options, count = (*options, "auto"), len(operation.operands)
+def unscreened(operation: Operation, *options: Any) -> Callable[..., None]:
+    options, count = (*options, "auto")[: len(operation.options)], len(operation.operands)
+    return lambda *arrays: fill(operation, arrays[:count], options, arrays[count:])
+
+
+def screened(operation: Operation, *options: Any, by: Sequence[int]) -> Callable[..., np.ndarray | None]:
+    """Runs the operation, and leaves to NumPy the members that are not finite in one of the arrays `by`."""
+    compute = unscreened(operation, *options)
 
     def run(*arrays: np.ndarray) -> np.ndarray | None:
-        fill(operation, arrays[:count], options, arrays[count:])
-        return not_finite(*arrays)
+        compute(*arrays)
+        return not_finite(*[arrays[index] for index in by])
 
     return run
 
 
 def not_finite(*arrays: np.ndarray) -> np.ndarray | None:
     return isa.load("gpulinalg._cpu.finite").members_not_finite(arrays, threads.limit())
-
-
-def either(first: np.ndarray | None, second: np.ndarray) -> np.ndarray | None:
-    if first is not None:
-        return first | second
-    return second if second.any() else None

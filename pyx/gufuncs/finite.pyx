@@ -84,14 +84,24 @@ cdef inline bint has_special(const Reals* r, const char* member) noexcept nogil:
 
 
 cdef inline bint any_special(const Reals* r, const char* first, Py_ssize_t count) noexcept nogil:
-    """Adding one to an exponent of all ones carries into the sign."""
-    cdef uint64_t doubles = 0
-    cdef uint32_t singles = 0
-    cdef Py_ssize_t step = r.item_step, index
+    """Constant steps let the compiler use vectors."""
     if r.real_bytes == 8:
-        for index in range(count):
-            doubles |= ((<const uint64_t*>(first + index * step))[0] & 0x7FF0000000000000ULL) + (1ULL << 52)
-    else:
-        for index in range(count):
-            singles |= ((<const uint32_t*>(first + index * step))[0] & 0x7F800000U) + (1U << 23)
-    return doubles >> 63 or singles >> 31
+        return special_doubles(first, count, 8) if r.item_step == 8 else special_doubles(first, count, r.item_step)
+    return special_singles(first, count, 4) if r.item_step == 4 else special_singles(first, count, r.item_step)
+
+
+cdef inline bint special_doubles(const char* first, Py_ssize_t count, Py_ssize_t step) noexcept nogil:
+    """Adding one to an exponent of all ones carries into the sign."""
+    cdef uint64_t carries = 0
+    cdef Py_ssize_t index
+    for index in range(count):
+        carries |= ((<const uint64_t*>(first + index * step))[0] & 0x7FF0000000000000ULL) + (1ULL << 52)
+    return carries >> 63
+
+
+cdef inline bint special_singles(const char* first, Py_ssize_t count, Py_ssize_t step) noexcept nogil:
+    cdef uint32_t carries = 0
+    cdef Py_ssize_t index
+    for index in range(count):
+        carries |= ((<const uint32_t*>(first + index * step))[0] & 0x7F800000U) + (1U << 23)
+    return carries >> 31

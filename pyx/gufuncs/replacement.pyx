@@ -39,7 +39,8 @@ cdef struct Slot:
     int arrays, operands, sizes
     int ranks[MOST_ARRAYS]
     int labels[MOST_ARRAYS][2]  # where the loop's sizes have each core axis
-    double least_work, member_work, most_work, least_members, lone_elements, most_elements  # see `Worth`
+    double least_work, member_work, most_work, least_members, small_elements, most_elements  # see `Worth`
+    int small_operands
 
 cdef Slot[SLOTS] slots
 cdef int slots_taken = 0
@@ -112,8 +113,8 @@ cdef class Replacement:
     def install(self, worth, watch):
         cdef Slot* slot = self.slot
         slot.least_work, slot.member_work, slot.most_work = worth.least_work, worth.member_work, worth.most_work
-        slot.least_members, slot.lone_elements = worth.least_members, worth.lone_elements
-        slot.most_elements = worth.most_elements
+        slot.least_members, slot.most_elements = worth.least_members, worth.most_elements
+        slot.small_operands, slot.small_elements = worth.small_operands, worth.small_elements
         self.watch, slot.watched, slot.active = watch, watch is not None, True
         if slot.original == NULL:
             self.exchange(self.entry, &slot.original)
@@ -207,6 +208,7 @@ cdef inline Verdict judge(
     const Slot* slot, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps
 ) noexcept nogil:
     cdef double product = 1, largest = 0
+    cdef bint has_small_operand = False
     cdef int array, axis
     if not slot.has_kernel:
         return NO_KERNEL
@@ -216,9 +218,11 @@ cdef inline Verdict judge(
         largest = max(largest, elements_of(slot, array, sizes))
     if not product or sizes[0] * (slot.member_work + max(product, largest)) <= slot.least_work:
         return SMALL
-    if sizes[0] < slot.least_members and elements_of(slot, 0, sizes) > slot.lone_elements:
+    for array in range(slot.small_operands):
+        has_small_operand |= elements_of(slot, array, sizes) <= slot.small_elements
+    if sizes[0] < slot.least_members and not has_small_operand:
         return FEW
-    if product > slot.most_work or largest > slot.most_elements:
+    if (product > slot.most_work and not has_small_operand) or largest > slot.most_elements:
         return LARGE
     for array in range(slot.operands, slot.arrays):
         for axis in range(array):  # NumPy has copied what overlaps in any other way

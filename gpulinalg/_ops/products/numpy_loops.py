@@ -3,9 +3,8 @@
 import numpy as np
 
 from gpulinalg._core.operation import OPERATIONS, Operation
-from gpulinalg._core.route import fill
 from gpulinalg._cpu import pool
-from gpulinalg._cpu.numpy_loops import Loop, Run, Worth, not_finite
+from gpulinalg._cpu.numpy_loops import Loop, Run, Worth, not_finite, unscreened
 from gpulinalg._ops.products.cpu import UNSEEN
 
 _UNDERFLOW = 4  # among the floating-point exceptions; the others leave a result that is not finite
@@ -13,10 +12,11 @@ _UNDERFLOW = 4  # among the floating-point exceptions; the others leave a result
 
 def _watched(operation: Operation, *options: bool) -> Run:
     """NumPy does again whatever it may have to warn of, so that the warnings are exactly its own."""
+    multiply = unscreened(operation, *options)
 
     def run(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> np.ndarray | str | None:
         pool.raised_exceptions()
-        fill(operation, (a, b), options, (out,))
+        multiply(a, b, out)
         raised = pool.raised_exceptions()
         if raised & (_UNDERFLOW | UNSEEN) and np.geterr()["under"] != "ignore":
             return "it may have to report an underflow"
@@ -33,18 +33,17 @@ def _vecmat(x: np.ndarray, A: np.ndarray, out: np.ndarray) -> np.ndarray | str |
     return _adjoint_product(x[:, :, None], A, out[:, None])
 
 
-def _integer_matmul(A: np.ndarray, B: np.ndarray, out: np.ndarray) -> None:
-    fill(OPERATIONS["matmul"], (A, B), (False, False), (out,))
-
-
+_integer_matmul = unscreened(OPERATIONS["matmul"], False, False)
 _matmul, _matvec = _watched(OPERATIONS["matmul"], False, False), _watched(OPERATIONS["matvec"])
 _MATMUL = "(n?,k),(k,m?)->(n?,m?)"
 _WORTH = Worth(least_work=500_000, member_work=5000, least_members=2, most_work=200**3)
+# One thin product gains too, and the more as it would leave the threads of NumPy's BLAS spinning on our cores.
+_MATMUL_WORTH = _WORTH._replace(small_operands=2, small_elements=512)
 _DOTS_WORTH = _WORTH._replace(least_work=200_000, member_work=400, least_members=16)
 _INEXACT = "fdFD"
 
 LOOPS = [
-    Loop("matmul", "matmul", _MATMUL, _matmul, _WORTH, _INEXACT),
+    Loop("matmul", "matmul", _MATMUL, _matmul, _MATMUL_WORTH, _INEXACT),
     # NumPy has no BLAS for integers, so one large product gains too.
     Loop("matmul", "matmul", _MATMUL, _integer_matmul, Worth(least_work=20_000, member_work=0), "bBhHiIlLqQ"),
     Loop("matvec", "matvec", "(m,n),(n)->(m)", _matvec, _WORTH, _INEXACT),

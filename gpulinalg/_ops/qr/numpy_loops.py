@@ -2,18 +2,11 @@
 
 import numpy as np
 
-from gpulinalg._core.batched import Call, batched
-from gpulinalg._core.checks import Checked
-from gpulinalg._core.route import fill
-from gpulinalg._cpu.numpy_loops import Loop, Worth, not_finite, screened
+from gpulinalg._core.batched import batched
+from gpulinalg._cpu.numpy_loops import Loop, Worth, not_finite, screened, unscreened
 from gpulinalg._ops.qr.rules import GEQRF, ORGQR, ORGQR_COMPLETE
 
-
-def _geqrf_rule(call: Call) -> Checked:
-    return call.done(GEQRF)
-
-
-_GEQRF = batched("qr", "A(m,n) -> reflectors(m,n), tau(r)", "", _geqrf_rule)
+_geqrf = unscreened(batched("qr", "A(m,n) -> reflectors(m,n), tau(r)", "", lambda call: call.done(GEQRF)))
 _ORGQR = batched("qr", "reflectors(m,n), tau(r) -> Q(m,r)", "", lambda call: call.done(ORGQR))
 _ORGQR_COMPLETE = batched("qr", "reflectors(m,n), tau(r) -> Q(m,m)", "", lambda call: call.done(ORGQR_COMPLETE))
 
@@ -21,7 +14,7 @@ _ORGQR_COMPLETE = batched("qr", "reflectors(m,n), tau(r) -> Q(m,m)", "", lambda 
 def _factor_in_place(A: np.ndarray, tau: np.ndarray) -> np.ndarray | None:
     left = not_finite(A)
     kept = None if left is None else A[left]
-    fill(_GEQRF, (A,), ("auto",), (A, tau))
+    _geqrf(A, A, tau)
     if left is not None:
         A[left] = kept
     return left
@@ -31,8 +24,8 @@ _WORTH = Worth(least_work=1500, member_work=30, least_members=4, most_elements=2
 
 LOOPS = [
     Loop("qr", "qr_r_raw", "(m,n)->(p)", _factor_in_place, _WORTH),
-    Loop("qr (forming Q)", "qr_reduced", "(m,n),(k)->(m,k)", screened(_ORGQR), _WORTH),
-    Loop("qr (forming Q)", "qr_complete", "(m,n),(n)->(m,m)", screened(_ORGQR_COMPLETE), _WORTH),
+    Loop("qr (forming Q)", "qr_reduced", "(m,n),(k)->(m,k)", screened(_ORGQR, by=[0, 1]), _WORTH),
+    Loop("qr (forming Q)", "qr_complete", "(m,n),(n)->(m,m)", screened(_ORGQR_COMPLETE, by=[0, 1]), _WORTH),
     # NumPy 2.0 has one gufunc for wide matrices and one for tall ones.
     Loop("qr", "qr_r_raw_m", "(m,n)->(m)", _factor_in_place, _WORTH),
     Loop("qr", "qr_r_raw_n", "(m,n)->(n)", _factor_in_place, _WORTH),
