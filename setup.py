@@ -27,6 +27,8 @@ VARIANTS = {
     "# Built for each dtype and instruction set.": DTYPES,
     "# Built for each instruction set.": {"": ["-ftree-vectorize", "-fno-trapping-math"]},  # no result changes
 }
+# With other tunings, GCC takes loads to be so cheap that a sum of products fetches each factor again for every use.
+X86_TUNING = ["-mtune=skylake-avx512", "-mprefer-vector-width=512"]
 X86 = {  # what NumPy calls each, and its flags
     "avx2": (["AVX2", "FMA3"], ["-mavx2", "-mfma"]),
     "avx512": (["AVX512_SKX"], ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma"]),
@@ -60,7 +62,7 @@ def instruction_sets(asked: str) -> dict[str, list[str]]:
     every = {"baseline": []}
     # Not Windows, where GCC misaligns wide vectors on the stack.
     if sysconfig.get_platform().endswith("x86_64"):
-        every |= {name: flags for name, (_, flags) in X86.items()}
+        every |= {name: [*flags, *X86_TUNING] for name, (_, flags) in X86.items()}
     if asked == "all":
         return every
     if asked in ("best", "native"):
