@@ -31,7 +31,7 @@ def _public(operation: Operation) -> Callable[..., Any]:
     name, plain, result_type = operation.name, operation.function, operation.result_type
     derivative = importlib.import_module(f"gpulinalg._ops.{operation.family}.derivatives").DERIVATIVES[name]
     operator = Operator(plain, partial(predict, plain), operation.signature, derivative)
-    forward = partial(derivative.forward, operator) if derivative.forward else operator.op
+    forward = partial(derivative.forward, operator) if derivative.forward else operator
     parameters = operator.parameters.parameters
     positional = [name for name, one in parameters.items() if one.kind is not one.KEYWORD_ONLY]
     required = parameters.keys() - operator.defaults

@@ -1,8 +1,10 @@
 """Every function's derivatives against finite differences, in both modes and to the second order."""
 
+import functools
 import inspect
 import itertools
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from tests.interop.systems import matrices, normal, parts
 torch = pytest.importorskip("torch")
 
 import gpulinalg.torch as glt  # noqa: E402
+from gpulinalg._core.autograd import operators  # noqa: E402
 from gpulinalg._ops.solve import derivatives  # noqa: E402
 
 EITHER = (False, True)
@@ -100,7 +103,7 @@ def usual_case(name, dtype=np.float64, batch=(2,), size=3):
 
 def assert_derivatives(function, operands):
     torch.manual_seed(0)
-    torch.autograd.gradcheck(function, operands, fast_mode=True, check_forward_ad=True)
+    torch.autograd.gradcheck(function, operands, fast_mode=True, check_forward_ad=True, check_undefined_grad=False)
     torch.autograd.gradgradcheck(
         function, operands, fast_mode=True, check_fwd_over_rev=True, check_undefined_grad=False
     )
@@ -130,6 +133,51 @@ def test_solving_with_kept_factors(name, dtype, monkeypatch):
             assert_derivatives(case, case.operands)
 
 
+@pytest.mark.parametrize("name", ["solve", "det", "svd"])
+def test_the_route_of_gpu_tensors(name, monkeypatch):
+    """They go through the dispatcher, and reach the plain functions as tensors."""
+    monkeypatch.setattr(operators, "_are_plain", lambda operands: False)
+    monkeypatch.setattr(operators, "_USUAL_DTYPES", frozenset())
+    case = usual_case(name)
+    assert_derivatives(case, case.operands)
+
+
+@every_function
+def test_derivatives_stay_on_the_operands_device(name):
+    case = usual_case(name)
+    case.fixed = {name: x.to("meta") for name, x in case.fixed.items()}
+    operands = tuple(x.to("meta") for x in case.operands)
+    gradients = torch.autograd.grad(sum(x.sum() for x in case(*operands)), operands)
+    assert all(x.is_meta for x in (*gradients, *torch.func.jvp(case, operands, operands)[1]))
+
+
+@pytest.mark.parametrize("name", ["det", "eigh"])
+def test_a_traced_tangent_can_be_folded(name):
+    case = usual_case(name)
+    A = case.operands[0].detach()
+    torch.testing.assert_close(torch.func.linearize(case, A)[1](A.sin()), torch.func.jvp(case, (A,), (A.sin(),))[1])
+
+
+@pytest.mark.parametrize("name", ["solve", "solve_triangular", "cholesky_solve", "lu_solve", "lstsq", "matvec"])
+def test_a_shared_matrix_has_no_gradient_for_each_member(name):
+    options = {"upper": True} if name == "solve_triangular" else {}
+    case = Case(name, options, 64, 64, (), (1000,), True, np.float64)
+    results = case(*case.operands)[0].sum()
+    tracemalloc.start()
+    results.backward()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1000 * 64 * 64 * 8 / 4
+
+
+def test_a_vector_has_a_gradient_although_the_others_share_a_value():
+    A = torch.diag(torch.tensor([1.0, 1, 3]))
+    gradient = torch.func.grad(lambda A: glt.eigh(A).eigenvectors[[0, 2], 2].prod())(A)
+    assert gradient.tolist() == [[0, 0, 0.25], [0, 0, 0], [0.25, 0, 0]]
+    gradient = torch.func.grad(lambda A: glt.svd(A).U[[0, 2], 0].prod())(A)
+    torch.testing.assert_close(gradient, torch.tensor([[0, 0, 3 / 8], [0, 0, 0], [1 / 8, 0, 0]]))
+
+
 @every_function
 def test_the_four_ways_to_a_hessian_agree(name):
     case = usual_case(name)
@@ -140,6 +188,8 @@ def test_the_four_ways_to_a_hessian_agree(name):
         return sum(x.sin().sum() for x in case(*operands))
 
     expected = torch.autograd.functional.hessian(loss, operands, vectorize=True)
+    jacobian = functools.partial(torch.autograd.functional.jacobian, loss, operands, vectorize=True)
+    torch.testing.assert_close(jacobian(strategy="forward-mode"), jacobian())
     for outer, inner in itertools.product([torch.func.jacfwd, torch.func.jacrev], repeat=2):
         torch.testing.assert_close(outer(inner(loss, every), every)(*operands), expected)
 
@@ -178,6 +228,17 @@ def test_a_backward_pass_changes_nothing_that_it_is_given(name):
 
 
 @every_function
+def test_each_result_alone(name):
+    """The others then have no gradient, not even zeros."""
+    case = usual_case(name)
+    results = case(*case.operands)
+    gradient = functools.partial(torch.autograd.grad, inputs=case.operands, retain_graph=True, materialize_grads=True)
+    for result in results:
+        with_zeros = [torch.full_like(other, other is result) for other in results]
+        torch.testing.assert_close(gradient(result.sum()), gradient(results, grad_outputs=with_zeros))
+
+
+@every_function
 def test_opcheck(name):
     case = usual_case(name, np.complex128 if len(name) % 2 else np.float64)
     given, op = (
@@ -192,7 +253,7 @@ def test_opcheck_of_the_derivatives_own_operators():
     torch.library.opcheck(ops.solve_keeping_factors, (A, B), {"caller": "solve", "check_errors": True})
     options = {"left": True, "adjoint": True, "strategy": "auto"}
     torch.library.opcheck(ops.solve_by_factors, (A, *glt.lu_factor(A.detach()), B), options)
-    torch.library.opcheck(ops.cofactors, (A,))
+    torch.library.opcheck(ops.cofactors, (A, glt.det(A.detach())))
     torch.library.opcheck(ops.cofactor_changes, (A, A[0].detach().requires_grad_()))
 
 

@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any
 
 import torch
@@ -22,6 +23,10 @@ from gpulinalg._core.spec import Spec
 _NOT_FOR_COMPILED_GRAPHS = (torch.Tag.cudagraph_unsafe,) if hasattr(torch.Tag, "cudagraph_unsafe") else ()
 _LIBRARY = torch.library.Library("gpulinalg", "DEF")
 _USUAL_DTYPES = frozenset({torch.float32, torch.float64, torch.complex64, torch.complex128, torch.int32})
+_PLAIN_TENSOR, _PLAIN_THREAD = (
+    reduce(or_, [torch.DispatchKeySet(getattr(torch.DispatchKey, key)) for key in keys]).raw_repr()
+    for keys in (["CPU", "AutogradCPU", "AutocastCPU", "ADInplaceOrView"], ["BackendSelect", "ADInplaceOrView"])
+)
 
 OPERATORS: dict[str, "Operator"] = {}
 
@@ -56,7 +61,12 @@ class Operator:
         OPERATORS[self.name] = self
 
     def __call__(self, *operands: Tensor, **options: Any) -> Any:
-        return self.op(*operands, **options)
+        """As `op`, but past the dispatcher where that has nothing to do: it would double the time of a small call."""
+        if torch.compiler.is_compiling() or not _are_plain(operands):
+            return self.op(*operands, **options)
+        if forward_ad._current_level >= 0 or (torch.is_grad_enabled() and any(x.requires_grad for x in operands)):
+            return self._function.apply(self._run_on_host, options, *operands)
+        return self._run_on_host(*operands, **options)
 
     def _call(self, function: Callable[..., Any], operands: Sequence[Any], options: dict[str, Any]) -> Any:
         if not self.leading:
@@ -65,11 +75,12 @@ class Operator:
         return function(*(options[name] for name in self.leading), *operands, **others)
 
     def _run(self, *operands: Tensor, **options: Any) -> Any:
-        results = self._call(self._kernel, [operand.detach() for operand in operands], options)
+        with forward_ad._set_fwd_grad_enabled(False):  # below autograd, asking a tensor for its tangent fails
+            results = self._call(self._kernel, [operand.detach() for operand in operands], options)
         return tuple(results) if isinstance(results, tuple) else results
 
     def _run_on_host(self, *operands: Tensor, **options: Any) -> Any:
-        """The dispatcher has made the checks that the plain functions make of a tensor, apart from its dtype."""
+        """Of the checks that the plain functions make of a tensor, only that of its dtype is left."""
         if not (self._takes_arrays and _USUAL_DTYPES.issuperset([operand.dtype for operand in operands])):
             return self._run(*operands, **options)
         results = self._call(self._kernel, [host_view(operand) for operand in operands], options)
@@ -77,12 +88,11 @@ class Operator:
 
     def _differentiate(self, keys: Any, *operands: Tensor, **options: Any) -> Any:
         """``register_autograd`` would fail under ``torch.func.grad``, and drop forward-mode tangents silently."""
-        below = keys & torch._C._after_autograd_keyset
-        if below.highestPriorityTypeId() == torch.DispatchKey.CPU:  # nothing else is in the way
+        if _are_plain(operands):
             return self._function.apply(self._run_on_host, options, *operands)
         with enable_single_level_autograd_function():
             modes = torch.is_grad_enabled(), forward_ad._is_fwd_grad_enabled()
-            return self._function.apply(partial(self._redispatch, below, *modes), options, *operands)
+            return self._function.apply(partial(self._redispatch, keys, *modes), options, *operands)
 
     def _redispatch(self, keys: Any, reverse: bool, forward: bool, /, *operands: Tensor, **options: Any) -> Any:
         """A Function turns both modes off, but the outer levels of ``torch.func`` need them."""
@@ -91,7 +101,7 @@ class Operator:
             forward_ad._set_fwd_grad_enabled(forward),
             torch._C._AutoDispatchBelowAutograd(),
         ):
-            return self.op.redispatch(keys, *operands, **options)
+            return self.op.redispatch(keys & torch._C._after_autograd_keyset, *operands, **options)
 
     def _fake(self, *operands: Tensor, **options: Any) -> Any:
         if not operands[0].is_meta and any(operand.is_meta for operand in operands):
@@ -132,6 +142,15 @@ class Operator:
             for result, spec, vary in zip(results, wanted, varies, strict=True)
         )
         return (results[0], 0) if len(results) == 1 else (results, tuple(0 if vary else None for vary in varies))
+
+
+def _are_plain(operands: Sequence[Tensor]) -> bool:
+    """Whether they are ordinary CPU tensors, outside any mode, trace or transform."""
+    return (
+        torch._C._dispatch_tls_local_include_set().raw_repr() == _PLAIN_THREAD
+        and not torch.overrides.has_torch_function(operands)
+        and all(torch._C._dispatch_keys(operand).raw_repr() == _PLAIN_TENSOR for operand in operands)
+    )
 
 
 def blank(spec: Spec, like: Tensor) -> Tensor:

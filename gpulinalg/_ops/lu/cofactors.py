@@ -25,9 +25,9 @@ _TRUSTED_EQUILIBRATED = 2**26  # in double precision; a row's scale then cannot 
 _LARGEST_STEP = 1000  # of an exponent, so that the power of two is a normal number
 
 
-def cofactors(A: Tensor, *, strategy: str = "auto") -> Tensor:
-    result, determinant, redone = _transposed_inverse(A, strategy)
-    result.mul_(determinant)
+def cofactors(A: Tensor, determinant: Tensor, *, strategy: str = "auto") -> Tensor:
+    result, redone = _transposed_inverse(A, determinant, strategy)
+    result.mul_(determinant[..., None, None])
     if redone is not None:
         result[redone] = _of_equilibrated(_wide(A[redone])).to(result.dtype)
     return result
@@ -35,26 +35,26 @@ def cofactors(A: Tensor, *, strategy: str = "auto") -> Tensor:
 
 def cofactor_changes(A: Tensor, E: Tensor, *, strategy: str = "auto") -> Tensor:
     """The derivative of the cofactors along `E`."""
-    inverse, determinant, redone = _transposed_inverse(A, strategy)
+    determinant = det(A, strategy=strategy)
+    inverse, redone = _transposed_inverse(A, determinant, strategy)
     moved = matmul(inverse, E.mT)
     result = matmul(moved, inverse).neg_().addcmul_(inverse, moved.diagonal(0, -2, -1).sum(-1)[..., None, None])
-    result.mul_(determinant)
+    result.mul_(determinant[..., None, None])
     if redone is not None:
         redone, matrices = redone.expand(result.shape[:-2]), torch.broadcast_tensors(A, E)
         result[redone] = _changes_by_svd(*(_wide(x[redone]) for x in matrices)).to(result.dtype)
     return result
 
 
-def _transposed_inverse(A: Tensor, strategy: str) -> tuple[Tensor, Tensor, Tensor | None]:
-    """That, the determinant, and the finite members for which those cannot be trusted, if there are any."""
-    inverse, determinant = inv_ex(A.mT, strategy=strategy).inverse, det(A, strategy=strategy)
-    size = determinant.abs()
+def _transposed_inverse(A: Tensor, determinant: Tensor, strategy: str) -> tuple[Tensor, Tensor | None]:
+    """That, and the finite members for which it or the determinant cannot be trusted, if there are any."""
+    inverse, size = inv_ex(A.mT, strategy=strategy).inverse, determinant.abs()
     limits = torch.finfo(size.dtype)
-    redone = ~(_is_conditioned(A, inverse, _TRUSTED_AS_GIVEN) & (size <= limits.max) & (size >= limits.tiny))
+    redone = ~(_is_conditioned(A, inverse, _TRUSTED_AS_GIVEN) & (size == size.clamp(limits.tiny, limits.max)))
     if not redone.any():
-        return inverse, determinant[..., None, None], None
+        return inverse, None
     redone[redone.clone()] = A[redone].isfinite().flatten(-2).all(-1)
-    return inverse, determinant[..., None, None], redone
+    return inverse, redone
 
 
 def _invert(A: Tensor) -> tuple[Tensor, Tensor, Tensor]:

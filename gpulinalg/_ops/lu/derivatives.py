@@ -104,22 +104,24 @@ def _rcond(dA: Tangent, /, A: Tensor, rcond: Tensor, strategy: str) -> Tangent:
     if A.shape[-1] == 0:
         return dA.through(lambda x: torch.zeros_like(rcond), lambda g: torch.zeros_like(A))
     X = OPERATORS["inv_ex"](A, strategy=strategy)[0]
-    return (inner(_of_log_norm(X), product(X, dA, X)) - inner(_of_log_norm(A), dA)).real * rcond
+    (of_A, column_of_A), (of_X, column_of_X) = _log_norm_gradient(A.to(X.dtype)), _log_norm_gradient(X)
+    change = product(product(of_X.mH, X), dA, product(X, column_of_X)) - product(of_A.mH, dA, column_of_A)
+    return change.squeeze(-1).squeeze(-1).real * rcond
 
 
-def _of_log_norm(matrices: Tensor) -> Tensor:
-    """The gradient of the 1-norm's logarithm. Columns that tie share it."""
-    sums = matrices.abs().sum(-2, keepdim=True)
-    largest = sums * (sums == sums.amax(-1, keepdim=True))
-    return matrices.sgn() * (largest.sign() / largest.sum(-1, keepdim=True))
+def _log_norm_gradient(matrices: Tensor) -> tuple[Tensor, Tensor]:
+    """The columns ``u`` and ``v`` for which the gradient of the 1-norm's logarithm is ``u @ v.mT``."""
+    norms, largest = matrices.abs().sum(-2).max(-1, keepdim=True)
+    chosen = (largest == torch.arange(matrices.shape[-1], device=matrices.device)).to(matrices.dtype).unsqueeze(-1)
+    return product(matrices, chosen).sgn() / norms.unsqueeze(-1), chosen
 
 
-def _det(dA: Tangent, /, A: Tensor, strategy: str) -> Tangent:
-    return inner(_COFACTORS(A, strategy=strategy).conj(), dA)
+def _det(dA: Tangent, /, A: Tensor, det: Tensor, strategy: str) -> Tangent:
+    return inner(_COFACTORS(A, det, strategy=strategy).conj(), dA)
 
 
-def _cofactors(dA: Tangent, /, A: Tensor, strategy: str) -> Tangent:
-    """The determinant's second derivative is symmetric in its two directions."""
+def _cofactors(dA: Tangent, _: Tangent, /, A: Tensor, strategy: str) -> Tangent:
+    """The whole derivative is taken by `A`, as the determinant only saves work. It is symmetric in its directions."""
     changes = partial(_COFACTOR_CHANGES, A, strategy=strategy)
     return dA.through(changes, lambda g: changes(g.conj()).conj())
 
@@ -135,7 +137,7 @@ def _cofactor_changes(dA: Tangent, dE: Tangent, /, A: Tensor, E: Tensor, strateg
         terms = _COFACTOR_CHANGES(replaced, torch.where(row, 0, F.unsqueeze(-3)), strategy=strategy)
         return torch.where(row, 0, terms).sum(-3)
 
-    return dA.through(third, lambda g: third(g.conj()).conj()) + _cofactors(dE, A, strategy)
+    return dA.through(third, lambda g: third(g.conj()).conj()) + _cofactors(dE, ZERO, A, strategy)
 
 
 def _cofactors_rule(*matrices: Tensor, **options: str) -> Spec:
@@ -144,7 +146,12 @@ def _cofactors_rule(*matrices: Tensor, **options: str) -> Spec:
     return Spec(shape, promoted(*(spec.dtype for spec in determinants)), determinants[0].device)
 
 
-_COFACTORS = Operator(cofactors, _cofactors_rule, Signature.parse("A(n,n) -> C(n,n)"), Derivative(_cofactors))
+_COFACTORS = Operator(
+    cofactors,
+    lambda A, determinant, **options: _cofactors_rule(A, **options),
+    Signature.parse("A(n,n), determinant() -> C(n,n)"),
+    Derivative(_cofactors),
+)
 _COFACTOR_CHANGES = Operator(
     cofactor_changes, _cofactors_rule, Signature.parse("A(n,n), E(n,n) -> C(n,n)"), Derivative(_cofactor_changes)
 )

@@ -1,5 +1,6 @@
 """The derivatives of the products, and the products of which the later families' derivatives are made."""
 
+import math
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -21,7 +22,7 @@ def product(*factors: Tensor | Tangent) -> Any:
 def inner(matrices: Tensor, tangent: Tangent) -> Tangent:
     """Each member's ``sum(conj(matrices) * tangent)``."""
     return tangent.through(
-        lambda x: OPERATORS["vecdot"](matrices.flatten(-2), x.flatten(-2)), lambda g: matrices * g[..., None, None]
+        lambda x: OPERATORS["vecdot"](_merged(matrices, 2), _merged(x, 2)), lambda g: matrices * g[..., None, None]
     )
 
 
@@ -45,8 +46,8 @@ def _product(U: Any, V: Any) -> Any:
 
 def _matmul(U: Tensor, V: Tensor) -> Tensor:
     """PyTorch would resolve a lazy conjugate in a copy."""
-    flags = {name: True for name, factor in (("adjoint_a", U), ("adjoint_b", V)) if factor.is_conj()}
-    return OPERATORS["matmul"](U.mH if U.is_conj() else U, V.mH if V.is_conj() else V, **flags)
+    a, b = U.is_conj(), V.is_conj()
+    return OPERATORS["matmul"](U.mH if a else U, V.mH if b else V, adjoint_a=a, adjoint_b=b)
 
 
 def _summed_matmul(U: Tensor, V: Tensor, shape: Sequence[int] | None) -> Tensor:
@@ -58,9 +59,17 @@ def _summed_matmul(U: Tensor, V: Tensor, shape: Sequence[int] | None) -> Tensor:
     shared = [axis for axis, size in enumerate(kept) if size == 1 and batch[axis] != 1]
     if shared:
         last = list(range(-len(shared), 0))
-        U, V = (factor.expand(*batch, -1, -1).movedim(shared, last).flatten(last[0] - 1) for factor in (U, V.mT))
+        U, V = (
+            _merged(factor.expand(*batch, *factor.shape[-2:]).movedim(shared, last), len(shared) + 1)
+            for factor in (U, V.mT)
+        )
         V = V.mT
     return _matmul(U, V).reshape(shape)
+
+
+def _merged(tensor: Tensor, count: int) -> Tensor:
+    """With so many last axes made one. ``flatten`` fails under ``torch.autograd``'s own vectorisation."""
+    return tensor.reshape(*tensor.shape[:-count], math.prod(tensor.shape[-count:]))
 
 
 def _general(

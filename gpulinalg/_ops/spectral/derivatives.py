@@ -50,9 +50,11 @@ def _svdvals(dA: Tangent, /, A: Tensor) -> Tangent:
 def _twice_apart(across: Tensor, down: Tensor, has_phase: bool = False) -> Tensor:
     """``2 * (across[j] + down[i])``. The diagonal is infinite, unless it divides the change of a phase."""
     sums = (2 * across).unsqueeze(-2) + (2 * down).unsqueeze(-1)
-    if not has_phase:
-        sums.diagonal(0, -2, -1).fill_(torch.inf)
-    return sums
+    return (
+        sums
+        if has_phase
+        else sums + torch.diag(torch.full(sums.shape[-1:], torch.inf, dtype=sums.dtype, device=sums.device))
+    )
 
 
 def _will_need_vectors(A: Tensor, options: dict[str, Any]) -> bool:
