@@ -86,12 +86,17 @@ def _build(operation: Operation, arrays: dict[str, da.Array], options: dict[str,
     matrices = np.broadcast_shapes(*(batch for name, batch in batches.items() if name != signature.rhs))
     own = [axis for axis in range(-len(matrices), 0) if matrices[axis] != 1]
     for axis in own:
-        labelled += [da.arange(matrices[axis], chunks=(chunks[axis],)), (axis,)]
+        labelled += [da.from_array(np.cumsum([0, *chunks[axis][:-1]]), chunks=1), (axis,)]
 
     work = functools.partial(_run_chunk, operation.name, options, own)
-    packed = da.blockwise(
-        work, axes, *labelled, concatenate=True, meta=np.empty((0,) * len(axes)), token=operation.name
-    )
+    sizes = {axis: chunks[axis] for axis in axes}
+    blockwise = functools.partial(da.blockwise, align_arrays=False, adjust_chunks=sizes, token=operation.name)
+    if operation.result_type is None:
+        (spec,) = results
+        core = dict(enumerate(spec.shape[len(axes) :], -2 * spec.ndim))
+        sample = np.empty_like(samples[0], spec.dtype, shape=(0,) * spec.ndim)
+        return [blockwise(work, (*axes, *core), *labelled, new_axes=core, meta=sample)]
+    packed = blockwise(work, axes, *labelled, meta=np.empty((0,) * len(axes)))
     return [
         _unpack_info(packed, part, spec, samples[0], own) if name == "info" else _unpack(packed, part, spec, samples[0])
         for part, (name, spec) in enumerate(zip(signature.results, results, strict=True))
@@ -118,25 +123,31 @@ def _part(results: tuple[Array, ...], part: int, ndim: int) -> Array:
     return results[part][(*[None] * (ndim - results[part].ndim), ...)]
 
 
-def _run_chunk(name: str, options: dict[str, Any], own: list[int], *chunks: Array) -> tuple[Array, ...]:
-    """After the operands come the members' positions in the whole array, along each of the `own` axes."""
-    operands, positions = chunks[: len(chunks) - len(own)], chunks[len(chunks) - len(own) :]
+def _run_chunk(name: str, options: dict[str, Any], own: list[int], *arguments: Any) -> Any:
+    """After the operands comes the position of the chunk's first member in the whole array, along each of the `own` axes."""
     operation = OPERATIONS[name]
+    count = len(operation.operands)
+    operands, starts = map(_only_chunk, arguments[:count]), [start.item() for start in arguments[count:]]
     try:
         with threads.alone():
             results = operation.function(**dict(zip(operation.operands, operands, strict=True)), **options)
     except FailedMemberError as error:
-        raise _in_whole_array(error, dict(zip(own, positions, strict=True))) from None
+        raise _in_whole_array(error, dict(zip(own, starts, strict=True))) from None
     except ValueError as error:
-        error.add_note(f"Indices count from the chunk whose first member is {[int(along[0]) for along in positions]}.")
+        error.add_note(f"Indices count from the chunk whose first member is {starts}.")
         raise
-    return tuple(results) if isinstance(results, tuple) else (results,)
+    return tuple(results) if isinstance(results, tuple) else results
 
 
-def _in_whole_array(error: FailedMemberError, positions: dict[int, np.ndarray]) -> FailedMemberError:
+def _only_chunk(nested: Any) -> Array:
+    """Dask gives a list for each axis of a member. Its own way to join those would copy the chunk."""
+    return _only_chunk(nested[0]) if isinstance(nested, list) else nested
+
+
+def _in_whole_array(error: FailedMemberError, starts: dict[int, int]) -> FailedMemberError:
     index = list(error.index)
-    for axis, along in positions.items():
-        index[axis] = int(along[index[axis]])
+    for axis, start in starts.items():
+        index[axis] += start
     message = str(error).replace(str(list(error.index)), str(index), 1).replace("members failed", "in its chunk failed")
     return type(error)(message, error.info, tuple(index))
 

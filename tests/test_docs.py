@@ -13,7 +13,7 @@ from gpulinalg._core.operation import OPERATIONS
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md"), *ROOT.glob("examples/*.md")])
-OPTIONAL = {"dask", "jax", "torch", "xarray"}
+OPTIONAL = {"dask", "jax", "numba", "torch", "xarray"}
 
 pytestmark = pytest.mark.skipif(not DOCS.is_dir(), reason="this copy of the tree has no docs/")
 
