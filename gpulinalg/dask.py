@@ -93,9 +93,9 @@ def _build(operation: Operation, arrays: dict[str, da.Array], options: dict[str,
     blockwise = functools.partial(da.blockwise, align_arrays=False, adjust_chunks=sizes, token=operation.name)
     if operation.result_type is None:
         (spec,) = results
-        core = dict(enumerate(spec.shape[len(axes) :], -2 * spec.ndim))
+        member = dict(enumerate(spec.shape[len(axes) :], -2 * spec.ndim))  # under labels that no operand has
         sample = np.empty_like(samples[0], spec.dtype, shape=(0,) * spec.ndim)
-        return [blockwise(work, (*axes, *core), *labelled, new_axes=core, meta=sample)]
+        return [blockwise(work, (*axes, *member), *labelled, new_axes=member, meta=sample)]
     packed = blockwise(work, axes, *labelled, meta=np.empty((0,) * len(axes)))
     return [
         _unpack_info(packed, part, spec, samples[0], own) if name == "info" else _unpack(packed, part, spec, samples[0])
@@ -124,7 +124,7 @@ def _part(results: tuple[Array, ...], part: int, ndim: int) -> Array:
 
 
 def _run_chunk(name: str, options: dict[str, Any], own: list[int], *arguments: Any) -> Any:
-    """After the operands comes the position of the chunk's first member in the whole array, along each of the `own` axes."""
+    """After the operands comes the chunk's start in the whole array, along each of the `own` axes."""
     operation = OPERATIONS[name]
     count = len(operation.operands)
     operands, starts = map(_only_chunk, arguments[:count]), [start.item() for start in arguments[count:]]

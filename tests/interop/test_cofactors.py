@@ -70,6 +70,11 @@ def test_no_element_is_lost_beside_a_far_larger_one(A):
     np.testing.assert_allclose(gradient(np.array(A, float)), [[d, -c], [-b, a]], 1e-14)
 
 
+def test_the_second_derivative_of_a_singular_matrix_of_many_scales():
+    hessian = torch.func.hessian(glt.det)(torch.tensor([1e200, 1e-200, 0], dtype=torch.float64).diag())
+    np.testing.assert_allclose([hessian[0, 0, 2, 2], hessian[1, 2, 2, 1], hessian[0, 0, 1, 1]], [1e-200, -1e200, 0])
+
+
 def test_an_ill_conditioned_matrix():
     A = 1 / (np.arange(1, 6) + np.arange(5)[:, None])
     exact = whole_cofactors(np.vectorize(Fraction)(A)).astype(float)

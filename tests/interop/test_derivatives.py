@@ -5,6 +5,7 @@ import inspect
 import itertools
 import math
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ torch = pytest.importorskip("torch")
 
 import gpulinalg.torch as glt  # noqa: E402
 from gpulinalg._core.autograd import operators  # noqa: E402
+from gpulinalg._ops.products import derivatives as products  # noqa: E402
 from gpulinalg._ops.solve import derivatives  # noqa: E402
 
 EITHER = (False, True)
@@ -135,11 +137,12 @@ def test_solving_with_kept_factors(name, dtype, monkeypatch):
 
 @pytest.mark.parametrize("name", ["solve", "det", "svd"])
 def test_the_route_of_gpu_tensors(name, monkeypatch):
-    """They go through the dispatcher, and reach the plain functions as tensors."""
+    """They go through the dispatcher, reach the plain functions as tensors, and have PyTorch's products."""
     monkeypatch.setattr(operators, "_are_plain", lambda operands: False)
     monkeypatch.setattr(operators, "_USUAL_DTYPES", frozenset())
-    case = usual_case(name)
-    assert_derivatives(case, case.operands)
+    monkeypatch.setattr(products, "_matmul", products._torchs_matmul)
+    case = usual_case(name, np.complex128)
+    assert_derivatives(case, (case.operands[0].real.detach().requires_grad_(), *case.operands[1:]))
 
 
 @every_function
@@ -238,6 +241,15 @@ def test_each_result_alone(name):
         torch.testing.assert_close(gradient(result.sum()), gradient(results, grad_outputs=with_zeros))
 
 
+def test_a_graph_is_freed_without_the_garbage_collector():
+    (A,) = usual_case("inv").operands
+    X = glt.inv(A)
+    gradient = torch.autograd.grad(X, A, X, create_graph=True)[0]
+    references = [weakref.ref(x) for x in (A, X, gradient)]
+    del A, X, gradient
+    assert [reference() for reference in references] == [None] * 3
+
+
 @every_function
 def test_opcheck(name):
     case = usual_case(name, np.complex128 if len(name) % 2 else np.float64)
@@ -252,7 +264,7 @@ def test_opcheck_of_the_derivatives_own_operators():
     ops, (A, B) = torch.ops.gpulinalg, usual_case("solve").operands
     torch.library.opcheck(ops.solve_keeping_factors, (A, B), {"caller": "solve", "check_errors": True})
     options = {"left": True, "adjoint": True, "strategy": "auto"}
-    torch.library.opcheck(ops.solve_by_factors, (A, *glt.lu_factor(A.detach()), B), options)
+    torch.library.opcheck(ops.solve_by_factors, (A, B, *glt.lu_factor(A.detach())), options)
     torch.library.opcheck(ops.cofactors, (A, glt.det(A.detach())))
     torch.library.opcheck(ops.cofactor_changes, (A, A[0].detach().requires_grad_()))
 

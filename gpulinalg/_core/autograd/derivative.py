@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import torch
@@ -32,7 +33,7 @@ def function_of(
     It serves one level of ``torch.func`` at a time, from inside the dispatcher, as PyTorch's own derivatives do.
     """
     arrays, labels = [*operands, *signature.results], signature.operands | signature.results
-    wanted = [one.name for one in inspect.signature(derivative.formula).parameters.values()][len(operands) :]
+    wanted = inspect.signature(derivative.formula).parameters
     saved = [name for name in wanted if name in arrays]
     positions, constants = ([arrays.index(name) for name in names] for names in (saved, derivative.constants))
     has_rhs = {name for name in arrays if RHS in labels[name]}
@@ -70,12 +71,8 @@ def function_of(
             if isinstance(tangent, Recorded) and gradient is not None:
                 tangent.receive(gradient)
         play_back(tape)
-        found = [getattr(tangent, "gradient", None) for tangent in tangents]
-        return (
-            None,
-            None,
-            *(x if x is None or dtype.is_complex else x.real for x, dtype in zip(found, ctx.dtypes, strict=False)),
-        )
+        found = zip([getattr(tangent, "gradient", None) for tangent in tangents], ctx.dtypes, strict=False)
+        return None, None, *(x if x is None or dtype.is_complex else x.real for x, dtype in found)
 
     def jvp(ctx: Any, _compute: None, _options: None, *given: Tensor | None) -> Any:
         # PyTorch turns forward mode off here, which would make the derivatives of the levels outside zero.
@@ -84,9 +81,7 @@ def function_of(
             tangents = results_of(ctx, primals, [ZERO if x is None else Known(x) for x in given])
             like = next(x for x in given if x is not None)
             results: list[Tensor | None] = []
-            for position, tangent in enumerate(
-                [*tangents, *[ZERO] * len(arrays)][: len(signature.results)], len(given)
-            ):
+            for position, tangent in zip_longest(range(len(operands), len(arrays)), tangents):
                 shape, dtype = ctx.shapes[position], ctx.dtypes[position]
                 if position in constants or not (dtype.is_floating_point or dtype.is_complex):
                     results.append(None)

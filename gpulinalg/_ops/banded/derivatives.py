@@ -26,7 +26,8 @@ def _band_product(dab: Tangent, X: Tensor, lower: int, upper: int) -> Tangent:
 
 
 def _row_dots(X: Tensor, Y: Tensor) -> Tensor:
-    return (X.conj() * Y).squeeze(-1) if X.shape[-1] == 1 else OPERATORS["vecdot"](X, Y)
+    terms = X.conj() * Y
+    return terms.squeeze(-1) if X.shape[-1] == 1 else terms.sum(-1)
 
 
 def _diagonal_product(diagonal: Tangent, X: Tensor, offset: int) -> Tangent:

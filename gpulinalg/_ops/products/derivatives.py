@@ -1,8 +1,8 @@
 """The derivatives of the products, and the products of which the later families' derivatives are made."""
 
 import math
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import torch
@@ -10,13 +10,12 @@ from torch import Tensor
 
 from gpulinalg._core.autograd import OPERATORS, Derivative, Tangent
 
+Matmul = Callable[[Tensor, Tensor], Tensor]
+
 
 def product(*factors: Tensor | Tangent) -> Any:
-    """The matrix product, from left to right. At most one factor is a tangent, and then the result is one.
-
-    PyTorch's own is slow on small members, takes no mixed dtypes, and loses precision under autocast.
-    """
-    return reduce(_product, factors)
+    """The matrix product, from left to right. At most one factor is a tangent, and then the result is one."""
+    return reduce(partial(_product, _matmul), factors)
 
 
 def inner(matrices: Tensor, tangent: Tangent) -> Tangent:
@@ -31,29 +30,40 @@ def column_inner(matrices: Tensor, tangent: Tangent) -> Tangent:
     return tangent.through(lambda x: OPERATORS["vecdot"](matrices.mT, x.mT).real.unsqueeze(-2), lambda g: matrices * g)
 
 
-def _product(U: Any, V: Any) -> Any:
+def _product(matmul: Matmul, U: Any, V: Any) -> Any:
     # A tangent's adjoint is taken last, so that its gradient is written in the operand's order.
     if isinstance(U, Tangent):
         if U.adjoint_of:
-            return _product(V.mH, U.adjoint_of).mH
-        return U.through(lambda x: _matmul(x, V), lambda g: _summed_matmul(g, V.mH, U.shape))
+            return _product(matmul, V.mH, U.adjoint_of).mH
+        return U.through(lambda x: matmul(x, V), lambda g: _summed(matmul, g, V.mH, U.shape))
     if isinstance(V, Tangent):
         if V.adjoint_of:
-            return _product(V.adjoint_of, U.mH).mH
-        return V.through(lambda x: _matmul(U, x), lambda g: _summed_matmul(U.mH, g, V.shape))
-    return _matmul(U, V)
+            return _product(matmul, V.adjoint_of, U.mH).mH
+        return V.through(lambda x: matmul(U, x), lambda g: _summed(matmul, U.mH, g, V.shape))
+    return matmul(U, V)
 
 
 def _matmul(U: Tensor, V: Tensor) -> Tensor:
+    """PyTorch's is slow on small members. But a CUDA graph can always capture it, and not ours."""
+    return _own_matmul(U, V) if U.is_cpu else _torchs_matmul(U, V)
+
+
+def _torchs_matmul(U: Tensor, V: Tensor) -> Tensor:
+    dtype = torch.promote_types(U.dtype, V.dtype)
+    with torch._C._DisableAutocast():
+        return U * V if U.shape[-1] == 1 else U.to(dtype) @ V.to(dtype)
+
+
+def _own_matmul(U: Tensor, V: Tensor) -> Tensor:
     """PyTorch would resolve a lazy conjugate in a copy."""
     a, b = U.is_conj(), V.is_conj()
     return OPERATORS["matmul"](U.mH if a else U, V.mH if b else V, adjoint_a=a, adjoint_b=b)
 
 
-def _summed_matmul(U: Tensor, V: Tensor, shape: Sequence[int] | None) -> Tensor:
+def _summed(matmul: Matmul, U: Tensor, V: Tensor, shape: Sequence[int] | None) -> Tensor:
     """``U @ V``, summed to `shape`. The batch axes that it lacks join the product's own sum."""
     if shape is None or U.shape[:-2] == V.shape[:-2] == tuple(shape[:-2]):
-        return _matmul(U, V)
+        return matmul(U, V)
     batch = torch.broadcast_shapes(U.shape[:-2], V.shape[:-2])
     kept = (1,) * (len(batch) + 2 - len(shape)) + tuple(shape[:-2])
     shared = [axis for axis, size in enumerate(kept) if size == 1 and batch[axis] != 1]
@@ -64,7 +74,7 @@ def _summed_matmul(U: Tensor, V: Tensor, shape: Sequence[int] | None) -> Tensor:
             for factor in (U, V.mT)
         )
         V = V.mT
-    return _matmul(U, V).reshape(shape)
+    return matmul(U, V).reshape(shape)
 
 
 def _merged(tensor: Tensor, count: int) -> Tensor:
@@ -84,7 +94,7 @@ def _general(
         dA, A = dA.mH, A.mH
     if adjoint_b:
         dB, B = dB.mH, B.mH
-    dC = product(dA, B) + product(A, dB)
+    dC = _product(_own_matmul, dA, B) + _product(_own_matmul, A, dB)
     dC = dC.squeeze(-2) if vectors[0] else dC
     return dC.squeeze(-1) if vectors[1] else dC
 

@@ -74,7 +74,7 @@ def _keeping_factors_rule(A: Tensor, B: Tensor, *, caller: str, **options: bool 
 
 
 def solve_by_factors(
-    A: Tensor, LU: Tensor, pivots: Tensor, B: Tensor, *, left: bool, adjoint: bool, vector: bool = False, strategy: str
+    A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor, *, left: bool, adjoint: bool, vector: bool = False, strategy: str
 ) -> Tensor:
     """It reads the factors, and has its derivative by `A`."""
     return lu_solve(LU, pivots, B, left=left, adjoint=adjoint, vector=vector, check_errors=False, strategy=strategy)
@@ -84,6 +84,7 @@ def _by_factors(
     dA: Tangent,
     dB: Tangent,
     /,
+    *_: Tangent,
     A: Tensor,
     LU: Tensor,
     pivots: Tensor,
@@ -92,7 +93,9 @@ def _by_factors(
     strategy: str,
     adjoint: bool = False,
 ) -> Tangent:
-    solve = partial(_SOLVE_BY_FACTORS, A, LU, pivots, left=left, strategy=strategy)
+    def solve(rhs: Tensor, adjoint: bool) -> Tensor:
+        return _SOLVE_BY_FACTORS(A, rhs, LU, pivots, left=left, adjoint=adjoint, strategy=strategy)
+
     return solved(solve, moved_rhs(dA, dB, X, left, adjoint), adjoint)
 
 
@@ -104,13 +107,9 @@ _SOLVE_KEEPING_FACTORS = Operator(
 )
 _SOLVE_BY_FACTORS = Operator(
     solve_by_factors,
-    lambda A, *operands, **options: predict(lu_solve, *operands, **options),
-    Signature.parse("A(n,n), LU(n,n), pivots(n), B(n,k?) -> X(n,k?)"),
-    Derivative(
-        lambda dA, dLU, dpivots, dB, /, A, LU, pivots, X, left, strategy, adjoint: _by_factors(
-            dA, dB, A, LU, pivots, X, left, strategy, adjoint
-        )
-    ),
+    lambda A, B, LU, pivots, **options: predict(lu_solve, LU, pivots, B, **options),
+    Signature.parse("A(n,n), B(n,k?), LU(n,n), pivots(n) -> X(n,k?)"),
+    Derivative(_by_factors),
 )
 DERIVATIVES = {
     **dict.fromkeys(["solve", "solve_ex"], Derivative(_solve, forward=_solve_forward)),
