@@ -16,11 +16,13 @@ from typing import NamedTuple
 from gpulinalg._cli import arguments, bench, report, workload
 from gpulinalg._cli.cases import DTYPES, Case, large_batch
 from gpulinalg._cli.measure import Result, copy_bandwidth, gemm_rate, limit, measure
-from gpulinalg._cli.peers import kind
+from gpulinalg._cli.peers import OWN_LOOPS, PEERS, kind
 
 _SLACK, _NEAR_THE_LIMIT = 0.9, 0.8
-_SIZES = {"cpu": (2, 5, 8, 13, 32, 48, 128, 160, 400, 520), "cuda": (2, 5, 8, 13, 32, 48, 128, 256, 1024)}
+_SIZES = {"cpu": (2, 5, 8, 13, 32, 48, 128, 160, 400), "cuda": (2, 5, 8, 13, 32, 48, 128, 256, 1024)}
+_NUMBA_GOALS = (4, 3)  # for `solve`, in the first bands
 _ONE_LARGE = {"cpu": 1024, "cuda": 4096}
+_ORTHOGONAL_SIZES, _ONE_LARGE_ORTHOGONAL = _SIZES["cpu"][:-1], 520  # larger ones take seconds on the CPU
 _LINE_LENGTHS = (16, 64, 256, 1024, 4096)
 _LINE_GOALS = {  # against the fastest of some peers
     "cpu": [("solve_tridiagonal", "scipy jax", 4), ("solve_tridiagonal", "numba", 1.5), ("solve_banded", "scipy", 4)],
@@ -28,7 +30,6 @@ _LINE_GOALS = {  # against the fastest of some peers
 }
 # On a GPU, these are held to the peers and not to its bandwidth.
 _ORTHOGONAL = ("qr", "lstsq", "eigh", "eigvalsh", "svd", "svdvals", "pinv")
-_OWN_LOOPS = "numba"  # no library, so it counts only where a goal names it
 _BAND_ENDS = {"cpu": (8, 32, 128, 512, math.inf), "cuda": (32, 128, 1024, math.inf)}
 _GOALS = {  # for each band of sizes
     "cpu": {
@@ -134,12 +135,14 @@ def verdict(points: Sequence[tuple[float, float]], goal: float) -> str:
 def _bands(args: argparse.Namespace, device: str) -> list[Result]:
     hardware, dtypes = kind(device), args.dtypes or DTYPES
     operations = {name: goals for name, goals in _goals(device).items() if name in (args.operations or [name])}
-    shapes = [(n, large_batch(n, arguments.elements(args, device))) for n in args.sizes or _SIZES[hardware]]
-    shapes += [] if args.sizes else [(_ONE_LARGE[hardware], 1)]
-    grid = [Case(name, *shape, dtype, device=device) for name in operations for dtype in dtypes for shape in shapes]
-    names = ["auto", *arguments.peers(args, device)]
+    grid = [
+        Case(name, *shape, dtype, device=device)
+        for name in operations
+        for dtype in dtypes
+        for shape in _shapes(args, device, name)
+    ]
     arguments.require_memory(grid)
-    results = [measure(case, names, args.rounds) for case in report.progress(grid)]
+    results = [_race(args, case, arguments.peers(args, device)) for case in report.progress(grid)]
     rows = []
     for name, (band, (below, most)) in itertools.product(
         operations, enumerate(itertools.pairwise((0, *_BAND_ENDS[hardware])))
@@ -147,13 +150,30 @@ def _bands(args: argparse.Namespace, device: str) -> list[Result]:
         goal, sizes = operations[name][band], f"n {below + 1}-{most}" if most < math.inf else f"n from {below + 1}"
         inside = [r for r in results if r.case.operation == name and below < r.case.n <= most]
         if inside:
-            rows.append(_row(f"{name}, {sizes}", goal, inside, dtypes))
+            libraries = [peer for peer in PEERS[hardware] if peer != OWN_LOOPS]
+            rows.append(_row(f"{name}, {sizes}", goal, [_among(r, libraries) for r in inside], dtypes))
+        if inside and all(OWN_LOOPS in r.seconds for r in inside):
+            loops = [_among(r, [OWN_LOOPS]) for r in inside]
+            rows.append(_row(f"{name}, {sizes}, against {OWN_LOOPS}", _NUMBA_GOALS[band], loops, dtypes))
     if rows:
         print(f"### Large batches on {device}\n")
-        sizes = ", ".join(f"{n} (one matrix)" if batch == 1 else str(n) for n, batch in shapes)
+        shapes = sorted({(case.n, case.batch == 1) for case in grid})
+        sizes = ", ".join(f"{n} (one matrix)" if alone else str(n) for n, alone in shapes)
         print(f"The fastest peer's time over gpulinalg's: geometric means over n = {sizes}.\n")
         print(report.table(["work", "goal", *dtypes, "lowest point"], rows), end="\n\n", flush=True)
     return results
+
+
+def _shapes(args: argparse.Namespace, device: str, operation: str) -> list[tuple[int, int]]:
+    """Sizes and batches."""
+    sizes, alone = args.sizes or _SIZES[kind(device)], _ONE_LARGE[kind(device)]
+    if device == "cpu" and operation in _ORTHOGONAL and not args.sizes:
+        sizes, alone = _ORTHOGONAL_SIZES, _ONE_LARGE_ORTHOGONAL
+    return [(n, large_batch(n, arguments.elements(args, device))) for n in sizes] + ([] if args.sizes else [(alone, 1)])
+
+
+def _race(args: argparse.Namespace, case: Case, peers: Sequence[str]) -> Result:
+    return measure(case, ["auto", *peers], args.rounds, args.patience)
 
 
 def _lines(args: argparse.Namespace, device: str) -> list[Result]:
@@ -167,7 +187,7 @@ def _lines(args: argparse.Namespace, device: str) -> list[Result]:
         )
     ]
     arguments.require_memory(grid)
-    results = [measure(case, ["auto", *arguments.peers(args, device)], args.rounds) for case in report.progress(grid)]
+    results = [_race(args, case, arguments.peers(args, device)) for case in report.progress(grid)]
     rows = []
     for (name, peers, goal), layout in itertools.product(goals, layouts):
         inside = [_among(r, peers.split()) for r in results if (r.case.operation, r.case.layout) == (name, layout)]
@@ -212,7 +232,7 @@ def _single_points(device: str, elements: int) -> dict[str, list[Point]]:
         "Ranges and contractions": _RANGES_AND_CONTRACTIONS,
         "NaN members": [Point(large(name, n, members="NaN"), 0.5, "healthy") for name, n in kinds],
         # NumPy's `solve` and `inv` would raise.
-        "Singular members": [Point(large("det", n, members="dependent"), 0.2, "numpy") for n in (8, 32, 100)],
+        "Singular members": [Point(large("det", n, members="dependent"), 0.2, "numpy") for n in (8, 32, 100, 512)],
     }
 
 
@@ -231,12 +251,12 @@ def _points(args: argparse.Namespace, device: str, title: str, points: Sequence[
 
     points = [point for point in points if wanted(point.case)]
     placed = [dataclasses.replace(point.case, device=device) for point in points]
-    results, rows, peers = [], [], [name for name in arguments.peers(args, device) if name != _OWN_LOOPS]
+    results, rows, peers = [], [], [name for name in arguments.peers(args, device) if name != OWN_LOOPS]
     for case, (_, goal, against) in zip(report.progress(placed), points, strict=True):
-        result = measure(case, ["auto", *(name for name in peers if against in (None, name))], args.rounds)
+        result = _race(args, case, [name for name in peers if against in (None, name)])
         rival, seconds, share = result.best_peer or "-", result.ratio * result.ours, _share(result)
         if against == "healthy":
-            rival, seconds = against, measure(dataclasses.replace(case, members=against), ["auto"], args.rounds).ours
+            rival, seconds = against, _race(args, dataclasses.replace(case, members=against), []).ours
         elif against == "limit":
             rival, seconds = against, limit(case)
         outcome = verdict([(seconds / result.ours, 0 if against in ("healthy", "limit") else share)], goal)

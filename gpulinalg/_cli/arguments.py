@@ -36,6 +36,7 @@ def add_measuring(parser: argparse.ArgumentParser) -> None:
 def add_comparing(parser: argparse.ArgumentParser) -> None:
     add, names = parser.add_argument, list(dict.fromkeys(itertools.chain(*PEERS.values())))
     add("--peers", nargs="*", choices=names, metavar="PEER", help=f"{', '.join(names)} (default: all installed)")
+    add("--patience", type=_seconds, metavar="S", help="time a CPU call that would take longer on part of its batch")
     add("--json", type=new_file, metavar="FILE", help="write every measurement")
 
 
@@ -62,6 +63,12 @@ def count(text: str) -> int:
     if float(text) > _LARGEST_COUNT:
         raise argparse.ArgumentTypeError(f"expected at most {_LARGEST_COUNT:.0e}; got {text!r}")
     return int(float(text))
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"expected seconds above 0, such as 0.2; got {text!r}")
+    return float(text)
 
 
 def new_file(text: str) -> Path:

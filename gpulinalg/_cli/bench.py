@@ -73,7 +73,7 @@ def _compare(args: argparse.Namespace) -> list[Result]:
     names = {device: [*strategies, *arguments.peers(args, device)] for device in args.devices}
     chosen = _sample(args) if args.sample else _grid(args)
     arguments.require_memory(chosen)
-    results = [measure(case, names[case.device], args.rounds) for case in report.progress(chosen)]
+    results = [measure(case, names[case.device], args.rounds, args.patience) for case in report.progress(chosen)]
     if args.sample:
         results.sort(key=lambda result: math.inf if math.isnan(result.ratio) else result.ratio)
     print(report.results_table(results, list(itertools.chain(*names.values()))))

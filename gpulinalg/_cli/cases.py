@@ -134,7 +134,7 @@ class Operands:
         self.case = case
 
     def arguments(self, adopt: Callable[[Array], Array], first_pivot: int = 1, for_peer: bool = False) -> list[Array]:
-        """The operands in the case's layout. `adopt` copies a C-ordered array into a library."""
+        """The operands in the case's layout. `adopt` gives a library a C-ordered array."""
         if self._is_short:
             adopt = partial(self._adopt_repeated, adopt)
         if self.case.workload.arrange:
@@ -199,4 +199,4 @@ class Operands:
 
 
 def _repeated(members: Array, batch: int) -> Array:
-    return members[0] if batch == 1 else members[np.arange(batch) % len(members)]
+    return members[0] if batch == 1 else np.resize(members, (batch, *members.shape[1:]))

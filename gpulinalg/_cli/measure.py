@@ -12,13 +12,15 @@ import numpy as np
 
 import gpulinalg as gl
 from gpulinalg._cli.cases import LARGE_ELEMENTS, Case, Operands
-from gpulinalg._cli.peers import entrant, kind, ours
+from gpulinalg._cli.peers import OWN_LOOPS, entrant, kind, ours
 from gpulinalg._cli.reference import Reference
-from gpulinalg._cli.timing import TimedCall, race
+from gpulinalg._cli.timing import TURN, TimedCall, race
 from gpulinalg._core.kernels import STRATEGIES
 
 _LONGEST_PYTHON_LOOP = 1000  # matrices; the time of a larger batch is extrapolated from these
 _LOOPED_GPU_ELEMENTS = 2**17  # likewise, as each matrix may take milliseconds
+_TRIED_ELEMENTS = 100_000  # the part of a batch on which an impatient measurement first tries each library
+_CONTENDER = 1.3  # a peer that was this far behind on that part may yet be the fastest
 _LARGEST_COPY = 2**28  # bytes
 
 
@@ -59,8 +61,8 @@ class Result:
 class Trial:
     """A case with its data and its right answer."""
 
-    def __init__(self, case: Case) -> None:
-        self.case, self.operands = case, Operands(case)
+    def __init__(self, case: Case, distinct: int = 0) -> None:
+        self.case, self.operands = case, Operands(case, distinct)
         self.reference = Reference(self.operands)
 
     def enter(self, name: str, whole: bool = False) -> tuple[TimedCall, bool] | None:
@@ -107,15 +109,57 @@ def using(device: str) -> AbstractContextManager[Any]:
     return cupy.cuda.Device(int(device.partition(":")[2]))
 
 
-def measure(case: Case, names: Sequence[str], rounds: int) -> Result:
+def measure(case: Case, names: Sequence[str], rounds: int, patience: float | None = None) -> Result:
+    """With `patience`, a call that would take more seconds is timed on part of the batch."""
+    tried = max(2 * gl.get_num_threads(), _TRIED_ELEMENTS // (math.prod(case.shape) + case.n * (case.nrhs - 1)))
+    if patience and case.device == "cpu" and case.matrices >= 2 * tried:
+        return _measure_impatiently(case, names, rounds, patience, tried)
     with using(case.device):
-        trial = Trial(case)
-        entries = {name: entry for name in names if (entry := trial.enter(name))}
-        runners = {name: runner for name, (runner, _) in entries.items()}
-        wrong = [name for name, (_, right) in entries.items() if not right]
-        extrapolated = [name for name, runner in runners.items() if runner.scale != 1]
-        kernel = _kernel(runners["auto"].call) if "auto" in runners else ""
-        return Result(case, race(runners, rounds), wrong, extrapolated, kernel)
+        return _race(Trial(case), names, rounds)
+
+
+def _race(trial: Trial, names: Sequence[str], rounds: int, turn: float = TURN) -> Result:
+    entries = {name: entry for name in names if (entry := trial.enter(name))}
+    runners = {name: runner for name, (runner, _) in entries.items()}
+    wrong = [name for name, (_, right) in entries.items() if not right]
+    extrapolated = [name for name, runner in runners.items() if runner.scale != 1]
+    kernel = _kernel(runners["auto"].call) if "auto" in runners else ""
+    return Result(trial.case, race(runners, rounds, turn), wrong, extrapolated, kernel)
+
+
+def _measure_impatiently(case: Case, names: Sequence[str], rounds: int, patience: float, tried: int) -> Result:
+    """A peer's part stays in the cache and needs no fresh pages, so scaling its time errs in the peer's favour."""
+
+    @functools.cache
+    def trial(batch: int) -> Trial:
+        return Trial(dataclasses.replace(case, batch=batch), tried)
+
+    part = _race(trial(tried), names, 1, TURN / 5)
+    seconds = {name: time * case.batch / tried for name, time in part.seconds.items()}
+    result, best_peer = Result(case, seconds, part.wrong, list(seconds), part.kernel), math.inf
+    for name in sorted(seconds, key=lambda name: (name not in STRATEGIES, seconds[name])):
+        batch = min(case.batch, int(case.batch * patience / seconds[name]))
+        is_contender = batch == case.batch and seconds[name] < _CONTENDER * best_peer and name not in part.extrapolated
+        if name in STRATEGIES and batch >= 2 * tried:
+            own = _race(trial(batch), [name], rounds)
+            seconds[name], result.kernel = own.seconds[name] * case.batch / batch, own.kernel or result.kernel
+            result.wrong += own.wrong
+        elif name not in STRATEGIES and is_contender:
+            seconds[name] = _time_again(name, trial(batch), rounds)
+            best_peer = best_peer if name == OWN_LOOPS else min(best_peer, seconds[name])
+        else:
+            continue
+        if batch == case.batch:
+            result.extrapolated.remove(name)
+    return result
+
+
+def _time_again(name: str, trial: Trial, rounds: int) -> float:
+    """A peer that is checked and warm already, unless it compiles for each shape."""
+    ways = {str(index): way for index, way in enumerate(prepare(name, trial.operands))}
+    for way in ways.values() if name == "jax" else ():
+        way.call()
+    return min(race(ways, rounds).values())
 
 
 def _kernel(call: Any) -> str:

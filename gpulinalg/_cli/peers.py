@@ -19,13 +19,14 @@ PEERS = {
     "cpu": ("numpy", "scipy", "torch", "jax", "numba"),
     "cuda": ("cublas", "cusolver", "cusparse", "cupy", "torch", "jax"),
 }
+OWN_LOOPS = "numba"  # no library, so it counts only where a goal names it
 
 
 class Entrant(NamedTuple):
     """A peer, or gpulinalg under one strategy."""
 
     ways: Callable[[Case], list[Function]]  # none where it has nothing for the case
-    adopt: Callable[[Array], Array]  # a copy in its own array type
+    adopt: Callable[[Array], Array]  # into its own array type
     fetch: Callable[[Array], Array] = np.asarray
     first_pivot: int = 1
     waits: bool = False  # a call returns only when its work is done, so it is timed by the host's clock
@@ -43,12 +44,12 @@ def entrant(name: str, device: str) -> Entrant | None:
     if name in ("torch", "jax"):
         return (_torch if name == "torch" else _jax)(device) if importlib.util.find_spec(name) else None
     if name == "numba":
-        return Entrant(partial(_ways_by_import, name, name), np.array, waits=True)
+        return Entrant(partial(_ways_by_import, name, name), np.asarray, waits=True)
     if device == "cpu":
         import scipy.linalg
 
         kit = Toolkit(np, scipy.linalg, partial(_looping, np))
-        return Entrant(partial(_ways, name, kit), np.array, first_pivot=0, waits=True)
+        return Entrant(partial(_ways, name, kit), np.asarray, first_pivot=0, waits=True)
 
     import cupy
     import cupyx.scipy.linalg
@@ -67,7 +68,7 @@ def entrant(name: str, device: str) -> Entrant | None:
 
 def ours(device: str, strategy: str = "auto") -> Entrant:
     if device == "cpu":
-        return Entrant(partial(_our_ways, strategy), np.array, waits=True)
+        return Entrant(partial(_our_ways, strategy), np.asarray, waits=True)
     import cupy
 
     return Entrant(partial(_our_ways, strategy), cupy.array, cupy.asnumpy)
@@ -153,5 +154,5 @@ def _torch(device: str) -> Entrant | None:
 
     if device != "cpu" and not torch.cuda.is_available():
         return None
-    ways, adopt = partial(_ways, "torch", Toolkit(torch)), partial(torch.tensor, device=device)
+    ways, adopt = partial(_ways, "torch", Toolkit(torch)), partial(torch.as_tensor, device=device)
     return Entrant(ways, adopt, lambda x: x.numpy(force=True), waits=device == "cpu")

@@ -47,6 +47,8 @@ class Reference:
             return got.shape == wanted.shape and self.case.workload.agrees(self.case, got, wanted)
 
         pairs = zip(parts_of(result), self.parts, strict=False)  # an `info` may follow
+        if self.case.device == "cpu":  # where fetching is free, but JAX would compile the indexing
+            return all(is_right(source.fetch(part)[self.judged], wanted) for part, wanted in pairs)
         return all(is_right(source.fetch(part[self.judged]), wanted) for part, wanted in pairs)
 
 

@@ -47,7 +47,7 @@ def results_table(results: Sequence[Result], names: Sequence[str]) -> str:
     rows = [[str(r.case), *(cell(r, name) for name in names), times(r.ratio), r.kernel] for r in results]
     notes = "Times are for one call. The ratio is the fastest peer's time over gpulinalg's."
     if any(result.extrapolated for result in results):
-        notes += " ~ is a Python loop, timed on part of the batch."
+        notes += " ~ is scaled from part of the batch."
     return f"{table(['case', *names, 'ratio', 'auto runs'], rows)}\n\n{notes}"
 
 

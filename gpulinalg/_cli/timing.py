@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 _SHORTEST_READING = 2e-4  # seconds; shorter calls are repeated inside one reading of the clock
-_TURN = 0.015
+TURN = 0.015
 _NAP, _LONGEST_PAUSE = 0.01, 0.4
 _FAR_BEHIND = 2.5
 _BEYOND_A_HICCUP = 0.04  # a shorter call may be slow once because a sleeping thread was late
@@ -37,7 +37,7 @@ class TimedCall(NamedTuple):
         stop.synchronize()
         return max(cupy.cuda.get_elapsed_time(start, stop) / 1e3, 1e-6) / calls  # events resolve about a microsecond
 
-    def turn(self, duration: float = _TURN) -> float:
+    def turn(self, duration: float = TURN) -> float:
         """The best of the readings that fit in `duration`."""
         deadline, best = time.perf_counter() + duration, self.seconds()
         if best < _BEYOND_A_HICCUP:
@@ -56,13 +56,13 @@ def settle() -> None:
             return
 
 
-def race(runners: Mapping[str, TimedCall], rounds: int) -> dict[str, float]:
+def race(runners: Mapping[str, TimedCall], rounds: int, duration: float = TURN) -> dict[str, float]:
     """The best time of each runner, all of which are warm. They take turns."""
     best, running = dict.fromkeys(runners, math.inf), dict(runners)
     for turn in range(rounds):
         for name, runner in running.items():
             settle()
-            best[name] = min(best[name], runner.turn())
+            best[name] = min(best[name], runner.turn(duration))
         for name, runner in list(running.items()):
             leader = min(best[other] for other in runners if runners[other].team == runner.team)
             if best[name] > _FAR_BEHIND * leader and (turn or best[name] > _BEYOND_A_HICCUP):

@@ -80,11 +80,32 @@ def test_a_long_python_loop_runs_on_part_of_the_batch():
     assert (right, runner.scale, len(runner.call()[0])) == (True, 5, 1000)
 
 
+def test_numbas_elimination_pivots():
+    pytest.importorskip("numba")
+    assert measure.Trial(Case("solve", 3, 50)).enter("numba")[1]
+
+
+def test_impatience_gives_the_whole_batch_only_to_those_in_contention(monkeypatch):
+    """Each takes a fixed time for a member. On the whole batch NumPy takes longer, as for want of cache."""
+    each = {"auto": 1e-6, "numpy": 4e-6, "scipy": 9e-6}
+
+    def race(runners, *_):
+        batches = {name: len(runner.call.args[0]) for name, runner in runners.items()}
+        return {name: batch * each.get(name, 5e-6) for name, batch in batches.items()}
+
+    monkeypatch.setattr(measure, "race", race)
+    monkeypatch.setattr(measure, "_TRIED_ELEMENTS", 400)
+    for patience, numpy, scaled in [(1, 5e-3, {"scipy"}), (2e-3, 4e-3, {"numpy", "scipy"}), (5e-4, 4e-3, set(each))]:
+        result = measure.measure(Case("det", 2, 1000), list(each), 1, patience)
+        assert result.seconds == pytest.approx({"auto": 1e-3, "numpy": numpy, "scipy": 9e-3})
+        assert (set(result.extrapolated), result.wrong) == (scaled, [])
+
+
 def test_a_race_alternates_and_drops_only_who_is_far_behind_its_team():
     turns = []
 
     class Steady(timing.TimedCall):
-        def turn(self):
+        def turn(self, duration):
             turns.append(self.call)
             return self.scale
 

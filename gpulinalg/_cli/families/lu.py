@@ -13,6 +13,7 @@ from gpulinalg._cli.workload import ANY_STRIDES, Function, Toolkit, Workload, wo
 from gpulinalg._core.operation import Array
 
 _ANY_SHAPE = (*ANY_STRIDES, "tall", "wide")
+_LARGEST_INVERTED = 32
 
 
 def matrix(data: Operands) -> list[Array]:
@@ -43,6 +44,17 @@ def _unpack(factors: Array, pivots: Array) -> tuple[Array, Array, Array]:
 def _slogdet(factors: Array, pivots: Array) -> tuple[Array, Array]:
     diagonal, swaps = factors.diagonal(), np.count_nonzero(pivots != np.arange(len(pivots)))
     return (-1) ** swaps * np.sign(diagonal).prod(), np.log(np.abs(diagonal)).sum()
+
+
+def _gecon(kit: Toolkit, case: Case) -> Function:
+    """The transpose of a C-ordered matrix needs no reordering, and its norm by rows is the one asked for."""
+    lange, getrf, gecon = kit.scipy.get_lapack_funcs(("lange", "getrf", "gecon"), dtype=case.dtype)
+    return kit.each(lambda a: np.asarray(gecon(getrf(a.T)[0], lange("I", a.T), norm="I")[0]))
+
+
+def _rcond_by_inverse(kit: Toolkit, case: Case) -> Function | None:
+    """Only where gpulinalg inverts too, and a Python loop over `gecon` would be the slower."""
+    return None if case.n > _LARGEST_INVERTED else lambda a: 1 / kit.xp.linalg.cond(a, 1).real
 
 
 def getrf(batched: bool, on: Any) -> tuple[Array, Array]:
@@ -135,7 +147,9 @@ WORKLOADS = {
         gl.rcond,
         matrix,
         work(2 / 3),
-        {"numpy jax torch": lambda kit, case: lambda a: 1 / kit.xp.linalg.cond(a, 1).real},  # CuPy's takes no batch
+        {"scipy": _gecon, "numpy jax torch": _rcond_by_inverse},  # CuPy's takes no batch
+        loops="scipy",
+        reference=lambda a: 1 / np.linalg.cond(a, 1).real,
         agrees=lambda case, got, wanted: bool(np.all((got > 0.9 * wanted) & (got < 10 * wanted))),  # it may estimate
     ),
 }

@@ -1,8 +1,11 @@
 """`solve` and `inv`, for general matrices and, as ``solve_pos`` and ``inv_pos``, for positive definite ones."""
 
+import functools
 import importlib
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 import gpulinalg as gl
 from gpulinalg._cli.cases import Case
@@ -10,6 +13,8 @@ from gpulinalg._cli.families import cholesky, lu
 from gpulinalg._cli.recipes import UNCHECKED, any_solve, direct, linalg, scipy_takes, sharing
 from gpulinalg._cli.workload import ANY_STRIDES, Function, Recipe, Toolkit, Workload, work
 from gpulinalg._core.operation import Array
+
+_LARGEST_LOOPS = 32  # beyond, people call LAPACK
 
 
 def _plain(case: Case, solve: Function) -> Function:
@@ -48,6 +53,54 @@ def _cupy_solve_pos(kit: Toolkit, case: Case) -> Function:
     return _plain(case, importlib.import_module("cupyx.lapack").posv)
 
 
+@functools.cache
+def _elimination(numba: Any, n: int) -> Function:
+    """The loops that people write for themselves, with partial pivoting, compiled for one size."""
+
+    @numba.njit(error_model="numpy", fastmath={"contract"})
+    def eliminate(A: Array, B: Array, X: Array, first: int, stop: int) -> None:
+        a = np.empty((n, n + 1), A.dtype)
+        for member in range(first, stop):
+            for i in range(n):
+                for j in range(n):
+                    a[i, j] = A[member, i, j]
+                a[i, n] = B[member, i]
+            for k in range(n):
+                pivot, largest = k, abs(a[k, k].real) + abs(a[k, k].imag)
+                for i in range(k + 1, n):
+                    size = abs(a[i, k].real) + abs(a[i, k].imag)
+                    if size > largest:
+                        pivot, largest = i, size
+                for j in range(k, n + 1):
+                    a[k, j], a[pivot, j] = a[pivot, j], a[k, j]
+                a[k, k] = inverse = np.reciprocal(a[k, k])
+                for i in range(k + 1, n):
+                    multiplier = a[i, k] * inverse
+                    for j in range(k + 1, n + 1):
+                        a[i, j] -= multiplier * a[k, j]
+            for i in range(n - 1, -1, -1):
+                total = a[i, n]
+                for j in range(i + 1, n):
+                    total -= a[i, j] * a[j, n]
+                X[member, i] = a[i, n] = total * a[i, i]
+
+    @numba.njit(parallel=True)
+    def solve(A: Array, B: Array, X: Array, shares: int) -> None:
+        for share in numba.prange(shares):
+            eliminate(A, B, X, share * len(A) // shares, (share + 1) * len(A) // shares)
+
+    return solve
+
+
+def _numba_solve(kit: Toolkit, case: Case) -> Function | None:
+    def solve(A: Array, B: Array) -> Array:
+        X = np.empty_like(B)
+        _elimination(kit.xp, case.n)(A, B[..., 0], X[..., 0], kit.xp.get_num_threads())
+        return X
+
+    return solve if case.is_plain and case.nrhs == 1 and case.batch > 1 and case.n <= _LARGEST_LOOPS else None
+
+
 def _gesv(batched: bool, on: Any) -> Array:
     lu.getrf(batched, on)
     return lu.getrs(batched, on)
@@ -76,6 +129,7 @@ _SOLVE = Workload(
         "cublas": direct(partial(_gesv, True)),
         "cusolver": direct(partial(_gesv, False)),
     },
+    other_ways={"numba": _numba_solve},
     loops="cusolver",
     unusual={"left": False, "pivot": False},
     layouts=(*ANY_STRIDES, "broadcast"),
