@@ -21,7 +21,7 @@ cdef inline void sweep_of(
     Order order, bint upper, const Streaming* s, View sums, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left,
     Py_ssize_t right,
 ) noexcept nogil:
-    cdef Py_ssize_t across = left, down, i, j, end = min(top, right)
+    cdef Py_ssize_t across = left, down, below, i, j, end = min(top, right)
     cdef Py_ssize_t ragged = s.last if s.n % LANES else -1
     cdef Lines lines
     point_evenly(&lines, NULL, s.t.row if lies_by_rows(s.t) else s.t.col, LANES)
@@ -33,11 +33,17 @@ cdef inline void sweep_of(
             continue
         for down from max(top, across) <= down < bottom by LANES:
             i = s.last - down if upper else down
+            if order == IN_COLUMNS and down > across and ragged != i and ragged != j:
+                continue
             prefetch_lines(part(s.t, i, j).data + s.lead, &lines, PLANES * VECTOR_BYTES)
             if order == ANYHOW or j == ragged or (order == IN_COLUMNS and i == ragged):
                 apply_any_square(s, sums, i, j)
             else:
                 apply_square(order, upper, s, sums, i, j)
+        if order == IN_COLUMNS and j != ragged:
+            down = max(top, across + LANES)
+            i, below = (s.last + LANES - bottom, s.last + LANES - down) if upper else (down, bottom)
+            subtract_columns(upper, s, sums, i, min(below, s.n // LANES * LANES), j)
         across += LANES
 
 
@@ -112,10 +118,10 @@ cdef void stream_share(void* context, Py_ssize_t item, int worker) noexcept nogi
 
 
 cdef inline Py_ssize_t lead_of(View t) noexcept nogil:
-    """The next band, or a few squares further along this one where the next would push it out of L1."""
+    """The next band, or a few squares further along rows so long that the next would push it out of L1."""
     if lies_by_rows(t):
         return BAND_ROWS * t.row if -LONG_LINE < t.row < LONG_LINE else 4 * LANES * t.col
-    return LANES * t.col if t.col % LONG_LINE else 4 * LANES * t.row
+    return LANES * t.col
 
 
 cdef void solve_streaming(

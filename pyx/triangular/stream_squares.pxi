@@ -4,13 +4,14 @@
 from pyx.runtime.pool cimport Progress
 from pyx.simd.blocks cimport load_run, move_scattered
 from pyx.simd.numbers cimport COMPLEX, ITEM_BYTES, minus_product, pick, quotient, spread_vec
-from pyx.simd.transposes cimport Lines, move_adjacent, move_contiguous, move_work_block
+from pyx.simd.transposes cimport Lines, load_adjacent, move_adjacent, move_contiguous, move_work_block
 from pyx.simd.vector cimport LANES, PLANES, REAL_BYTES, VECTOR_BYTES, equal, lane_numbers, prefetch, splat, vec
 from pyx.simd.views cimport View, broadcast, is_work, load_vec, part, store_vec, vec_rows
 
 cdef enum:
     BAND_VECS = 1 + (LANES <= 8)  # a sum waits on each term, so short ones are built in pairs
     BAND_ROWS = BAND_VECS * LANES
+    COLUMNS_AT_A_TIME = 2 + 2 * (LANES > 2)
     LONG_LINE = 2048  # bytes; lines that are a multiple of this apart also crowd a few cache sets
 
 cdef enum Order:
@@ -116,6 +117,30 @@ cdef inline void prefetch_lines(const char* start, const Lines* lines, Py_ssize_
     for line in range(LANES):
         for offset from 0 <= offset < length by 64:
             prefetch(start + lines.offsets[line] + offset, 0, 3)
+
+
+cdef inline void subtract_columns(
+    bint upper, const Streaming* s, View sums, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t j
+) noexcept nogil:
+    """Down whole squares that lie in columns. Only a few are read at a time, as more could crowd one cache set."""
+    cdef vec[COLUMNS_AT_A_TIME] solved
+    cdef Py_ssize_t col = -s.t.col if upper else s.t.col, lead = s.lead, done, first, i, offset
+    cdef char* source
+    cdef vec value
+    cdef int k
+    for done from 0 <= done < LANES * (top < bottom) by COLUMNS_AT_A_TIME:
+        first = j + LANES - 1 - done if upper else j + done
+        for k in range(COLUMNS_AT_A_TIME):
+            solved[k] = broadcast(rhs_from(s, 0, first - k if upper else first + k).data, s.x.imag)
+        source = part(s.t, top, first).data
+        for i from top <= i < bottom by LANES:
+            value = load_vec(sums.data + i * REAL_BYTES, sums.imag)
+            for k in range(COLUMNS_AT_A_TIME):
+                for offset from 0 <= offset < LANES * ITEM_BYTES by 64:
+                    prefetch(source + k * col + lead + offset, 0, 2)
+                value = minus_product(value, load_adjacent(source + k * col, LANES), solved[k])
+            store_vec(sums.data + i * REAL_BYTES, sums.imag, value)
+            source += LANES * ITEM_BYTES
 
 
 cdef inline vec subtract_piece(
