@@ -20,12 +20,15 @@ cdef enum:
     BLOCK = 64  # products that a 64-bit sum has room for
     STRIP = 128  # rows that are summed at a time
     SHARED_COLUMNS = 32
+    TILE = 4  # columns that take their terms together
     EXPONENTS = 2048
 
 cdef uint32_t[2][EXPONENTS] powers_of_two
 
 cdef struct Elimination:
+    Matrix a
     bint second  # which prime
+    bint finite
     Py_ssize_t n
     uint32_t* columns  # a finished one is minus its multipliers
     Py_ssize_t first, stop  # the finished columns that are being applied
@@ -68,32 +71,34 @@ cdef inline uint64_t read_real(const char* address, int real_bytes, bint second,
     return <uint64_t>residue(second, fraction) * powers_of_two[second][exponent]
 
 
-cdef bint read_residues(Matrix a, Elimination* e) noexcept nogil:
-    """Return whether all elements are finite."""
+cdef void read_columns(void* context, Py_ssize_t item, int worker) noexcept nogil:
+    cdef Elimination* e = <Elimination*>context
+    cdef Matrix a = e.a
     cdef uint64_t root = <uint64_t>SECOND_ROOT if e.second else <uint64_t>FIRST_ROOT, value
-    cdef Py_ssize_t band, i, j
+    cdef Py_ssize_t first = item * SHARED_COLUMNS, band, i, j
     cdef const char* address
     cdef bint finite = True, second = e.second
     for band from 0 <= band < a.n by BLOCK:
-        for j in range(a.n):
+        for j in range(first, min(first + SHARED_COLUMNS, a.n)):
             for i in range(band, min(band + BLOCK, a.n)):
                 address = a.data + i * a.row + j * a.col
                 value = read_real(address, a.real_bytes, second, &finite)
                 if a.is_complex:
                     value += root * residue(second, read_real(address + a.real_bytes, a.real_bytes, second, &finite))
                 e.columns[j * a.n + i] = residue(second, value)
-    return finite
+    if not finite:
+        e.finite = False
 
 
-cdef void update(const Elimination* e, uint32_t* column, Py_ssize_t stop) noexcept nogil:
-    """Apply the eliminations of columns `e.first` to `stop`."""
+cdef void update(const Elimination* e, uint32_t* column, Py_ssize_t stop, Py_ssize_t bottom) noexcept nogil:
+    """Apply the eliminations of columns `e.first` to `stop`, to the rows above `bottom`."""
     cdef Py_ssize_t n = e.n, steps = stop - e.first, top, height, i, j
     cdef const uint32_t* block = e.columns + e.first * n
     cdef uint32_t* factors = column + e.first
     cdef uint64_t[STRIP] sums
     cdef bint second = e.second
-    for top from e.first <= top < (n if steps else 0) by STRIP:
-        height = min(n - top, <Py_ssize_t>STRIP)
+    for top from e.first <= top < (bottom if steps else 0) by STRIP:
+        height = min(bottom - top, <Py_ssize_t>STRIP)
         for i in range(height):
             sums[i] = column[top + i]
         for j from 0 <= j < steps by 4:
@@ -102,7 +107,7 @@ cdef void update(const Elimination* e, uint32_t* column, Py_ssize_t stop) noexce
                     factors[i] = residue(second, sums[i] + products_above(block + top + i, n, factors, j, i))
             i = min(j + 4, steps) if top == e.first else 0
             if j + 4 <= steps:
-                add_multiples(sums + i, block + j * n + top + i, n, factors + j, height - i)
+                add_multiples(1, sums + i, block + j * n + top + i, n, factors + j, height - i)
             else:
                 for i in range(i, height):
                     sums[i] += products_above(block + top + i, n, factors, j, steps)
@@ -110,16 +115,38 @@ cdef void update(const Elimination* e, uint32_t* column, Py_ssize_t stop) noexce
             column[top + i] = residue(second, sums[i])
 
 
+cdef void update_below(const Elimination* e, uint32_t* columns, Py_ssize_t top) noexcept nogil:
+    """Apply a whole block to a strip of rows below it, in TILE columns."""
+    cdef Py_ssize_t n = e.n, height = min(n - top, <Py_ssize_t>STRIP), i, j
+    cdef uint64_t[TILE * STRIP] sums
+    cdef bint second = e.second
+    for j in range(TILE):
+        for i in range(height):
+            sums[j * STRIP + i] = columns[j * n + top + i]
+    for j from e.first <= j < e.stop by 4:
+        add_multiples(TILE, sums, e.columns + j * n + top, n, columns + j, height)
+    for j in range(TILE):
+        for i in range(height):
+            columns[j * n + top + i] = residue(second, sums[j * STRIP + i])
+
+
 cdef inline void add_multiples(
-    uint64_t* sums, const uint32_t* b, Py_ssize_t n, const uint32_t* factors, Py_ssize_t count
+    int width, uint64_t* sums, const uint32_t* b, Py_ssize_t n, const uint32_t* factors, Py_ssize_t count
 ) noexcept nogil:
-    """Of four columns."""
-    cdef uint32_t f0 = factors[0], f1 = factors[1], f2 = factors[2], f3 = factors[3]
+    """Of four columns, to each of `width`."""
+    cdef uint32_t[TILE][4] f
+    cdef uint32_t b0, b1, b2, b3
     cdef Py_ssize_t i
+    cdef int j
+    for j in range(width):
+        for i in range(4):
+            f[j][i] = factors[j * n + i]
     for i in range(count):
-        sums[i] += (
-            <uint64_t>f0 * b[i] + <uint64_t>f1 * b[n + i] + <uint64_t>f2 * b[2 * n + i] + <uint64_t>f3 * b[3 * n + i]
-        )
+        b0, b1, b2, b3 = b[i], b[n + i], b[2 * n + i], b[3 * n + i]
+        for j in range(width):
+            sums[j * STRIP + i] += (
+                <uint64_t>f[j][0] * b0 + <uint64_t>f[j][1] * b1 + <uint64_t>f[j][2] * b2 + <uint64_t>f[j][3] * b3
+            )
 
 
 cdef inline uint64_t products_above(
@@ -134,9 +161,13 @@ cdef inline uint64_t products_above(
 
 cdef void update_share(void* context, Py_ssize_t item, int worker) noexcept nogil:
     cdef const Elimination* e = <Elimination*>context
-    cdef Py_ssize_t first = e.stop + item * SHARED_COLUMNS, j
-    for j in range(first, min(first + SHARED_COLUMNS, e.n)):
-        update(e, e.columns + j * e.n, e.stop)
+    cdef Py_ssize_t first = e.stop + item * SHARED_COLUMNS, stop = min(first + SHARED_COLUMNS, e.n), top, j
+    cdef Py_ssize_t tiled = stop - (stop - first) % TILE
+    for j in range(first, stop):
+        update(e, e.columns + j * e.n, e.stop, e.stop if j < tiled else e.n)
+    for top from e.stop <= top < e.n by STRIP:
+        for j from first <= j < tiled by TILE:
+            update_below(e, e.columns + j * e.n, top)
 
 
 cdef bint finish_column(const Elimination* e, Py_ssize_t k) noexcept nogil:
@@ -156,14 +187,15 @@ cdef bint finish_column(const Elimination* e, Py_ssize_t k) noexcept nogil:
     return True
 
 
-cdef Py_ssize_t eliminate(Matrix a, Elimination* e, Team* team) noexcept nogil:
-    cdef Py_ssize_t n = a.n, first, k
-    if not read_residues(a, e):
+cdef Py_ssize_t eliminate(Elimination* e, Team* team) noexcept nogil:
+    cdef Py_ssize_t n = e.n, first, k
+    share(team if n > BLOCK else NULL, read_columns, e, (n - 1) // SHARED_COLUMNS + 1)
+    if not e.finite or interrupted():
         return n
     for first from 0 <= first < n by BLOCK:
         e.first, e.stop = first, min(first + BLOCK, n)
         for k in range(first, e.stop):
-            update(e, e.columns + k * n, k)
+            update(e, e.columns + k * n, k, n)
             if not finish_column(e, k):
                 return k
         if e.stop < n:
@@ -174,13 +206,13 @@ cdef Py_ssize_t eliminate(Matrix a, Elimination* e, Team* team) noexcept nogil:
 
 
 cdef Py_ssize_t first_dependent_column(Matrix a, Team* team) noexcept nogil:
-    cdef Elimination e = Elimination(False, a.n, <uint32_t*>malloc(a.n * a.n * sizeof(uint32_t)), 0, 0)
+    cdef Elimination e = Elimination(a, False, True, a.n, <uint32_t*>malloc(a.n * a.n * sizeof(uint32_t)), 0, 0)
     if e.columns == NULL:
         return NO_MEMORY
-    cdef Py_ssize_t column = eliminate(a, &e, team)
+    cdef Py_ssize_t column = eliminate(&e, team)
     if column < a.n:
         e.second = True
-        column = max(column, eliminate(a, &e, team))
+        column = max(column, eliminate(&e, team))
     free(e.columns)
     return column
 
