@@ -2,8 +2,8 @@
 # UNROLLED_SIZE two groups live in registers from their loads to their stores.
 
 from pyx.cholesky.lanes cimport clear_upper, factor_column, factor_small, first_failure, multiply_inverses
-from pyx.drivers.body cimport MOST_GROUPS, Interleaved
-from pyx.drivers.dense cimport DENSE_SIZE, MOST_PAIRED, dense_room, move_square, move_vector, report, store_results
+from pyx.drivers.body cimport Interleaved
+from pyx.drivers.dense cimport MOST_PAIRED, dense_room, move_square, move_vector, report, store_results
 from pyx.runtime.call cimport Call
 from pyx.simd.lanes cimport UNROLLED_SIZE, any_failed, conjugate_all, fill_identity, fill_nan, first_zero_lanes
 from pyx.simd.numbers cimport COMPLEX
@@ -66,21 +66,21 @@ cdef inline Py_ssize_t run_in_memory_of(
 ) noexcept nogil:
     cdef Interleaved matrices = dense_room(scratch, n)
     cdef int index
-    while first + MOST_GROUPS * LANES <= stop:
-        for index in range(MOST_GROUPS):
+    while first + matrices.groups * LANES <= stop:
+        for index in range(matrices.groups):
             move_square(False, call, 0, first + index * LANES, n, matrices.a + index * matrices.spacing)
         for index in range(0 if kind == POTRS else n):
             factor_column(matrices, n, n, index)
-        for index in range(MOST_GROUPS):
+        for index in range(matrices.groups):
             finish_dense(call, first + index * LANES, n, kind, matrices.a + index * matrices.spacing)
-        first += MOST_GROUPS * LANES
+        first += matrices.groups * LANES
     return first
 
 
 cdef Py_ssize_t run_in_memory(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, Routine kind) noexcept nogil:
     """One build of each size serves all routines."""
     cdef Py_ssize_t n = call.layout.n
-    if <int>DENSE_SIZE == <int>UNROLLED_SIZE or kind == POINV:
+    if kind == POINV:
         return first
     if n == 5:
         return run_in_memory_of(call, scratch, first, stop, 5, kind)

@@ -11,6 +11,7 @@ from pyx.simd.views cimport View
 cdef enum:
     MAX_LANE_SIZE = 64
     MOST_GROUPS = 4
+    GROUPS_BYTES = 20 << 10  # stays in the smallest L1, of 32 KB, beside what streams through
     SHORT_LINE = 8  # up to here, the rows in the lanes are not padded
     STREAM_RHS = LANES // 2  # the most right-hand sides of a member that streams
 

@@ -1,7 +1,7 @@
 # Moves a group of the smallest members, which follow one another without gaps, to and from the lanes. Sizes are
 # constants, and loads and stores are whole vectors.
 
-from pyx.drivers.body cimport MOST_GROUPS, Interleaved
+from pyx.drivers.body cimport GROUPS_BYTES, MOST_GROUPS, Interleaved
 from pyx.drivers.readahead cimport LEAST_LEAD
 from pyx.runtime.call cimport Call
 from pyx.simd.lanes cimport any_failed, fill_nan, transpose_vecs
@@ -14,7 +14,7 @@ from pyx.simd.vector cimport (
 from pyx.simd.views cimport vec_rows
 
 cdef enum:
-    DENSE_SIZE = 8 // PLANES  # larger ones gain nothing
+    DENSE_SIZE = 8  # larger ones gain little
     DENSE_VECS = DENSE_SIZE * DENSE_SIZE
     DENSE_SCRATCH_VECS = MOST_GROUPS * (DENSE_SIZE + DENSE_VECS)
     MOST_PAIRED = 9 + 9 * (VECTOR_BYTES // 64)  # reals in a matrix of which two groups fit the registers
@@ -142,4 +142,5 @@ cdef inline void store_results(Call* call, int array, Py_ssize_t member, int cou
 
 cdef inline Interleaved dense_room(vec* scratch, int n) noexcept nogil:
     """For groups that do not fit the registers. It lies before the lanes' own scratch."""
-    return Interleaved(scratch - DENSE_SCRATCH_VECS + n, scratch - DENSE_SCRATCH_VECS, MOST_GROUPS, n + n * n)
+    cdef Py_ssize_t groups = MOST_GROUPS >> (MOST_GROUPS * n * n * sizeof(vec) > GROUPS_BYTES)
+    return Interleaved(scratch - DENSE_SCRATCH_VECS + n, scratch - DENSE_SCRATCH_VECS, groups, n + n * n)

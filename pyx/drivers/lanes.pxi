@@ -2,7 +2,7 @@
 
 from pyx.core.loops cimport Layout, Loop, offset_of, pieces
 from pyx.drivers.body cimport (
-    MAX_LANE_SIZE, MOST_GROUPS, SHORT_LINE, Body, Group, Interleaved, SolveInLanes, lane_ld, large_arrays,
+    GROUPS_BYTES, MAX_LANE_SIZE, MOST_GROUPS, SHORT_LINE, Body, Group, Interleaved, SolveInLanes, lane_ld, large_arrays,
 )
 from pyx.drivers.dense cimport DENSE_SCRATCH_VECS, DENSE_SIZE
 from pyx.drivers.readahead cimport Readahead, plan_readahead, read_ahead, restart_readahead
@@ -11,12 +11,12 @@ from pyx.simd.blocks cimport point_lanes, transfer_in_line
 from pyx.simd.lanes cimport DOTS, UNROLLED_SIZE, any_failed, conjugate_all, fill_nan, transpose_vecs
 from pyx.simd.numbers cimport COMPLEX, ITEM_BYTES, within
 from pyx.simd.transposes cimport Lines, store_integers
-from pyx.simd.vector cimport LANES, PLANES, QUAD, choose, rarely, splat, vec
+from pyx.simd.vector cimport LANES, PLANES, QUAD, VECTOR_BYTES, choose, rarely, splat, vec
 from pyx.simd.views cimport vec_rows
 
 cdef enum:
-    GROUPS_BYTES = 20 << 10  # stays in L1 beside what streams through
     LANE_COLUMNS = 8  # right-hand sides at a time
+    WIDEST_STEP = QUAD * (1 + 3 * (VECTOR_BYTES // 64))  # the reals of a line that one transpose takes
 
 
 cdef inline Py_ssize_t group_vecs(const Call* call) noexcept nogil:
@@ -57,10 +57,11 @@ cdef inline void move_lanes(
     bint storing, Group* group, int array, Py_ssize_t offset, Py_ssize_t m, Py_ssize_t n, vec* a, Py_ssize_t ld
 ) noexcept nogil:
     cdef Py_ssize_t row = group.call.layout.rows[array], col = group.call.layout.cols[array], i, j
-    cdef const Lines* lines = &group.lines[array]
+    cdef Lines own = group.lines[array]  # which no store can then change
+    cdef const Lines* lines = &own
     if ld == n and (n == 1 or row == n * col):
         transfer_in_line(storing, lines, offset, row if n == 1 else col, m * n, vec_rows(a, 1))
-    elif col == m * row and m <= SHORT_LINE and n <= SHORT_LINE and m * PLANES % QUAD:
+    elif col == m * row and m <= SHORT_LINE and n <= SHORT_LINE and m * PLANES % WIDEST_STEP:
         if storing:
             transpose_vecs(group.spare, m, a, ld, m, n)
         transfer_in_line(storing, lines, offset, row, m * n, vec_rows(group.spare, 1))

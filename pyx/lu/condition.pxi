@@ -64,7 +64,7 @@ cdef void factor_normalised(Group* groups, Interleaved matrices, Readahead* ahea
     load_groups(groups, matrices, ahead)
     for index in range(matrices.groups):
         groups[index].extra[n].re = normalise(lane_view(groups[index].a, lane_ld(n)), n, True)
-    factor_loaded(groups, matrices, ahead, False)
+    factor_loaded(groups, matrices, ahead, NULL, False)
 
 
 cdef void rcond_group(Group* group) noexcept nogil:

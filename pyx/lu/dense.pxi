@@ -1,18 +1,19 @@
 # The lanes without their bookkeeping, for the smallest square matrices in dense arrays. The size is a constant, and
 # up to UNROLLED_SIZE a group lives in registers from its loads to its stores. Every pivot is taken to be moderate: a
 # group with one that is not, or that is suspect, is done again by the general route.
-# Uses: determinants.pxi, elimination.pxi, solves.pxi, suspects.pxi
+# Uses: cofactors.pxi, determinants.pxi, elimination.pxi, solves.pxi, suspects.pxi, swaps.pxi
 
 from pyx.drivers.body cimport MOST_GROUPS, Interleaved, has_one_plain_rhs
 from pyx.drivers.dense cimport (
-    DENSE_SIZE, MOST_PAIRED, dense_member, dense_room, move_dense_integers, move_square, move_vector, report,
-    store_results,
+    DENSE_SIZE, DENSE_VECS, MOST_PAIRED, dense_member, dense_room, move_dense_integers, move_square, move_vector,
+    report, store_results,
 )
 from pyx.drivers.drivers cimport run_groups
 from pyx.lu.diagonal cimport Determinant, determinant_log, determinant_sign, determinant_value
 from pyx.lu.pivots cimport PIVOTS
 from pyx.runtime.call cimport Call
-from pyx.simd.lanes cimport UNROLLED_SIZE, fill_identity, first_zero_lanes
+from pyx.simd.lanes cimport UNROLLED_SIZE, first_zero_lanes
+from pyx.simd.numbers cimport COMPLEX, everywhere
 from pyx.simd.vector cimport LANES, PLANES, REAL_BYTES, plane, rarely, splat, store, vec
 from pyx.simd.views cimport lane_view
 
@@ -20,93 +21,197 @@ cdef enum Routine:
     GETRF
     GESV
     INV
-    DET
-    SLOGDET
+    DET  # or slogdet
     GETRS
 
 
+cdef inline void store_determinants(Call* call, Py_ssize_t member, Determinant det) noexcept nogil:
+    cdef vec value
+    if wants_value(call):
+        value = determinant_value(det)
+    else:
+        value = determinant_sign(det)
+        store(dense_member(call, 2, member, REAL_BYTES), determinant_log(det))
+    move_vector(True, call, 1, member, 1, &value)
+
+
+cdef inline bint is_unfit(bint ordered, vec* a, Py_ssize_t n, const plane* pivots) noexcept nogil:
+    if not ordered:
+        swap_multipliers(a, n, n, pivots)
+    return has_suspects(lane_view(a, n), n, True, True)
+
+
+cdef bint is_unfit_in_memory(bint ordered, vec* a, Py_ssize_t n, const plane* pivots) noexcept nogil:
+    return is_unfit(ordered, a, n, pivots)
+
+
+cdef void store_determinants_in_memory(Call* call, Py_ssize_t member, const vec* a, const plane* pivots) noexcept nogil:
+    cdef Determinant det
+    multiply_pivots(&det, a, call.layout.n, pivots)
+    store_determinants(call, member, det)
+
+
 cdef inline void finish_dense(
-    Call* call, vec* scratch, Py_ssize_t first, int n, Routine kind, Interleaved matrices, int group
+    Call* call, vec* scratch, Py_ssize_t first, int n, Routine kind, const Elimination* e, int group
 ) noexcept nogil:
     cdef Py_ssize_t member = first + group * LANES
-    cdef vec* a = matrices.a + group * matrices.spacing
-    cdef plane* pivots = pivots_of(matrices, group)
+    cdef vec* a = diagonal_of(e, group, 0)
+    cdef plane* pivots = pivots_of(e.matrices, group)
     cdef vec[UNROLLED_SIZE * UNROLLED_SIZE] x
-    cdef plane info = splat(0)
-    cdef Determinant det
-    if kind != GETRS and rarely(has_suspects(lane_view(a, n), n, True, True)):
+    cdef vec[DENSE_SIZE] rows
+    cdef bint small = n <= UNROLLED_SIZE
+    if rarely(not is_clear(e.sizes[group].least, e.sizes[group].total, n)) and (
+        is_unfit(e.ordering, a, n, pivots) if small else is_unfit_in_memory(e.ordering, a, n, pivots)
+    ):
         run_groups(call, scratch, member, member + LANES)
-    elif kind == DET or kind == SLOGDET:
-        det = lane_determinant(a, n, n, pivots)
-        x[0] = determinant_value(det) if kind == DET else determinant_sign(det)
-        move_vector(True, call, 1, member, 1, x)
-        if kind == SLOGDET:
-            store(dense_member(call, 2, member, REAL_BYTES), determinant_log(det))
+    elif kind == DET and small:
+        store_determinants(call, member, lane_determinant(a, n, n, pivots))
+    elif kind == DET:
+        store_determinants_in_memory(call, member, a, pivots)
     elif kind == GETRF:
         move_square(True, call, 1, member, n, a)
         count_from_one(pivots, n)
         move_dense_integers(True, dense_member(call, 2, member, n * sizeof(int)), n, pivots)
-        report(call, member, info)
-    elif n <= UNROLLED_SIZE and kind == INV:
-        fill_identity(x, n, 0, n)
-        solve_lanes(a, n, pivots, x, n)
-        store_results(call, 1, member, n * n, x, info)
+        report(call, member, splat(0))
+    elif kind == INV and small:
+        fill_permutation(x, n, pivots, rows)
+        substitute_both(a, n, x, n)
+        store_results(call, 1, member, n * n, x, splat(0))
+    elif kind == INV:
+        invert_lanes(a, n, pivots, scratch, rows)
+        store_results(call, 1, member, n * n, scratch, splat(0))
     else:
-        if kind == GETRS:
-            move_dense_integers(False, dense_member(call, PIVOTS, member, n * sizeof(int)), n, pivots)
-            info = accept_pivots(pivots, n, n, first_zero_lanes(a, n, n))
-        move_vector(False, call, 1 + (kind == GETRS), member, n, x)
+        store_results(call, 2, member, n, e.x + group * n, splat(0))
+
+
+cdef inline void load_dense(
+    const Call* call, Py_ssize_t first, int n, Routine kind, const Elimination* e, int group
+) noexcept nogil:
+    e.sizes[group] = no_sizes()
+    move_square(False, call, 0, first + group * LANES, n, diagonal_of(e, group, 0))
+    if kind == GESV:
+        move_vector(False, call, 1, first + group * LANES, n, e.x + group * n)
+
+
+cdef inline void substitute_small(Interleaved matrices, int n, vec* x) noexcept nogil:
+    """Spelt out, as compilers would not unroll a loop this large."""
+    if n > 3:
+        substitute_row(matrices, n, n, 3, x, True)
+    if n > 2:
+        substitute_row(matrices, n, n, 2, x, True)
+    substitute_row(matrices, n, n, 1, x, True)
+    substitute_row(matrices, n, n, 0, x, True)
+
+
+cdef inline Py_ssize_t factor_in_registers(
+    Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, int n, Routine kind
+) noexcept nogil:
+    cdef vec[2 * UNROLLED_SIZE * UNROLLED_SIZE] a, pivots
+    cdef vec[2 * UNROLLED_SIZE] x
+    cdef Sizes[2] sizes
+    cdef bint pair = n * n * PLANES <= MOST_PAIRED
+    cdef Interleaved matrices = Interleaved(&a[0], &pivots[0], 1 + pair, n * n)
+    cdef Elimination e = Elimination(matrices, n, n, n, &x[0], &sizes[0], True, kind == GETRF or kind == INV, True)
+    if kind != GESV:
+        e.x = NULL
+    while first + matrices.groups * LANES <= stop:
+        load_dense(call, first, n, kind, &e, 0)
+        if pair:
+            load_dense(call, first, n, kind, &e, 1)
+        eliminate_in_registers(4, &e)
+        eliminate_in_registers(3, &e)
+        eliminate_in_registers(2, &e)
+        eliminate_last(&e)
+        if kind == GESV:
+            substitute_small(matrices, n, x)
+        finish_dense(call, scratch, first, n, kind, &e, 0)
+        if pair:
+            finish_dense(call, scratch, first, n, kind, &e, 1)
+        first += matrices.groups * LANES
+    return first
+
+
+cdef inline Py_ssize_t factor_in_memory_of(
+    Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, int n, Routine kind
+) noexcept nogil:
+    cdef vec[MOST_GROUPS * DENSE_SIZE] x
+    cdef Sizes[MOST_GROUPS] sizes
+    cdef Interleaved matrices = dense_room(scratch, n)
+    cdef Elimination e = Elimination(matrices, n, n, n, &x[0], &sizes[0], True, kind == GETRF or kind == INV, True)
+    cdef int group, k
+    if kind != GESV:
+        e.x = NULL
+    cdef Elimination shared = e  # so that the sizes in `e` stay constants
+    while first + matrices.groups * LANES <= stop:
+        for group in range(matrices.groups):
+            load_dense(call, first, n, kind, &e, group)
+        for k in range(n):
+            eliminate_step(&shared, k)
+        if kind == GESV:
+            substitute_back(matrices, n, n, x, True)
+        for group in range(matrices.groups):
+            finish_dense(call, scratch, first, n, kind, &e, group)
+        first += matrices.groups * LANES
+    return first
+
+
+cdef Py_ssize_t factor_in_memory(
+    Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, Routine kind
+) noexcept nogil:
+    """One build of each size serves all routines, and it shares the steps with the general route."""
+    cdef Py_ssize_t n = call.layout.n
+    if n == 5:
+        return factor_in_memory_of(call, scratch, first, stop, 5, kind)
+    if n == 6:
+        return factor_in_memory_of(call, scratch, first, stop, 6, kind)
+    if n == 7:
+        return factor_in_memory_of(call, scratch, first, stop, 7, kind)
+    return factor_in_memory_of(call, scratch, first, stop, 8, kind)
+
+
+cdef inline Py_ssize_t expand_dense(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, int n) noexcept nogil:
+    cdef vec[MAX_EXPANDED * MAX_EXPANDED] a
+    cdef Determinant det
+    while first + LANES <= stop:
+        move_square(False, call, 0, first, n, a)
+        if rarely(not everywhere(expand(&det, lane_view(a, n), n, True))):
+            run_groups(call, scratch, first, first + LANES)
+        else:
+            store_determinants(call, first, det)
+        first += LANES
+    return first
+
+
+cdef inline Py_ssize_t solve_dense(Call* call, Py_ssize_t first, Py_ssize_t stop, int n) noexcept nogil:
+    cdef vec[DENSE_VECS] a
+    cdef vec[DENSE_SIZE] x
+    cdef plane[DENSE_SIZE] pivots
+    cdef plane info
+    while first + LANES <= stop:
+        move_square(False, call, 0, first, n, a)
+        move_dense_integers(False, dense_member(call, PIVOTS, first, n * sizeof(int)), n, pivots)
+        info = accept_pivots(pivots, n, n, first_zero_lanes(a, n, n))
+        move_vector(False, call, 2, first, n, x)
         solve_lanes(a, n, pivots, x, 1)
-        store_results(call, 2 + (kind == GETRS), member, n, x, info)
+        store_results(call, 3, first, n, x, info)
+        first += LANES
+    return first
 
 
 cdef inline Py_ssize_t run_dense_of(
     Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, int n, Routine kind
 ) noexcept nogil:
-    cdef vec[2 * UNROLLED_SIZE * UNROLLED_SIZE] registers, pivot_registers
-    # Groups in memory take turns in a loop. A pair in registers is spelt out, or the compiler would spill it.
-    cdef bint pair = kind != GETRS and n * n * PLANES <= MOST_PAIRED
-    cdef int turns = MOST_GROUPS if kind != GETRS and n > UNROLLED_SIZE else 1, index
-    cdef Interleaved matrices
-    matrices.a, matrices.extra, matrices.spacing = registers, pivot_registers, n * n
-    if n > UNROLLED_SIZE:
-        matrices = dense_room(scratch, n)
-    matrices.groups = 2 if pair else turns
-    while first + matrices.groups * LANES <= stop:
-        for index in range(turns):
-            move_square(False, call, 0, first + index * LANES, n, matrices.a + index * matrices.spacing)
-        if pair:
-            move_square(False, call, 0, first + LANES, n, matrices.a + matrices.spacing)
-        if kind != GETRS:
-            factor_lanes(matrices, n, n, n, n <= UNROLLED_SIZE, True, True, NULL)
-        for index in range(turns):
-            finish_dense(call, scratch, first, n, kind, matrices, index)
-        if pair:
-            finish_dense(call, scratch, first, n, kind, matrices, 1)
-        first += matrices.groups * LANES
-    return first
-
-
-cdef Py_ssize_t run_dense_in_memory(
-    Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, Routine kind
-) noexcept nogil:
-    """One build of each size serves all routines."""
-    cdef Py_ssize_t n = call.layout.n
-    if <int>DENSE_SIZE == <int>UNROLLED_SIZE or kind == INV:
-        return first
-    if n == 5:
-        return run_dense_of(call, scratch, first, stop, 5, kind)
-    if n == 6:
-        return run_dense_of(call, scratch, first, stop, 6, kind)
-    if n == 7:
-        return run_dense_of(call, scratch, first, stop, 7, kind)
-    return run_dense_of(call, scratch, first, stop, 8, kind)
+    if kind == GETRS:
+        return solve_dense(call, first, stop, n)
+    if kind == DET and n <= MAX_EXPANDED:
+        return expand_dense(call, scratch, first, stop, n)
+    return factor_in_registers(call, scratch, first, stop, n, kind)
 
 
 cdef inline Py_ssize_t run_dense(
     Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, Routine kind
 ) noexcept nogil:
-    """What stays in registers is built for each routine, so that nothing else competes for them."""
+    """Built for each routine, so that nothing else competes for the registers."""
     cdef Py_ssize_t n = call.layout.n
     if not call.flags.pivot or (call.rhs >= 0 and not has_one_plain_rhs(call)):
         return first
@@ -116,7 +221,17 @@ cdef inline Py_ssize_t run_dense(
         return run_dense_of(call, scratch, first, stop, 3, kind)
     if n == 4:
         return run_dense_of(call, scratch, first, stop, 4, kind)
-    return run_dense_in_memory(call, scratch, first, stop, kind)
+    if kind != GETRS:
+        return factor_in_memory(call, scratch, first, stop, kind)
+    if COMPLEX:  # gains too little
+        return first
+    if n == 5:
+        return solve_dense(call, first, stop, 5)
+    if n == 6:
+        return solve_dense(call, first, stop, 6)
+    if n == 7:
+        return solve_dense(call, first, stop, 7)
+    return solve_dense(call, first, stop, 8)
 
 
 cdef Py_ssize_t getrf_dense(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
@@ -132,7 +247,7 @@ cdef Py_ssize_t inv_dense(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t
 
 
 cdef Py_ssize_t det_dense(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    return run_dense(call, scratch, first, stop, DET if call.roles.count == 2 else SLOGDET)
+    return run_dense(call, scratch, first, stop, DET)
 
 
 cdef Py_ssize_t getrs_dense(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:

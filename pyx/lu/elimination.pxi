@@ -1,175 +1,265 @@
-# LU with one matrix in each lane. Its pivots are planes of 0-based row numbers, and lie in the extra vecs.
+# LU with one matrix in each lane. A step swaps and updates the columns to its right in one pass, and any right-hand
+# side with them. It may leave those to its left alone, as neither that solve nor a determinant needs L in order.
+# Uses: swaps.pxi
 
-from pyx.drivers.body cimport Interleaved
+from libc.math cimport INFINITY
+
+from pyx.drivers.body cimport MOST_GROUPS, Interleaved
 from pyx.drivers.readahead cimport Readahead, read_ahead
-from pyx.lu.pivots cimport BAD_PIVOTS
-from pyx.simd.lanes cimport DOTS, UNROLLED_SIZE, subtract_dots, vectors
 from pyx.simd.numbers cimport (
-    COMPLEX, Divisor, all_moderate, magnitude, masked, pick, pivot_divisor, reciprocal, scaled, times, toggled,
+    COMPLEX, Divisor, all_moderate, magnitude, minus_product, pick, pivot_divisor, reciprocal, scaled, times,
 )
-from pyx.simd.vector cimport (
-    LANES, PLANES, VECTOR_BYTES, choose, equal, greater, is_constant, larger, mask, plane, rarely, real, splat,
-    store_ints, vec,
-)
+from pyx.simd.vector cimport LANES, choose, equal, greater, larger, mask, plane, rarely, smaller, splat, vec
 
 cdef enum:
-    BLENDS = DOTS - 2 * COMPLEX * (1 - VECTOR_BYTES // 64)  # columns that a swap keeps in registers
+    SHORT_COLUMN = 8  # a step is built for each height up to here, and serves the end of every larger matrix
+    MOST_FUSED = (5 - 2 * COMPLEX) * LANES  # rows. Beyond, a swap of its own costs less than a blend in every row
+
+cdef enum Swap:  # how an update comes by the pivot's row
+    BY_BLENDS
+    BY_GATHER
+    SWAPPED_BEFORE
+
+cdef struct Choice:
+    plane distance  # of the pivot below the diagonal
+    vec value, inverse
+    plane size
+
+cdef struct Step:
+    Py_ssize_t height
+    plane distance
+    const vec* multipliers  # counted from the diagonal
+    Py_ssize_t spacing
+    const Py_ssize_t* offsets  # for a gather
+
+cdef struct Sizes:
+    # Enough to clear most matrices of suspicion.
+    plane least  # of the pivots
+    plane total  # the largest magnitudes of the rows of U, summed
+
+cdef struct Elimination:
+    Interleaved matrices
+    Py_ssize_t ld, m, n
+    vec* x  # one right-hand side for each group, m apart; or null
+    Sizes* sizes  # for each group
+    bint pivoting
+    bint ordering  # the rows of L are swapped too
+    bint moderate  # every pivot is taken to be, and the caller checks that afterwards
 
 
-cdef inline plane* pivots_of(Interleaved matrices, Py_ssize_t group) noexcept nogil:
-    return <plane*>(matrices.extra + group * matrices.spacing)
+cdef vec scale_for_pivot(vec* column, Py_ssize_t ld, Py_ssize_t height, const vec* pivot) noexcept nogil:
+    """Return what it remains to multiply by. A zero pivot leaves its column as it is."""
+    cdef Divisor by = pivot_divisor(pivot[0])
+    cdef Py_ssize_t i
+    for i in range(height):
+        column[i * ld] = scaled(column[i * ld], by.scale)
+    return by.inverse
 
 
-cdef inline void blend_rows_of(
-    int width, bint in_registers, vec* top, Py_ssize_t ld, Py_ssize_t below, plane row, plane pivot
+cdef inline void choose_pivot(
+    Choice* choice, const Elimination* e, vec* column, Py_ssize_t ld, Py_ssize_t height
 ) noexcept nogil:
-    cdef vec[DOTS] outgoing, incoming
-    cdef vec other, change
-    cdef mask chosen
+    """The first of the largest. NaN counts as 0."""
+    cdef vec value = column[0]
+    cdef plane best = larger(magnitude(value), splat(0)), row = splat(0), distance = row, size
+    cdef mask better
+    cdef Py_ssize_t i
+    if e.pivoting:
+        for i in range(1, height):
+            size, row = magnitude(column[i * ld]), row + splat(1)
+            better = greater(size, best)
+            distance, value = choose(better, row, distance), pick(better, column[i * ld], value)
+            best = larger(size, best)
+    choice.distance, choice.value, choice.size = distance, value, best
+    if rarely(not (e.moderate or all_moderate(best))):
+        choice.inverse = scale_for_pivot(column, ld, height, &choice.value)
+    else:  # the same, sooner
+        choice.inverse = reciprocal(value)
+
+
+cdef inline void divide_column(
+    const Choice* choice, vec* column, Py_ssize_t ld, Py_ssize_t height, vec* copy
+) noexcept nogil:
+    cdef vec outgoing = column[0], inverse = choice.inverse, multiplier
+    cdef plane row = splat(0), distance = choice.distance
+    cdef Py_ssize_t i
+    column[0] = choice.value
+    for i in range(1, height):
+        row = row + splat(1)
+        multiplier = times(pick(equal(row, distance), outgoing, column[i * ld]), inverse)
+        column[i * ld] = multiplier
+        if copy != NULL:
+            copy[i] = multiplier
+
+
+cdef inline plane update_strip(int width, Swap swap, Step step, vec* top, Py_ssize_t ld, plane peak) noexcept nogil:
+    """Return the largest of `peak` and the magnitudes in the pivot's row."""
+    cdef vec[STRIP] outgoing, incoming
+    cdef vec multiplier, value
+    cdef plane row = splat(0)
     cdef Py_ssize_t i
     cdef int j
     for j in range(width):
         outgoing[j] = top[j]
         incoming[j] = top[j]
-    for i in range(1, below + 1):
+    if swap == BY_GATHER:
+        gather_row(width, incoming, top, step.offsets)
+    for i in range(1, step.height if swap == BY_BLENDS else 0):
         row = row + splat(1)
-        chosen = equal(row, pivot)
         for j in range(width):
-            other = top[i * ld + j]
-            if VECTOR_BYTES == 64 or in_registers:
-                top[i * ld + j] = pick(chosen, outgoing[j], other)
-                incoming[j] = pick(chosen, other, incoming[j])
-            else:  # slower to finish, but blends would compete with the arithmetic for its units
-                change = masked(chosen, toggled(outgoing[j], other))
-                top[i * ld + j], incoming[j] = toggled(other, change), toggled(incoming[j], change)
-    for j in range(width):
+            incoming[j] = pick(equal(row, step.distance), top[i * ld + j], incoming[j])
+    row = splat(0)
+    for i in range(1, step.height):
+        row, multiplier = row + splat(1), step.multipliers[i * step.spacing]
+        for j in range(width):
+            value = top[i * ld + j]
+            if swap != SWAPPED_BEFORE:
+                value = pick(equal(row, step.distance), outgoing[j], value)
+            top[i * ld + j] = minus_product(value, multiplier, incoming[j])
+    for j in range(0 if swap == SWAPPED_BEFORE else width):
         top[j] = incoming[j]
+    for j in range(width):
+        peak = larger(magnitude(incoming[j]), peak)
+    return peak
 
 
-cdef void swap_lane_by_lane(vec* top, Py_ssize_t ld, Py_ssize_t width, plane distance) noexcept nogil:
-    cdef int[LANES] distances
-    cdef Py_ssize_t[LANES] lower
-    cdef real* upper = <real*>top
-    cdef Py_ssize_t line, j
-    store_ints(distances, distance)
-    for line in range(LANES):
-        lower[line] = line + distances[line] * ld * PLANES * LANES
-    for j in range(width * PLANES):
-        for line in range(LANES):
-            upper[line], upper[lower[line]] = upper[lower[line]], upper[line]
-        upper += LANES
-
-
-cdef inline void swap_lane_rows(
-    vec* a, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t width, Py_ssize_t k, plane pivot
+cdef inline plane update_strips(
+    Swap swap, Step step, vec* top, Py_ssize_t ld, Py_ssize_t width, plane peak
 ) noexcept nogil:
-    """Blending visits every row below, so with more rows than lanes it is cheaper to move single numbers."""
-    cdef vec* top = a + k * ld
-    cdef Py_ssize_t below = m - k - 1, first
-    cdef bint in_registers = is_constant(m) and m <= UNROLLED_SIZE
-    if below > max(<Py_ssize_t>LANES, 4) + 2:
-        swap_lane_by_lane(top, ld, width, pivot - splat(k))
-        return
-    for first in range(width // BLENDS):
-        blend_rows_of(BLENDS, in_registers, top, ld, below, splat(k), pivot)
-        top += BLENDS
-    if width & 2 and BLENDS > 2:
-        blend_rows_of(2, in_registers, top, ld, below, splat(k), pivot)
+    cdef Py_ssize_t first
+    for first in range(width // STRIP):
+        peak = update_strip(STRIP, swap, step, top, ld, peak)
+        top += STRIP
+    if width & 2 and STRIP > 2:
+        peak = update_strip(2, swap, step, top, ld, peak)
         top += 2
-    if width & 1:
-        blend_rows_of(1, in_registers, top, ld, below, splat(k), pivot)
+    return update_strip(1, swap, step, top, ld, peak) if width & 1 else peak
 
 
-cdef inline plane find_lane_pivot(const vec* column, Py_ssize_t ld, Py_ssize_t k, Py_ssize_t m) noexcept nogil:
-    """The first of the largest. NaN counts as 0."""
-    cdef plane best = larger(magnitude(column[k * ld]), splat(0)), row = splat(k), pivot = row, size
-    cdef Py_ssize_t i
-    for i in range(k + 1, m):
-        size, row = magnitude(column[i * ld]), row + splat(1)
-        pivot = choose(greater(size, best), row, pivot)
-        best = larger(size, best)
-    return pivot
+cdef inline Sizes no_sizes() noexcept nogil:
+    return Sizes(splat(INFINITY), splat(-0.0))
 
 
-cdef inline void eliminate_lanes(
-    Interleaved matrices, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, Py_ssize_t k, bint pivoting, bint moderate
+cdef inline void note_row(Sizes* sizes, plane pivot, plane peak) noexcept nogil:
+    sizes.least, sizes.total = smaller(pivot, sizes.least), sizes.total + peak
+
+
+cdef inline vec* diagonal_of(const Elimination* e, Py_ssize_t group, Py_ssize_t k) noexcept nogil:
+    return e.matrices.a + group * e.matrices.spacing + k * (e.ld + 1)
+
+
+cdef inline void choose_pivots(Choice* choices, const Elimination* e, Py_ssize_t k, Py_ssize_t height) noexcept nogil:
+    cdef Py_ssize_t group
+    for group in range(e.matrices.groups):
+        choose_pivot(choices + group, e, diagonal_of(e, group, k), e.ld, height)
+        pivots_of(e.matrices, group)[k] = choices[group].distance + splat(k)
+
+
+cdef inline void update_short(
+    int height, const Elimination* e, const Choice* choice, Py_ssize_t group, Py_ssize_t k
 ) noexcept nogil:
-    """Step k in Crout's order, in which each element is finished in a register and written once."""
-    cdef Py_ssize_t group, i
-    cdef vec* a
-    cdef vec* diagonal
-    cdef plane* pivot
-    cdef Divisor by
-    for group in range(matrices.groups):
-        a, pivot = matrices.a + group * matrices.spacing, pivots_of(matrices, group) + k
-        subtract_dots(
-            m - k, False, vectors(a + k * ld + k, ld, 0), vectors(a + k, 0, ld), vectors(a + k * ld, ld, 1), k, NULL
-        )
-        pivot[0] = find_lane_pivot(a + k, ld, k, m) if pivoting else splat(k)
-    if k + 1 < m and pivoting:
-        for group in range(matrices.groups):
-            swap_lane_rows(matrices.a + group * matrices.spacing, ld, m, n, k, pivots_of(matrices, group)[k])
-    for group in range(matrices.groups):
-        a = matrices.a + group * matrices.spacing
-        diagonal = a + k * ld + k
-        if k + 1 < m:
-            if rarely(not (moderate or all_moderate(magnitude(diagonal[0])))):
-                by = pivot_divisor(diagonal[0])
-                for i in range(1, m - k):
-                    diagonal[i * ld] = scaled(diagonal[i * ld], by.scale)
-            else:  # the same, sooner
-                by.inverse = reciprocal(diagonal[0])
-            for i in range(1, m - k):
-                diagonal[i * ld] = times(diagonal[i * ld], by.inverse)
-        subtract_dots(
-            n - k - 1, True, vectors(diagonal + 1, 1, 0), vectors(a + k * ld, 0, 1), vectors(a + k + 1, 1, ld), k, NULL
-        )
+    """The multipliers stay in registers."""
+    cdef vec[SHORT_COLUMN] multipliers
+    cdef vec* column = diagonal_of(e, group, k)
+    cdef Step step = Step(height, choice.distance, &multipliers[0], 1, NULL)
+    cdef plane peak = choice.size
+    cdef Py_ssize_t j
+    divide_column(choice, column, e.ld, height, multipliers)
+    for j in range(1, e.n - k):
+        peak = update_strip(1, BY_BLENDS, step, column + j, e.ld, peak)
+    note_row(e.sizes + group, choice.size, peak)
+    if e.x != NULL:
+        update_strip(1, BY_BLENDS, step, e.x + group * e.m + k, 1, peak)
+    for j in range(k if e.ordering else 0):
+        blend_rows_of(1, column - k + j, e.ld, height, step.distance)
 
 
-cdef inline void factor_lanes(
-    Interleaved matrices, Py_ssize_t ld, Py_ssize_t m, Py_ssize_t n, bint unrolled, bint pivoting, bint moderate,
-    Readahead* ahead,
-) noexcept nogil:
-    """A zero pivot leaves its column as it is, so that a singular matrix has right factors.
+cdef inline void eliminate_short(int height, const Elimination* e, Py_ssize_t k) noexcept nogil:
+    cdef Choice[MOST_GROUPS] choices
+    cdef Py_ssize_t group
+    choose_pivots(choices, e, k, height)
+    for group in range(e.matrices.groups):
+        update_short(height, e, choices + group, group, k)
 
-    With `moderate`, the caller checks the pivots afterwards.
-    """
+
+cdef void eliminate_tall(const Elimination* given, Py_ssize_t k) noexcept nogil:
+    cdef Elimination e = given[0]
+    cdef Choice[MOST_GROUPS] choices
+    cdef Py_ssize_t[LANES] offsets
+    cdef Py_ssize_t height = e.m - k, group
+    cdef vec* column
+    cdef Step step
+    cdef plane peak
+    choose_pivots(choices, &e, k, height)
+    for group in range(e.matrices.groups):
+        column = diagonal_of(&e, group, k)
+        step = Step(height, choices[group].distance, column, e.ld, &offsets[0])
+        if e.ordering:
+            swap_lane_rows(column - k, e.ld, height, k, step.distance)
+        if height > MOST_FUSED:
+            swap_lane_by_lane(column + 1, e.ld, e.n - k - 1, step.distance)
+        else:
+            locate_rows(offsets, step.distance, e.ld)
+        divide_column(choices + group, column, e.ld, height, NULL)
+        if height > MOST_FUSED:
+            peak = update_strips(SWAPPED_BEFORE, step, column + 1, e.ld, e.n - k - 1, choices[group].size)
+        else:
+            peak = update_strips(BY_GATHER, step, column + 1, e.ld, e.n - k - 1, choices[group].size)
+        note_row(e.sizes + group, choices[group].size, peak)
+        if e.x != NULL:
+            update_strip(1, BY_BLENDS, step, e.x + group * e.m + k, 1, peak)
+
+
+cdef inline void eliminate_last(const Elimination* e) noexcept nogil:
+    cdef Py_ssize_t group
+    cdef plane size
+    for group in range(e.matrices.groups):
+        pivots_of(e.matrices, group)[e.m - 1] = splat(e.m - 1)
+        size = larger(magnitude(diagonal_of(e, group, e.m - 1)[0]), splat(0))
+        note_row(e.sizes + group, size, size)
+
+
+cdef void eliminate_step(const Elimination* given, Py_ssize_t k) noexcept nogil:
+    cdef Elimination e = given[0]  # which no store can then change
+    cdef Py_ssize_t height = e.m - k
+    e.moderate = False
+    if height == 1:
+        eliminate_last(&e)
+    elif height == 2:
+        eliminate_short(2, &e, k)
+    elif height == 3:
+        eliminate_short(3, &e, k)
+    elif height == 4:
+        eliminate_short(4, &e, k)
+    elif height == 5:
+        eliminate_short(5, &e, k)
+    elif height == 6:
+        eliminate_short(6, &e, k)
+    elif height == 7:
+        eliminate_short(7, &e, k)
+    elif height == 8:
+        eliminate_short(8, &e, k)
+    else:
+        eliminate_tall(given, k)
+
+
+cdef inline void eliminate(const Elimination* e, Readahead* ahead) noexcept nogil:
     cdef Py_ssize_t k
-    if not unrolled:
-        for k in range(min(m, n)):
-            if ahead != NULL:
-                read_ahead(ahead)
-            eliminate_lanes(matrices, ld, m, n, k, pivoting, moderate)
+    for k in range(e.matrices.groups):
+        e.sizes[k] = no_sizes()
+    for k in range(min(e.m, e.n)):
+        if ahead != NULL:
+            read_ahead(ahead)
+        eliminate_step(e, k)
+
+
+cdef inline void eliminate_in_registers(int height, const Elimination* e) noexcept nogil:
+    """For one or two groups of a constant size. Spelt out, as compilers would not unroll loops this large."""
+    cdef Choice[2] choices
+    cdef Py_ssize_t k = e.m - height
+    if k < 0:
         return
-    # Compilers would not unroll a loop this large.
-    eliminate_lanes(matrices, ld, m, n, 0, pivoting, moderate)
-    eliminate_lanes(matrices, ld, m, n, 1, pivoting, moderate)
-    if n > 2:
-        eliminate_lanes(matrices, ld, m, n, 2, pivoting, moderate)
-    if n > 3:
-        eliminate_lanes(matrices, ld, m, n, 3, pivoting, moderate)
-
-
-cdef inline void permute_lanes(
-    vec* x, Py_ssize_t n, Py_ssize_t width, const plane* pivots, bint backwards
-) noexcept nogil:
-    cdef Py_ssize_t index, k
-    for index in range(n - 1):
-        k = n - 2 - index if backwards else index
-        swap_lane_rows(x, width, n, width, k, pivots[k])
-
-
-cdef inline plane accept_pivots(plane* pivots, Py_ssize_t m, Py_ssize_t k, plane info) noexcept nogil:
-    """Count them from 0. One that is out of range is replaced by no swap, and marked in the info."""
-    cdef Py_ssize_t i
-    cdef mask bad
-    for i in range(k):
-        bad = greater(splat(i + 1), pivots[i]) | greater(pivots[i], splat(m))
-        pivots[i], info = choose(bad, splat(i), pivots[i] - splat(1)), choose(bad, splat(BAD_PIVOTS), info)
-    return info
-
-
-cdef inline void count_from_one(plane* pivots, Py_ssize_t k) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(k):
-        pivots[i] = pivots[i] + splat(1)
+    choose_pivots(choices, e, k, height)
+    update_short(height, e, choices, 0, k)
+    if e.matrices.groups > 1:
+        update_short(height, e, choices + 1, 1, k)

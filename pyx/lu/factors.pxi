@@ -1,8 +1,8 @@
 # How each driver's bodies come by the factors: they factor the matrix, or are given them.
-# Uses: elimination.pxi, lapack.pxi, review.pxi, suspects.pxi, tiles.pxi
+# Uses: elimination.pxi, lapack.pxi, review.pxi, suspects.pxi, swaps.pxi, tiles.pxi
 
 from pyx.core.loops cimport Layout, pieces
-from pyx.drivers.body cimport Group, Interleaved, Member, lane_ld
+from pyx.drivers.body cimport MOST_GROUPS, Group, Interleaved, Member, lane_ld
 from pyx.drivers.drivers cimport copy_matrix, load_groups
 from pyx.drivers.readahead cimport Readahead
 from pyx.lu.pivots cimport BAD_PIVOTS, PIVOTS
@@ -20,42 +20,34 @@ cdef struct Room:
     vec* vecs  # the panel, and afterwards whatever needs it
 
 
-cdef void factor_groups_of_any_size(Interleaved matrices, const Call* call, Readahead* ahead) noexcept nogil:
-    """Out of line, so that its loops have the registers to themselves."""
-    cdef Py_ssize_t m = call.layout.m, n = call.layout.n
-    factor_lanes(matrices, lane_ld(n), m, n, False, call.flags.pivot, False, ahead)
+cdef void screen_group(Group* group, bint ordered, bint for_det) noexcept nogil:
+    cdef Py_ssize_t m = group.call.layout.m, n = group.call.layout.n, ld = lane_ld(n)
+    if group.call.flags.pivot and m == n > 1 and may_have_suspects(lane_view(group.a, ld), n):
+        if not ordered:
+            swap_multipliers(group.a, ld, n, <plane*>group.extra)
+        review_lanes(group, for_det)
+    if group.call.info >= 0:
+        find_zero_pivots(group)
 
 
-cdef inline void screen_groups(Group* groups, Py_ssize_t count, Py_ssize_t n, bint for_det) noexcept nogil:
-    cdef Py_ssize_t index
-    for index in range(count if groups.call.flags.pivot else 0):
-        if rarely(has_suspects(lane_view(groups[index].a, lane_ld(n)), n, True, False)):
-            review_lanes(groups + index, for_det)
-
-
-cdef inline void factor_small_groups(Group* groups, Interleaved matrices, int n, bint for_det) noexcept nogil:
-    factor_lanes(matrices, n, n, n, True, groups.call.flags.pivot, False, NULL)
-    screen_groups(groups, matrices.groups, n, for_det)
-
-
-cdef void factor_loaded(Group* groups, Interleaved matrices, Readahead* ahead, bint for_det) noexcept nogil:
-    cdef const Layout* layout = &groups.call.layout
-    cdef Py_ssize_t square = layout.n if layout.m == layout.n else 0
-    if square == 2:
-        factor_small_groups(groups, matrices, 2, for_det)
-    elif square == 3:
-        factor_small_groups(groups, matrices, 3, for_det)
-    elif square == 4:
-        factor_small_groups(groups, matrices, 4, for_det)
-    else:
-        factor_groups_of_any_size(matrices, groups.call, ahead)
-        if square > 1:
-            screen_groups(groups, matrices.groups, square, for_det)
+cdef void factor_loaded(Group* groups, Interleaved matrices, Readahead* ahead, vec* x, bint for_det) noexcept nogil:
+    """It sets any info. For a determinant, or with right-hand sides, L is left out of order."""
+    cdef const Call* call = groups.call
+    cdef Py_ssize_t n = call.layout.n, index
+    cdef Sizes[MOST_GROUPS] sizes
+    cdef bint ordering = not for_det and x == NULL
+    cdef Elimination e = Elimination(
+        matrices, lane_ld(n), call.layout.m, n, x, &sizes[0], call.flags.pivot, ordering, False
+    )
+    eliminate(&e, ahead)
+    for index in range(matrices.groups):
+        if rarely(not is_clear(sizes[index].least, sizes[index].total, n)):
+            screen_group(groups + index, ordering, for_det)
 
 
 cdef void factor_groups(Group* groups, Interleaved matrices, Readahead* ahead) noexcept nogil:
     load_groups(groups, matrices, ahead)
-    factor_loaded(groups, matrices, ahead, False)
+    factor_loaded(groups, matrices, ahead, NULL, False)
 
 
 cdef inline void find_zero_pivots(Group* group) noexcept nogil:

@@ -1,5 +1,5 @@
 # The bodies of `lu_factor`. Its arrays are A, LU, the pivots and the info.
-# Uses: elimination.pxi, factors.pxi
+# Uses: factors.pxi, swaps.pxi
 
 from pyx.core.loops cimport Layout
 from pyx.drivers.body cimport Group, Member, lane_ld, view_of
@@ -11,7 +11,6 @@ from pyx.simd.vector cimport loose_int, plane
 cdef void getrf_group(Group* group) noexcept nogil:
     cdef const Layout* layout = &group.call.layout
     cdef Py_ssize_t k = min(layout.m, layout.n)
-    find_zero_pivots(group)
     store_lanes(group, 1, 0, layout.m, layout.n, group.a, lane_ld(layout.n))
     count_from_one(<plane*>group.extra, k)
     move_integers(True, &group.lines[2], layout.rows[2], k, <plane*>group.extra)

@@ -1,22 +1,29 @@
 # The bodies of `solve`, `inv` and `lu_solve`. The swaps come before the substitutions, or after them for a transpose.
-# Uses: elimination.pxi, factors.pxi, lapack.pxi, tiles.pxi
+# Uses: factors.pxi, lapack.pxi, swaps.pxi, tiles.pxi
 
-from pyx.drivers.body cimport Group, Member, has_one_plain_rhs, lane_ld
-from pyx.drivers.drivers cimport move_column, solve_group, solve_member, store_lanes
-from pyx.simd.lanes cimport UNROLLED_SIZE, any_failed, fill_identity, fill_nan
+from pyx.drivers.body cimport MOST_GROUPS, Group, Interleaved, Member, has_one_plain_rhs, lane_ld
+from pyx.drivers.drivers cimport load_groups, move_column, solve_group, solve_member, store_lanes
+from pyx.drivers.readahead cimport Readahead
+from pyx.simd.lanes cimport UNROLLED_SIZE, any_failed, fill_nan
+from pyx.simd.numbers cimport COMPLEX, minus_product, quotient, reciprocal, times
 from pyx.simd.vector cimport PLANES, plane, rarely, real, vec
 from pyx.simd.views cimport View
 from pyx.triangular.kernels cimport (
-    Triangle, check_given, check_group, check_streamed, offer_to_lapack, substitute_group, substitute_member,
+    Triangle, check_given, check_group, check_streamed, offer_to_lapack, substitute_group, substitute_in_lanes,
+    substitute_member,
 )
 from pyx.triangular.substitution cimport substitute_lanes
 
 
-cdef inline void solve_lanes(const vec* a, int n, const plane* pivots, vec* x, Py_ssize_t nrhs) noexcept nogil:
+cdef inline void substitute_both(const vec* a, int n, vec* x, Py_ssize_t nrhs) noexcept nogil:
     """In line, so that constant sizes and strides shorten its loops."""
-    permute_lanes(x, n, nrhs, pivots, False)
     substitute_lanes(a, lane_ld(n), 1, n, False, True, x, nrhs, nrhs)
     substitute_lanes(a, lane_ld(n), 1, n, True, False, x, nrhs, nrhs)
+
+
+cdef inline void solve_lanes(const vec* a, int n, const plane* pivots, vec* x, Py_ssize_t nrhs) noexcept nogil:
+    permute_lanes(x, n, nrhs, pivots, False)
+    substitute_both(a, n, x, nrhs)
 
 
 cdef void permute_group(const Group* group, vec* x, Py_ssize_t nrhs, bint backwards) noexcept nogil:
@@ -50,28 +57,20 @@ cdef inline void solve_column(Group* group, int n, vec* x) noexcept nogil:
     move_column(True, group, group.call.solution, n, x)
 
 
-cdef void solve_factored(Group* group) noexcept nogil:
-    cdef Py_ssize_t n = group.call.layout.n if has_one_plain_rhs(group.call) and not group.call.streaming else 0
-    cdef vec[UNROLLED_SIZE] x
-    if n == 2:
-        solve_column(group, 2, x)
-    elif n == 3:
-        solve_column(group, 3, x)
-    elif n == 4:
-        solve_column(group, 4, x)
-    elif n:
-        solve_column(group, n, group.x)
-    else:
-        solve_group(group, solve_in_lanes)
-
-
 cdef inline void invert_small_of(Group* group, int n) noexcept nogil:
     cdef vec[UNROLLED_SIZE * UNROLLED_SIZE] x
+    cdef vec[UNROLLED_SIZE] rows
     cdef int index
-    fill_identity(x, n, 0, n)
-    solve_lanes(group.a, n, <plane*>group.extra, x, n)
+    fill_permutation(x, n, <plane*>group.extra, rows)
+    substitute_both(group.a, n, x, n)
     for index in range(n * n):
         group.x[index] = x[index]
+
+
+cdef inline void invert_lanes(const vec* a, Py_ssize_t n, const plane* pivots, vec* x, vec* column) noexcept nogil:
+    fill_permutation(x, n, pivots, column)
+    substitute_in_lanes(a, lane_ld(n), n, Triangle(False, True, False), x, n, n)
+    substitute_in_lanes(a, lane_ld(n), n, Triangle(True, False, False), x, n, n)
 
 
 cdef void invert_group(Group* group) noexcept nogil:
@@ -84,29 +83,81 @@ cdef void invert_group(Group* group) noexcept nogil:
     elif n == 4:
         invert_small_of(group, 4)
     else:
-        fill_identity(group.x, n, 0, n)
-        solve_in_lanes(group, group.x, n)
+        invert_lanes(group.a, n, <plane*>group.extra, group.x, group.spare)
 
 
 cdef void inv_group(Group* group) noexcept nogil:
     cdef Py_ssize_t n = group.call.layout.n
-    find_zero_pivots(group)
     invert_group(group)
     if rarely(any_failed(group.info)):
         fill_nan(group.x, n * n, group.info)
     store_lanes(group, 1, 0, n, n, group.x, n)
 
 
+cdef inline void substitute_row(
+    Interleaved matrices, Py_ssize_t ld, Py_ssize_t n, Py_ssize_t i, vec* x, bint moderate
+) noexcept nogil:
+    cdef const vec* row = matrices.a + i * ld
+    cdef Py_ssize_t group, j
+    cdef vec total
+    for group in range(matrices.groups):
+        total = x[i]
+        for j in reversed(range(i + 1, n)):
+            total = minus_product(total, row[j], x[j])
+        x[i] = times(total, reciprocal(row[i])) if COMPLEX and moderate else quotient(total, row[i])
+        row, x = row + matrices.spacing, x + n
+
+
+cdef inline void substitute_back(
+    Interleaved matrices, Py_ssize_t ld, Py_ssize_t n, vec* x, bint moderate
+) noexcept nogil:
+    """For the right-hand sides that went through the elimination. Each row waits, so the groups take turns."""
+    cdef Py_ssize_t i
+    for i in reversed(range(n)):
+        substitute_row(matrices, ld, n, i, x, moderate)
+
+
+cdef inline vec* carried_rhs(const Group* group) noexcept nogil:
+    """Beyond the room that a review takes."""
+    return group.x + MOST_GROUPS * group.call.layout.n
+
+
+cdef void factor_for_solve(Group* groups, Interleaved matrices, Readahead* ahead) noexcept nogil:
+    cdef Py_ssize_t n = groups.call.layout.n, index
+    cdef vec* x = carried_rhs(groups)
+    if not has_one_plain_rhs(groups.call):
+        factor_groups(groups, matrices, ahead)
+        return
+    load_groups(groups, matrices, ahead)
+    for index in range(matrices.groups):
+        move_column(False, groups + index, 1, n, x + index * n)
+    factor_loaded(groups, matrices, ahead, x, False)
+    substitute_back(matrices, lane_ld(n), n, x, False)
+    for index in range(matrices.groups):
+        move_column(True, groups + index, 2, n, x + index * n)
+
+
 cdef void gesv_group(Group* group) noexcept nogil:
-    find_zero_pivots(group)
-    solve_factored(group)
+    if not has_one_plain_rhs(group.call):
+        solve_group(group, solve_in_lanes)
 
 
 cdef void getrs_group(Group* group) noexcept nogil:
+    cdef Py_ssize_t n = group.call.layout.n if has_one_plain_rhs(group.call) and not group.call.streaming else 0
+    cdef vec[UNROLLED_SIZE] x
     if not group.call.streaming:
         find_zero_pivots(group)
     load_lane_pivots(group)
-    solve_factored(group)
+    if n == 2:
+        solve_column(group, 2, x)
+    elif n == 3:
+        solve_column(group, 3, x)
+    elif n == 4:
+        solve_column(group, 4, x)
+    elif n:
+        solve_column(group, n, group.x)
+    else:
+        solve_group(group, solve_in_lanes)
 
 
 cdef void swap_elements(View x, Py_ssize_t nrhs, const int* pivots, Py_ssize_t n, bint backwards) noexcept nogil:

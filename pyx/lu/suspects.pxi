@@ -5,8 +5,8 @@ from libc.math cimport INFINITY
 
 from pyx.drivers.body cimport MAX_LANE_SIZE
 from pyx.simd.numbers cimport (
-    EXPONENT_BIAS, FRACTION_BITS, MODERATE, constant, largest_lane, magnitude, minus_product, power_bits, quotient,
-    within,
+    EXPONENT_BIAS, FRACTION_BITS, MODERATE, constant, everywhere, largest_lane, magnitude, minus_product, power_bits,
+    quotient, within,
 )
 from pyx.simd.transposes cimport Lines, move_work_block, point_evenly
 from pyx.simd.vector cimport (
@@ -89,6 +89,27 @@ cdef inline bint has_suspects(View a, Py_ssize_t n, bint in_lanes, bint or_extre
     for k in range(1, n):
         t = terms_of(a, k, in_lanes)
         found |= is_suspect(size_at(a, k, k, in_lanes), smaller(t.products, t.column), n)
+    return lanes_of(found) != 0
+
+
+cdef inline bint is_clear(plane least, plane total, Py_ssize_t n) noexcept nogil:
+    """From the least pivot, and a total that no pivot or sum of a column of U exceeds. All pivots are then moderate."""
+    cdef plane bound = larger(total * splat(tolerance(n)), power_bits(EXPONENT_BIAS - MODERATE))
+    return everywhere(greater(least, bound) & greater(power_bits(EXPONENT_BIAS + MODERATE), total))
+
+
+cdef bint may_have_suspects(View a, Py_ssize_t n) noexcept nogil:
+    """In the lanes, from U alone. The columns' sums clear most."""
+    cdef mask found = out_of_range(a, n, True, False)
+    cdef Py_ssize_t k, j
+    cdef plane column, following
+    for k from 1 <= k < n by 2:  # the last may be taken twice
+        k = min(k, n - 2)
+        column = following = splat(0)
+        for j in range(k):
+            column, following = column + size_at(a, j, k, True), following + size_at(a, j, k + 1, True)
+        found |= is_suspect(size_at(a, k, k, True), column, n)
+        found |= is_suspect(size_at(a, k + 1, k + 1, True), following + size_at(a, k, k + 1, True), n)
     return lanes_of(found) != 0
 
 

@@ -1,5 +1,5 @@
 # The bodies of `lu` and `lu_unpack`. P, L and U follow the operands. P is row indices if it has one axis.
-# Uses: elimination.pxi, factors.pxi
+# Uses: factors.pxi, swaps.pxi
 
 from pyx.core.loops cimport pieces
 from pyx.drivers.body cimport MAX_LANE_SIZE, Group, Member, lane_ld, view_of
@@ -60,10 +60,12 @@ cdef void unpack_group(Group* group) noexcept nogil:
     cdef Py_ssize_t m = call.layout.m, n = call.layout.n, k = min(m, n), i
     cdef int array = array_of(call, PERMUTATION)
     cdef vec[MAX_LANE_SIZE] places  # where each row of A went
+    cdef plane distance
     for i in range(m):
         places[i] = constant(i)
     for i in reversed(range(k)):
-        swap_lane_rows(places, 1, m, 1, i, choose(equal(group.info, splat(0)), (<plane*>group.extra)[i], splat(i)))
+        distance = choose(equal(group.info, splat(0)), (<plane*>group.extra)[i] - splat(i), splat(0))
+        swap_lane_rows(places + i, 1, m - i, 1, distance)
     if wants_indices(call):
         for i in range(m):
             store_integers(&group.lines[array], i * call.layout.rows[array], places[i].re)
@@ -71,12 +73,6 @@ cdef void unpack_group(Group* group) noexcept nogil:
         store_lane_factor(group, PERMUTATION, m, m, places)
     store_lane_factor(group, LOWER, m, k, places)
     store_lane_factor(group, UPPER, k, n, places)
-
-
-cdef void lu_group(Group* group) noexcept nogil:
-    unpack_group(group)
-    if group.call.info >= 0:
-        find_zero_pivots(group)
 
 
 cdef void lu_unpack_group(Group* group) noexcept nogil:
@@ -123,6 +119,7 @@ cdef void unpack_member(Member* member) noexcept nogil:
     cdef int array = array_of(call, PERMUTATION)
     cdef int* pivots = room_of(member).pivots
     cdef int* places = room_of(member).rows  # where each row of A went
+    cdef plane distance
     if m and n and member.factors.data != member.work.data:
         copy_matrix(False, member.factors, member.work, m, n, False, member.call.team)
     for i in range(m):

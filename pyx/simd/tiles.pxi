@@ -1,7 +1,7 @@
 # Matrix products and triangular solves on one register tile, with no packing. The triangle or left factor is read
 # where it lies, one element at a time, so it may have any strides. The other operands are work arrays.
 
-from pyx.simd.numbers cimport COMPLEX, constant, minus_product, plus, quotient
+from pyx.simd.numbers cimport COMPLEX, ITEM_BYTES, constant, minus_product, plus, quotient
 from pyx.simd.vector cimport LANES, PLANES, VECTOR_BYTES, prefetch, vec
 from pyx.simd.views cimport View, broadcast, is_work, load_vec, part, store_vec
 
@@ -11,7 +11,8 @@ cdef enum:
     MOST_ROWS = 8
     NARROW_ROWS = 8 - 4 * COMPLEX  # of a tile one vector wide
     SHALLOW = 48  # products up to this depth come from within a block, which is in cache
-    TILE_HEIGHT = 192  # keeps a block of the left factor in L2
+    # Rows of a block of the left factor. At LU's depth of 96 that takes at most 144 KB, and so fits an L2 of 256 KB.
+    TILE_HEIGHT = 192 - 96 * (ITEM_BYTES // 16)
 
 
 cdef struct Tile:

@@ -10,7 +10,7 @@ cdef enum:
 
 cdef struct Triangle:
     unsigned char upper, unit  # after any transpose
-    unsigned char transposed
+    unsigned short transposed  # four bytes in all pass in a register; three would stall on their way through memory
 
 # With the matrices of a group, which may stream. `whole` says that both of their triangles will be read.
 cdef void substitute_group(Group* group, Triangle t, bint whole, vec* x, Py_ssize_t nrhs) noexcept nogil

@@ -14,8 +14,8 @@ from pyx.simd.lanes cimport first_zero_lanes
 from pyx.simd.numbers cimport everywhere, magnitude
 from pyx.simd.vector cimport choose, equal, greater, plane, splat, vec
 from pyx.simd.views cimport View, element, first_zero, is_finite, transposed, vec_rows
-from pyx.triangular.substitution cimport substitute_lanes
 
+include "lanes.pxi"
 include "lane_stream.pxi"
 include "stream_squares.pxi"
 include "stream.pxi"
@@ -24,23 +24,6 @@ include "trtrs.pxi"
 
 cdef enum:
     LEAST_SHARED_SOLVE = 384  # the size from which threads divide the rows of one substitution
-
-
-cdef inline void substitute_of(
-    Py_ssize_t row, Py_ssize_t col, const vec* a, Py_ssize_t n, Triangle t, vec* x, Py_ssize_t ldx, Py_ssize_t nrhs
-) noexcept nogil:
-    if nrhs == 1 and ldx == 1 and t.upper:
-        substitute_lanes(a, row, col, n, True, t.unit, x, 1, 1)
-    elif nrhs == 1 and ldx == 1:
-        substitute_lanes(a, row, col, n, False, t.unit, x, 1, 1)
-    else:
-        substitute_lanes(a, row, col, n, t.upper, t.unit, x, ldx, nrhs)
-
-
-cdef void substitute_in_lanes(
-    const vec* a, Py_ssize_t lda, Py_ssize_t n, Triangle t, vec* x, Py_ssize_t ldx, Py_ssize_t nrhs
-) noexcept nogil:
-    substitute_of(1 if t.transposed else lda, lda if t.transposed else 1, a, n, t, x, ldx, nrhs)
 
 
 cdef void substitute_group(Group* group, Triangle t, bint whole, vec* x, Py_ssize_t nrhs) noexcept nogil:

@@ -7,6 +7,7 @@ from pyx.drivers.dense cimport DENSE_SIZE, DENSE_VECS, move_square, move_vector,
 from pyx.drivers.drivers cimport load_groups, move_column, solve_group, solve_member
 from pyx.runtime.call cimport Call, Flags
 from pyx.simd.lanes cimport UNROLLED_SIZE, first_zero_lanes
+from pyx.simd.numbers cimport COMPLEX
 from pyx.simd.vector cimport LANES, splat, vec
 from pyx.simd.views cimport View
 from pyx.triangular.substitution cimport substitute_lanes
@@ -80,8 +81,10 @@ cdef Py_ssize_t solve_dense(Call* call, vec* scratch, Py_ssize_t first, Py_ssize
         return solve_dense_of(call, first, stop, 2)
     if n == 3:
         return solve_dense_of(call, first, stop, 3)
-    if DENSE_SIZE == 4 or n == 4:
+    if n == 4:
         return solve_dense_of(call, first, stop, 4)
+    if COMPLEX:  # gains too little
+        return first
     if n == 5:
         return solve_dense_of(call, first, stop, 5)
     if n == 6:

@@ -90,6 +90,27 @@ def test_dense_batches_have_the_bits_of_padded_ones(backend, dtype, n):
                 np.testing.assert_array_equal(ours, expected)
 
 
+@pytest.mark.parametrize("n", [5, 9, 30, 70, 256])
+def test_an_inverse_has_the_bits_of_a_solve_with_the_identity(backend, dtype, n):
+    """Although it skips the identity's zeros, or builds it with its rows swapped already."""
+    A = general((70 if n < 64 else 2, n, n), dtype)
+    np.testing.assert_array_equal(backend.run(gl.inv, A), backend.run(gl.solve, A, np.eye(n, dtype=dtype)))
+
+
+def test_one_right_hand_side_has_the_bits_of_one_among_several(backend, dtype):
+    """It goes through the elimination, and L is put in order only if a pivot is suspect, as scaled rows make it."""
+    for n in (2, 3, 4, 5, 8, 9, 14, 27, 64):
+        A, B = general((70, n, n), dtype), gaussian((70, n, 2), dtype)
+        A[::2, ::2] *= 2.0**-40
+        A[5::9, :, -1] = A[5::9, :, 0]
+        expected, info = backend.run(gl.solve_ex, A, B)
+        with naming(n):
+            assert np.count_nonzero(info) == len(A[5::9])
+            alone = by_each_kernel(gl.solve_ex, A, B[..., :1].copy())["lanes"]
+            np.testing.assert_array_equal(alone.info, info)
+            np.testing.assert_array_equal(alone.result, expected[..., :1])
+
+
 def test_substitutions(backend, dtype):
     shapes = [((149,), 4), ((149,), 5), ((3, 23), 10), ((35,), 19), ((17,), 64), ((3,), 67), ((2,), 97)]
     turns = zip(itertools.cycle(shapes), itertools.cycle(LAYOUTS), itertools.cycle((1, 2, 1, 8, 3, 1, 4, 11, 1)))
