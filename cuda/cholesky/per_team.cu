@@ -1,5 +1,6 @@
 // Cholesky of a matrix in a team's shared memory.
 #include "cholesky/call.cuh"
+#include "cholesky/held.cuh"
 #include "cholesky/panels.cuh"
 #include "common/divisor.cuh"
 #include "common/scalar.cuh"
@@ -8,14 +9,18 @@
 #include "drivers/per_team.cuh"
 #include "triangular/sweeps.cuh"
 
-struct CholeskyPerTeam : Cholesky {
+template <bool IS_HELD>
+struct TeamCholesky : Cholesky {
     template <class T, class Shape, int AXES> __device__ void run(const Worker<T, Shape, AXES>& worker) const {
         const auto team = worker.team;
         const Tile<T> a = worker.a();
         Divisor<T>* const divisors = worker.template scratch<Divisor<T>>();
         worker.await();
         int failure;
-        if (!factored || inverts()) {
+        if constexpr (IS_HELD) {
+            factor_held<Shape>(team, a, n);
+            failure = team.first(n, [&](int i) { return fails(a(i, i)); });
+        } else if (!factored || inverts()) {
             const T diagonal = factor_and_invert(team, a, n, !factored, inverts(), divisors);
             failure = team.first(n, [&](int) { return fails(diagonal); });
         } else {
@@ -37,3 +42,6 @@ struct CholeskyPerTeam : Cholesky {
         });
     }
 };
+
+using CholeskyPerTeam = TeamCholesky<false>;
+using HeldCholeskyPerTeam = TeamCholesky<true>;

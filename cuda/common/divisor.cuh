@@ -35,6 +35,10 @@ template <class R> __device__ bool lies_off_the_axes(Complex<R> z) { return z.re
 template <class R> __device__ R pivot_size(R x) { return fabs(x); }
 template <class R> __device__ R pivot_size(Complex<R> z) { return fabs(z.re) + fabs(z.im); }
 
+// A power of two, from the exponent's top two bits, that takes a normal number to between 1 and the root of the largest.
+__device__ inline float lift_of(float x) { return __int_as_float(~__float_as_int(x) & 0x60000000 | 0x1f000000); }
+__device__ inline double lift_of(double x) { return __hiloint2double(~__double2hiint(x) & 0x60000000 | 0x1fe00000, 0); }
+
 // a / pivot is (a * turn) / real. `turn` includes a power of two that keeps `real` and its reciprocal normal.
 template <class T>
 struct alignas(16) Divisor {
@@ -45,7 +49,16 @@ struct alignas(16) Divisor {
     Divisor() = default;
 
     // A zero pivot divides as 1. The rows below it hold zeros, and the update must still carry their NaNs along.
-    __device__ explicit Divisor(T pivot) {
+    // A pivot that `is_largest` among the numbers that it divides takes half the instructions.
+    __device__ explicit Divisor(T pivot, bool is_largest = false) {
+        if constexpr (is_complex<T>) scale_into_range(pivot);
+        else if (!is_largest) scale_into_range(pivot);
+        else turn = lift_of(pivot), real = fma(pivot, turn, R(0x1p-100));  // a sum that changes only 0
+        reciprocal = rough_reciprocal(real);
+        if (reciprocal == 0) real = 0;
+    }
+
+    __device__ void scale_into_range(T pivot) {
         constexpr R TINY = sizeof(R) == 4 ? 0x1p-100 : 0x1p-960, LIFT = sizeof(R) == 4 ? 0x1p50 : 0x1p120;
         if (is_zero(pivot)) pivot = T(1);
         const R size = larger_part(pivot);
@@ -56,8 +69,6 @@ struct alignas(16) Divisor {
         const T scaled = pivot * scale, direction = turn_to_real(scaled);
         turn = direction * scale;
         real = real_part(scaled * direction);
-        reciprocal = rough_reciprocal(real);
-        if (reciprocal == 0) real = 0;
     }
 
     // It is quicker if `a` is known to be no larger than the pivot.

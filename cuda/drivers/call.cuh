@@ -72,12 +72,11 @@ struct Member {
     Outcome* outcome;
     Index index;
 
-    // By selects, since an index that is not a constant would put the pointers in local memory.
-    __device__ __forceinline__ char* base(int array) const {
-        char* found = arrays[0];
-#pragma unroll
-        for (int other = 1; other < ARRAYS; ++other) found = either(other == array, arrays[other], found);
-        return found;
+    // By selects, since an index that is not a constant would put the pointers in local memory. Even a loop would
+    // hide the call's constants from the compiler until it is unrolled, and all dead code would be optimised first.
+    template <int FIRST = 0> __device__ __forceinline__ char* base(int array) const {
+        if constexpr (FIRST == ARRAYS - 1) return arrays[FIRST];
+        else return either(array == FIRST, arrays[FIRST], base<FIRST + 1>(array));
     }
 
     __device__ char* start(int array) const { return base(array) + geometry.members.offset(array, index); }

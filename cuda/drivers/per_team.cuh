@@ -110,16 +110,37 @@ struct Worker {
         }
     }
 
+    __device__ bool has_run(int array) const { return Shape::IS_FITTED && !team.IS_BLOCK && tiling.runs >> array & 1; }
+
+    // As `each_element`, for the matrices of all teams of the warp, which are one run of memory.
+    template <class Visit> __device__ void each_in_run(int rows, int cols, Visit visit) const {
+        const bool down = tiling.down >> MATRIX & 1;
+        const unsigned size = rows * cols, line = down ? rows : cols;
+        T* const run = &at<T>(member.base(MATRIX)) + (member.index - min(seat(), live_teams - 1)) * size;
+#pragma unroll 2
+        for (unsigned e = threadIdx.x % WARP; e < size; e += WARP) {
+            const unsigned far = e / line, near = e - far * line, i = down ? near : far, j = down ? far : near;
+            char* const first_place = reinterpret_cast<char*>(&a()(i, j)) - tiling.start(seat());
+#pragma unroll
+            for (int other = 0; other < TEAMS; ++other) {
+                char* const element = reinterpret_cast<char*>(run + e + min(other, live_teams - 1) * size);
+                visit(element, i, j, &at<T>(first_place, tiling.start(other)));
+            }
+        }
+    }
+
     __device__ void fetch_matrix() const {
         const Call& call = member.call;
         const Tile<T> tile = a();
         const Band read = tiling.flipped ? Band{-call.read.highest, -call.read.lowest} : call.read;
         const auto column = [&](int j) { return j * member.geometry.cols[MATRIX]; };
         const auto tile_row = [=](int i) { return &tile(i, 0); };
-        each_element<true>(MATRIX, call.m, call.n, column, tile_row, [=](char* element, int i, int j, auto* place) {
+        const auto visit = [=](char* element, int i, int j, auto* place) {
             const Band touched{read.lowest - int(sizeof(*place) / sizeof(T) - 1), read.highest};
             if ((read.lowest < 0 && read.highest > 0) || touched.holds(i, j)) fetch(place, element);
-        });
+        };
+        if (has_run(MATRIX)) each_in_run(call.m, call.n, visit);
+        else each_element<true>(MATRIX, call.m, call.n, column, tile_row, visit);
     }
 
     // The whole warp stores its members' results, which are one run of memory. Stores that fill only parts of sectors,
@@ -145,7 +166,7 @@ struct Worker {
     __device__ void store(
         int array, Tile<T> tile, int rows, int cols, Column column, Order order, bool failed, Value value
     ) const {
-        if (Shape::IS_FITTED && !team.IS_BLOCK && tiling.runs >> array & 1) {
+        if (has_run(array)) {
             store_run(array, tile, rows, cols, failed, value);
         } else if (live()) {
             const auto tile_row = [&](int i) { return &tile(order[i], 0); };

@@ -12,6 +12,7 @@
 #include "lu/unblocked.cuh"
 
 template <class T> constexpr int ROOM_ROW_BYTES = sizeof(T) + 2 * sizeof(Real<T>);
+constexpr int NO_SWAPS = -1;             // in place of the first, to learn whether a member is factored again
 constexpr int NO_EXPONENT = -(1 << 20);  // of zero
 
 template <class T> __device__ int exponent_of(T x) { return is_zero(x) ? NO_EXPONENT : split(larger_part(x)).exponent; }
@@ -126,23 +127,33 @@ struct Factorisation {
     }
 };
 
-// Settles a member of a fused kernel, whose row-major factors lie in shared memory with its room and swaps.
-// Offsets count bytes of the block's shared memory.
-template <class T, int LANES>
-__device__ __noinline__ int settle_in_shared(
-    char* original, Index row, Index col, int n, Wanted wanted, int scaling, int factors_at, int pitch, int room_at,
-    int swaps_at, int mailbox_at
-) {
-    extern __shared__ __align__(16) char block_shared[];
-    constexpr int SIZE = sizeof(T), RESIDUE_SIZE = sizeof(Residue);
-    char* const factors = block_shared + factors_at;
-    const Factorisation<T, int> member{
-        {original, row, col}, {factors, pitch * SIZE, SIZE}, {factors, n * RESIDUE_SIZE, RESIDUE_SIZE},
-        &at<T>(block_shared, room_at), &at<int>(block_shared, swaps_at), 0, scaling, wanted
-    };
-    const Team<LANES> team{block_shared + mailbox_at};
+// A member of a fused kernel, whose row-major factors lie in shared memory with its room and swaps.
+template <class T>
+struct SharedMember {
+    Strided<T> original;
+    int n, pitch;
+    int factors_at, room_at, swaps_at, mailbox_at;  // in bytes of the block's shared memory
+
+    __device__ static char* shared(int offset) {
+        extern __shared__ __align__(16) char block_shared[];
+        return block_shared + offset;
+    }
+
+    __device__ Factorisation<T, int> factorisation(Wanted wanted, int scaling) const {
+        constexpr int SIZE = sizeof(T), RESIDUE_SIZE = sizeof(Residue);
+        char* const factors = shared(factors_at);
+        return {
+            original, {factors, pitch * SIZE, SIZE}, {factors, n * RESIDUE_SIZE, RESIDUE_SIZE},
+            &at<T>(shared(room_at)), &at<int>(shared(swaps_at)), 0, scaling, wanted
+        };
+    }
+};
+
+template <int LANES, class T>
+__device__ __noinline__ int settle_in_shared(SharedMember<T> member, Wanted wanted, int scaling) {
+    const Team<LANES> team{member.shared(member.mailbox_at)};
     team.sync();
-    const int exponent = member.settle(team, n);
+    const int exponent = member.factorisation(wanted, scaling).settle(team, member.n);
     team.sync();
     return exponent;
 }

@@ -4,186 +4,22 @@
 #include "common/scalar.cuh"
 #include "common/team.cuh"
 #include "common/tile.cuh"
+#include "lu/slab.cuh"
 #include "triangular/blocked.cuh"
 
-// The bit that marks the position of a row which can no longer be a pivot.
-constexpr unsigned RETIRED = 0x80000000;
-
-// A row's claim to be the pivot: the least wins. Sizes' bits order as they do, with NaN on top, so these are inverted.
-template <class R>
-struct Claim {
-    static constexpr int HIGH = sizeof(R) / 4;
-    unsigned words[1 + HIGH];  // the position, and above it the size
-
-    Claim() = default;
-    __device__ Claim(R size, unsigned position) {
-        words[0] = position;
-        memcpy(words + 1, &size, sizeof(R));
-        if constexpr (HIGH == 2) words[1] = ~words[1];
-        asm("lop3.b32 %0, %0, %1, %2, 0x8d;" : "+r"(words[HIGH]) : "r"(position), "n"(RETIRED));  // c ? b : ~a
-    }
-
-    __device__ static Claim lesser(Claim a, Claim b) {
-        const auto pair = [](const unsigned* two) {
-            unsigned long long both;
-            asm("mov.b64 %0, {%1, %2};" : "=l"(both) : "r"(two[0]), "r"(two[1]));
-            return both;
-        };
-        bool first = pair(a.words) < pair(b.words);
-        if constexpr (HIGH == 2) first = a.words[2] < b.words[2] | a.words[2] == b.words[2] & first;
-#pragma unroll
-        for (int w = 0; w <= HIGH; ++w) a.words[w] = first ? a.words[w] : b.words[w];
-        return a;
-    }
-
-    // The winner's position.
-    template <int LANES> __device__ unsigned elect(Team<LANES> team) const {
-#if __CUDA_ARCH__ >= 800
-        if constexpr (LANES >= WARP) {
-            bool leads = true;
-            unsigned least;
-#pragma unroll
-            for (int w = HIGH; w >= 0; --w) {
-                least = __reduce_min_sync(ALL_LANES, leads ? words[w] : ~0u);
-                leads = leads && words[w] == least;
-            }
-            return least;
-        }
-#endif
-        return team.reduce_lanes(*this, lesser).words[0];
-    }
+// What becomes of the rows, which count from 0.
+struct Pivoting {
+    bool keeps_swaps;
+    int* swaps;
+    int* positions;  // where each row went
 };
 
-template <class R> __device__ R signed_size(R x) { return x; }
-template <class R> __device__ R signed_size(Complex<R> z) { return pivot_size(z); }
-
-// One warp's columns of a panel, in registers. A lane has every WIDTH-th row.
-//
-// Rows are only renamed. A pivot row is stored where it belongs, and the other lanes read it from there. Its registers
-// hold garbage from then on, so no step has to spare them. The multipliers move once, at the end.
-template <class T, class Shape>
-struct Slab {
-    static constexpr int ROWS = Shape::ROWS, LENGTH = Vector<T>::LENGTH, VECTORS = Shape::COLS / LENGTH;
-    static constexpr int WIDTH = Team<Shape::LANES>::WIDTH;
-    Team<Shape::LANES> team;
-    Tile<T> tile;
-    int rows, cols;
-    Vector<T> a[ROWS][VECTORS];
-    unsigned position[ROWS];
-
-    __device__ int row(int r) const { return r * WIDTH + team.lane(); }
-    __device__ bool has_row(int r) const { return (r + 1) * WIDTH <= rows || row(r) < rows; }
-    __device__ unsigned address(int i, int v) const {
-        return shared_address(tile.origin) + (i * tile.pitch + v * LENGTH) * sizeof(T);
-    }
-    __device__ bool has_vector(int v) const { return v * LENGTH < cols; }
-
-    __device__ __forceinline__ void load() {
-#pragma unroll
-        for (int r = 0; r < ROWS; ++r) {
-            position[r] = has_row(r) ? row(r) : ~0u;
-#pragma unroll
-            for (int v = 0; v < VECTORS; ++v)
-                if (has_vector(v)) a[r][v] = tile.vector(has_row(r) ? row(r) : rows - 1, v * LENGTH);
-        }
-        __syncwarp();
-    }
-
-    // The position of the column's largest candidate.
-    __device__ __forceinline__ unsigned find_pivot(int v, int t) {
-        using C = Claim<Real<T>>;
-        C best;
-#pragma unroll
-        for (int r = 0; r < ROWS; ++r) {
-            const C claim(signed_size(a[r][v][t]), position[r]);
-            best = r ? C::lesser(best, claim) : claim;
-        }
-        return best.elect(team);
-    }
-
-    // Stores the row at `chosen` as row k, from a vector on.
-    __device__ __forceinline__ void store_pivot_row(int k, unsigned chosen, int first) const {
-        unsigned addresses[VECTORS];
-#pragma unroll
-        for (int v = 0; v < VECTORS; ++v) addresses[v] = address(k, v);
-#pragma unroll
-        for (int r = 0; r < ROWS; ++r) {
-            if (position[r] != chosen) continue;
-#pragma unroll
-            for (int v = 0; v < VECTORS; ++v)
-                if (v >= first && has_vector(v)) store(addresses[v], a[r][v]);
-        }
-        __syncwarp();
-    }
-
-    // From an element of a vector on. The padding is spared where that takes no test.
-    __device__ __forceinline__ void subtract(int r, int v, int first, T multiplier, Vector<T> pivot_row) {
-#pragma unroll
-        for (int t = 0; t < LENGTH; ++t)
-            if (t >= first && (!Shape::IS_FITTED || Shape::LANES > WARP || v < VECTORS - 1 || v * LENGTH + t < cols))
-                a[r][v][t] = minus_product(a[r][v][t], multiplier, pivot_row[t]);
-    }
-
-    // Subtracts multiples of row k, from a vector on.
-    __device__ __forceinline__ void update(int k, const T (&multipliers)[ROWS], int first) {
-#pragma unroll
-        for (int v = 0; v < VECTORS; ++v) {
-            if (v < first || !has_vector(v)) continue;
-            const Vector<T> pivot_row = tile.vector(k, v * LENGTH);
-#pragma unroll
-            for (int r = 0; r < ROWS; ++r) subtract(r, v, 0, multipliers[r], pivot_row);
-        }
-    }
-
-    // Step k, in one of its own columns. Returns the position that was swapped with k.
-    __device__ __forceinline__ unsigned eliminate(unsigned k, int column, bool pivot) {
-        const int v = column / LENGTH, own = column % LENGTH;
-        const unsigned chosen = pivot ? find_pivot(v, own) : k;
-        store_pivot_row(k, chosen, v);
-        Vector<T> pivot_row = tile.vector(k, v * LENGTH);
-        const Divisor<T> divisor(pivot_row[own]);
-        T multipliers[ROWS];
-#pragma unroll
-        for (int r = 0; r < ROWS; ++r) {
-            position[r] = position[r] == chosen ? RETIRED | k : position[r] == k ? chosen : position[r];
-            a[r][v][own] = multipliers[r] = divisor.divide(a[r][v][own], pivot);
-            subtract(r, v, own + 1, multipliers[r], pivot_row);
-        }
-        update(k, multipliers, v + 1);
-        return chosen;
-    }
-
-    // `first` is the slab's first column in the panel, which had `steps` pivots.
-    __device__ __forceinline__ void store_multipliers(int first, int steps) const {
-#pragma unroll
-        for (int r = 0; r < ROWS; ++r) {
-            const int i = has_row(r) ? position[r] & ~RETIRED : 0;
-#pragma unroll
-            for (int v = 0; v < VECTORS; ++v)
-                if (has_vector(v) && i >= min(first + (v + 1) * LENGTH, steps)) store(address(i, v), a[r][v]);
-        }
-    }
-};
-
-// What the warp that makes a vector of multipliers tells the warps to its right. There are two, used in turn.
-template <class T>
-struct Handover {
-    Vector<T>* multipliers;
-    unsigned char* positions;
-
-    __device__ Handover(char* room, int rows, int step) {
-        const int turn = step / Vector<T>::LENGTH % 2;
-        multipliers = reinterpret_cast<Vector<T>*>(room) + turn * rows;
-        positions = reinterpret_cast<unsigned char*>(room + 2 * rows * sizeof(Vector<T>)) + turn * rows;
-    }
-};
-
-// Factors a panel of Shape::COLS columns for each warp. The warps lead in turn, and those to the right follow a vector
-// behind. Fills `swaps`, which count from `base`, and `positions`, which say where each row went.
-template <class Shape, class T>
+// Factors a panel of Shape::COLS columns for each warp, and leaves each warp with the `position` of its lanes' rows.
+// The warps lead in turn, and those to the right follow a vector behind. Calls record(step, row) with each swap.
+template <class Shape, class T, class Record>
 __device__ __forceinline__ void factor_panel(
-    Team<Shape::LANES> team, Tile<T> panel, int rows, int cols, bool pivot, int base, int* swaps, int* positions,
-    char* room
+    Team<Shape::LANES> team, Tile<T> panel, int rows, int cols, bool pivot, unsigned (&position)[Shape::ROWS],
+    char* room, Record record
 ) {
     using S = Slab<T, Shape>;
     constexpr int ROWS = S::ROWS, LENGTH = S::LENGTH, COLS = Shape::COLS;
@@ -192,46 +28,26 @@ __device__ __forceinline__ void factor_panel(
         asm volatile("bar.sync 1, %0;" ::"r"((busy_warps - step / COLS) * WARP) : "memory");
     };
     const bool is_busy = !team.IS_BLOCK || busy_warps == team.warps() || team.warp() < busy_warps;
-    S slab{team, panel.from(0, first), rows, cols % COLS ? cols - first : COLS};
+    Vector<T> held[ROWS][S::VECTORS];
+    S slab{team, panel.from(0, first), rows, cols % COLS ? cols - first : COLS, held, position};
     if (is_busy) {
         slab.load();
 #pragma unroll 1
         for (int step = 0; step < min(first, steps); step += LENGTH) {
-            const Handover<T> handover(room, rows, step);
-            Vector<T> given[ROWS];
             meet(step);
-#pragma unroll
-            for (int r = 0; r < ROWS; ++r) {
-                if (!slab.has_row(r)) continue;
-                given[r] = handover.multipliers[slab.row(r)];
-                slab.position[r] = handover.positions[slab.row(r)];
-            }
-#pragma unroll
-            for (int t = 0; t < LENGTH; ++t) {
-                if (steps % LENGTH && step + t >= steps) break;
-                T multipliers[ROWS];
-#pragma unroll
-                for (int r = 0; r < ROWS; ++r) multipliers[r] = given[r][t];
-                slab.store_pivot_row(step + t, step + t, 0);
-                slab.update(step + t, multipliers, 0);
-            }
+            slab.follow({room, rows, step}, step, steps);
         }
 #pragma unroll
-        for (unsigned& position : slab.position) position |= position < first ? RETIRED : 0;
+        for (unsigned& own : position) own |= own < first ? RETIRED : 0;
 #pragma unroll
         for (int column = 0; column < COLS; ++column) {
             const int k = first + column;
             if ((steps % COLS || steps < cols) && k >= steps) break;
             const int chosen = slab.eliminate(k, column, pivot);
-            if (team.lane() == 0) swaps[k] = base + chosen;
+            record(k, chosen);
             if (team.IS_BLOCK && (column % LENGTH == LENGTH - 1 || (steps % LENGTH && k == steps - 1))) {
-                const Handover<T> handover(room, rows, k);
 #pragma unroll
-                for (int r = 0; r < ROWS; ++r) {
-                    if (!slab.has_row(r)) continue;
-                    handover.multipliers[slab.row(r)] = slab.a[r][column / LENGTH];
-                    handover.positions[slab.row(r)] = slab.position[r];
-                }
+                for (int r = 0; r < ROWS; ++r) slab.hand_over({room, rows, k}, r, held[r][column / LENGTH]);
                 meet(k);
             }
         }
@@ -239,40 +55,69 @@ __device__ __forceinline__ void factor_panel(
     team.sync();
 #pragma unroll
     for (int r = 0; r < ROWS; ++r) {
-        if (!slab.has_row(r)) continue;
-        if (team.IS_BLOCK) slab.position[r] = Handover<T>(room, rows, steps - 1).positions[slab.row(r)];
-        if (team.warp() == 0) positions[slab.row(r)] = slab.position[r] & ~RETIRED;
+        if (team.IS_BLOCK && slab.has_row(r)) position[r] = Handover<T>(room, rows, steps - 1).positions[slab.row(r)];
+        position[r] &= ~RETIRED;
     }
     if (is_busy) slab.store_multipliers(first, steps);
-    team.sync();
+}
+
+// Calls visit(r, row) for each of a lane's rows.
+template <class Shape, class Visit>
+__device__ __forceinline__ void each_row(Team<Shape::LANES> team, int rows, Visit visit) {
+#pragma unroll
+    for (int r = 0; r < Shape::ROWS; ++r)
+        if ((r + 1) * team.WIDTH <= rows || r * team.WIDTH + team.lane() < rows) visit(r, r * team.WIDTH + team.lane());
+}
+
+// A warp moves the items of one column to their rows' positions.
+template <class Shape, class Item>
+__device__ __forceinline__ void move_rows(
+    Team<Shape::LANES> team, int rows, const unsigned (&position)[Shape::ROWS], Item* column, int pitch
+) {
+    Item moved[Shape::ROWS];
+    each_row<Shape>(team, rows, [&](int r, int i) { moved[r] = column[i * pitch]; });
+    __syncwarp();
+    each_row<Shape>(team, rows, [&](int r, int) { column[position[r] * pitch] = moved[r]; });
 }
 
 template <class Shape> constexpr int PANEL_COLS = Shape::COLS * (Shape::LANES > WARP ? Shape::LANES / WARP : 1);
 
-// Overwrites `a` with L and U, and fills `swaps` with rows that count from 0. `positions` are right only if one panel
-// holds all columns. `room` takes two Handovers.
+// Overwrites `a` with L and U. `room` takes two Handovers.
 template <class Shape, class T>
-__device__ void factor(
-    Team<Shape::LANES> team, Tile<T> a, int m, int n, bool pivot, int* swaps, int* positions, char* room
+__device__ __forceinline__ void factor(
+    Team<Shape::LANES> team, Tile<T> a, int m, int n, bool pivot, Pivoting pivoting, char* room
 ) {
     constexpr int COLS = PANEL_COLS<Shape>, LENGTH = Vector<T>::LENGTH;
+    const bool is_one_panel = n && n <= COLS;
+    int* const rows = pivoting.positions;  // between panels, the inverse: where each row came from
+    if (!is_one_panel) team.each(m, [&](int i) { rows[i] = i; });
 #pragma unroll 1
     for (int first = 0; first < min(m, n); first += COLS) {
         const int cols = n % COLS ? min(n - first, COLS) : COLS, steps = m < n ? min(m - first, cols) : cols;
-        const int next = first + COLS;
         const Tile<T> panel = a.from(first, first);
-        factor_panel<Shape>(team, panel, m - first, cols, pivot, first, swaps + first, positions, room);
-        if (n <= COLS) break;
-        team.each((n + LENGTH - 1) / LENGTH, [&](int v) {
-            const int j = v * LENGTH;
-#pragma unroll 1
-            for (int i = first; i < (first <= j && j < next ? 0 : first + steps); ++i) {
-                const Vector<T> displaced = a.vector(i, j);
-                a.vector(i, j) = a.vector(swaps[i], j);
-                a.vector(swaps[i], j) = displaced;
-            }
+        unsigned position[Shape::ROWS];
+        factor_panel<Shape>(team, panel, m - first, cols, pivot, position, room, [&](int step, int row) {
+            if (pivoting.keeps_swaps && team.lane() == 0) pivoting.swaps[first + step] = first + row;
         });
+        if (is_one_panel) {
+            if (team.warp() == 0) each_row<Shape>(team, m, [&](int r, int i) { rows[i] = position[r]; });
+            break;
+        }
+        if (team.warp() == 0) move_rows<Shape>(team, m - first, position, rows + first, 1);
+#pragma unroll 1
+        for (int j = team.warp() * LENGTH; j < n; j += team.warps() * LENGTH)
+            if (j < first || j >= first + COLS)
+                move_rows<Shape>(team, m - first, position, &a.vector(first, j), a.pitch / LENGTH);
         team.sync();
+        const int next = first + COLS;
         if (next < n) sweep<true, T>(team, panel, m - first, steps, false, nullptr, a.from(first, next), n - next);
     }
+    if (!is_one_panel) {
+        team.sync();
+        int origin[Shape::ROWS];
+        if (team.warp() == 0) each_row<Shape>(team, m, [&](int r, int i) { origin[r] = rows[i]; });
+        __syncwarp();
+        if (team.warp() == 0) each_row<Shape>(team, m, [&](int r, int i) { rows[origin[r]] = i; });
+    }
+    team.sync();
 }

@@ -12,7 +12,7 @@
 #include "lu/determinant.cuh"
 #include "lu/elimination.cuh"
 #include "lu/pivots.cuh"
-#include "lu/suspects.cuh"
+#include "lu/team_factors.cuh"
 #include "triangular/sweeps.cuh"
 
 // Where each row lies after the swaps, if they apply.
@@ -24,20 +24,10 @@ struct Positions {
 };
 
 template <class T, class Shape, int AXES>
-struct TeamLu {
+struct TeamLu : TeamFactors<T, Shape, AXES> {
     using R = Real<T>;
-    static constexpr int LANES = Shape::LANES;
-    const Worker<T, Shape, AXES>& worker;
-    const Lu& call;
-    Team<LANES> team;
-    Tile<T> a;
-
-    // The scratch. The elimination, the screen, the careful path and the divisors use its room in turn.
-    __device__ int positions_at() const { return (call.m + 3 & -4) * sizeof(int); }
-    __device__ int room_at() const { return 2 * positions_at(); }
-    __device__ int* swaps() const { return worker.template scratch<int>(); }
-    __device__ int* positions() const { return worker.template scratch<int>(positions_at()); }
-    template <class E> __device__ E* room() const { return worker.template scratch<E>(room_at()); }
+    using Base = TeamFactors<T, Shape, AXES>;
+    using Base::a, Base::call, Base::positions, Base::positions_at, Base::room, Base::swaps, Base::team, Base::worker;
 
     // Returns whether a pivot is out of range. The swaps of such a member are dropped.
     __device__ bool load_pivots() const {
@@ -52,6 +42,7 @@ struct TeamLu {
     __device__ void find_positions() const {
         const int* const swapped = swaps();
         team.each(call.m, [&](int row) {
+            if (!call.factored && swapped[0] == NO_SWAPS) return;
             positions()[row] = final_position(row, call.steps(), [=](int step) { return swapped[step]; });
         });
         team.sync();
@@ -66,58 +57,12 @@ struct TeamLu {
         return team.reduce(size, join);
     }
 
-    // Whether one of this thread's pivots is suspect. The pivots' sizes pass through the room, to be read as vectors.
-    __device__ bool screen() const {
-        constexpr int STEP = 4;
-        struct alignas(16) Sizes {
-            R item[STEP];
-        };
-        R* const pivots = room<R>();
-        team.each(call.n, [&](int k) { pivots[k] = pivot_size(a(k, k)); });
-        team.sync();
-        bool found = false;
-        team.each(call.n, [&](int k) {
-            Terms<R> terms;
-            R earlier = 0;  // bounds the pivots that can have made a multiplier of this row underflow
-            const auto add = [&](int first, int count) {
-                Strip<T> lower = strip_of(a.from(0, first), k, count < STEP ? min(call.n - first, STEP) : STEP);
-                const Sizes sizes = reinterpret_cast<Sizes&>(pivots[first]);
-#pragma unroll
-                for (int t = 0; t < STEP; ++t)
-                    if (t < count) {
-                        terms.add(pivot_size(lower[t]), pivot_size(a(first + t, k)), sizes.item[t]);
-                        earlier += sizes.item[t];
-                    }
-            };
-#pragma unroll 1
-            for (int first = 0; first < (k & -STEP); first += STEP) add(first, STEP);
-            add(k & -STEP, k & (STEP - 1));
-            found |= terms.suspect(pivots[k], least_safe_pivot(earlier), call.n);
-        });
-        team.sync();
-        return found;
-    }
-
-    // A whole warp takes each of its suspect members in turn. Returns the exponent to add to the determinant's.
+    // Returns the exponent to add to the determinant's.
     __device__ int settle(bool suspect, int scaling) const {
-        constexpr int HELPERS = LANES > WARP ? LANES : WARP;
-        const Team<WARP> warp{};
-        const Member<AXES>& member = worker.member;
-        const TeamTiling& tiling = worker.tiling;
-        int exponent = 0;
-        unsigned waiting = team.IS_BLOCK ? 1 : __ballot_sync(ALL_LANES, suspect);
-        while (waiting) {
-            const int lane = __ffs(waiting) - 1, first_lane = lane - lane % team.WIDTH;
-            waiting &= ~(ALL_LANES >> (WARP - team.WIDTH) << first_lane);
-            const int at = team.IS_BLOCK ? 0 : tiling.start((threadIdx.x - warp.lane() + lane) / LANES);
-            const int found = settle_in_shared<T, HELPERS>(
-                warp.from_lane(member.start(MATRIX), lane), member.geometry.rows[MATRIX], member.geometry.cols[MATRIX],
-                call.n, call.wanted(), warp.from_lane(scaling, lane), at, tiling.pitch,
-                at + tiling.scratch_at + room_at(), at + tiling.scratch_at, at + tiling.mailbox_at
-            );
-            if (warp.lane() - team.lane() == first_lane) exponent = found;
-        }
-        return exponent;
+        return this->each_rare_member(suspect, [&](SharedMember<T> member, int lane) {
+            const int own_scaling = Team<WARP>{}.from_lane(scaling, lane);
+            return settle_in_shared<Base::HELPERS>(member, call.wanted(), own_scaling);
+        });
     }
 
     // The swaps come before the sweeps, or after them for a transpose. Returns the norm of the inverse, for rcond.
@@ -125,7 +70,7 @@ struct TeamLu {
         const Diagonal forward = call.transpose ? Diagonal::ANY : Diagonal::UNIT;
         const Diagonal backward = call.transpose ? Diagonal::UNIT : Diagonal::ANY;
         const Sweeps<T, Shape, AXES> sweeps{
-            worker, room<Divisor<T>>(), forward, backward, call.transpose != worker.tiling.flipped, false
+            worker, reinterpret_cast<Divisor<T>*>(room()), forward, backward, call.transpose != worker.tiling.flipped, false
         };
         sweeps.prepare();
         R inverse_norm = 0;
@@ -171,15 +116,19 @@ struct TeamLu {
             norm = measure(a, call.n, scaling).sum;
             team.sync();
         }
-        if (!call.factored) factor<Shape>(team, a, call.m, call.n, call.pivot, swaps(), positions(), room<char>());
+        // Where the positions are enough, swaps are made only by the careful path, if it factors again.
+        const bool keeps_swaps = !permutes || !call.settles_suspects();
+        if (!call.factored) factor<Shape>(team, a, call.m, call.n, call.pivot, {keeps_swaps, swaps(), positions()}, room());
         bool may_have_zero = call.zero_fails();
         if (call.settles_suspects()) {
-            const bool suspect = screen();
+            const bool suspect = this->screen(this->measure_rows(false));
             may_have_zero = team.any(suspect);
-            if (may_have_zero) exponent = settle(suspect, scaling);
+            if (may_have_zero) {
+                if (!keeps_swaps && team.rank() == 0) swaps()[0] = NO_SWAPS;
+                exponent = settle(suspect, scaling);
+                if (permutes) find_positions();
+            }
         }
-        // The careful path may have factored again.
-        if (!call.factored && permutes && (may_have_zero || call.n > PANEL_COLS<Shape>)) find_positions();
         const int zero = may_have_zero ? team.first(call.steps(), [&](int i) { return is_zero(a(i, i)); }) : 0;
         const int info = bad ? BAD_PIVOTS : zero;
         worker.report(info);
@@ -203,6 +152,6 @@ struct TeamLu {
 
 struct LuPerTeam : Lu {
     template <class T, class Shape, int AXES> __device__ void run(const Worker<T, Shape, AXES>& worker) const {
-        TeamLu<T, Shape, AXES>{worker, *this, worker.team, worker.a()}.run();
+        TeamLu<T, Shape, AXES>{{worker, *this, worker.team, worker.a()}}.run();
     }
 };

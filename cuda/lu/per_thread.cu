@@ -87,13 +87,14 @@ __device__ __forceinline__ int settle(
     for (int e = 0; e < N * N; ++e) parked[e] = a[e / N][e % N];
     for (; waiting; waiting &= waiting - 1) {
         const int lane = __ffs(waiting) - 1;
-        if (warp.lane == lane) swaps[0] = -1;
-        const int found = settle_in_shared<T, WARP>(
+        if (warp.lane == lane) swaps[0] = NO_SWAPS;
+        const Strided<T> original{
             Team<WARP>{}.from_lane(member.start(MATRIX), lane), member.geometry.rows[MATRIX],
-            member.geometry.cols[MATRIX], N, wanted, 0, warp_at + lane * pitch, N, warp_at + room_at,
-            warp_at + swaps_at, 0
-        );
-        if (warp.lane == lane && swaps[0] >= 0) {
+            member.geometry.cols[MATRIX]
+        };
+        const SharedMember<T> suspect{original, N, N, warp_at + lane * pitch, warp_at + room_at, warp_at + swaps_at};
+        const int found = settle_in_shared<WARP>(suspect, wanted, 0);
+        if (warp.lane == lane && swaps[0] != NO_SWAPS) {
             exponent = found, odd = false;
 #pragma unroll
             for (int step = 0; step < N; ++step) odd ^= swaps[step] != step;

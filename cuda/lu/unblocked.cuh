@@ -32,3 +32,21 @@ __device__ void factor_unblocked(Team<LANES> team, Strided<T, I> a, int m, int n
         rank_one_update(team, a.from(k + 1, k + 1), a.from(k + 1, k), a.from(k, k + 1), m - k - 1, n - k - 1, combine);
     }
 }
+
+// Overwrites L and U with inv(U) inv(L), as LAPACK's getri does: X U = I, then X L = inv(U), a column at a time.
+template <int LANES, class T, class I>
+__device__ void invert_factors(Team<LANES> team, Strided<T, I> a, int n, T* column) {
+#pragma unroll 1
+    for (int turn = 0; turn < 2 * n; ++turn) {
+        const bool upper = turn < n;
+        const int j = upper ? turn : 2 * n - 1 - turn;
+        each_index(team, 0, n, [&](int i) { column[i] = a(i, j); });
+        const Divisor<T> divisor(upper ? column[j] : T(1));
+        each_index(team, 0, upper ? j + 1 : n, [&](int i) {
+            T sum = either(upper || i > j, T(i == j), column[i]);
+#pragma unroll 4
+            for (int k = upper ? i : j + 1; k < (upper ? j : n); ++k) sum = minus_product(sum, a(i, k), column[k]);
+            a(i, j) = divisor.divide(sum);
+        });
+    }
+}

@@ -15,7 +15,7 @@ struct Column {
     static constexpr int UNROLLED = IS_FITTED ? PANEL / LENGTH : 1;
     Team<LANES> team;
     int n;
-    T x[ROWS];
+    T (&x)[ROWS];
 
     __device__ int row(int r) const {
         const int i = r * WIDTH + team.lane();
@@ -58,9 +58,11 @@ struct Column {
                 const int holder = LENGTH * (FORWARD ? v : vectors - 1 - v), first = slot * WIDTH + holder;
                 const auto is_open = [&](int r) { return FORWARD ? r >= slot : r <= slot; };
                 const auto exists = [&](int t) { return count % LENGTH == 0 || holder + t < count; };
+                const bool is_done = FORWARD ? team.lane() <= holder : team.lane() >= holder + LENGTH - 1;
                 Vector<T> factors[ROWS];
 #pragma unroll
                 for (int r = 0; r < ROWS; ++r) {
+                    if (r == slot && WIDTH > 8 && is_done) continue;  // shared memory then skips whole eights of lanes
                     if (is_open(r) && !transposed) factors[r] = a.vector(row(r), first);
 #pragma unroll
                     for (int t = 0; t < LENGTH; ++t)

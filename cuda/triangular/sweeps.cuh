@@ -46,7 +46,8 @@ struct Sweeps {
     // conj(A) x = b is A conj(x) = conj(b), and L^H x = y is L^T conj(x) = conj(y).
     __device__ void solve_by_rows(int cols) const {
         const Call& call = worker.member.call;
-        Column<T, Shape::LANES, Shape::ROWS, Shape::IS_FITTED> column{worker.team, call.n};
+        T held[Shape::ROWS];
+        Column<T, Shape::LANES, Shape::ROWS, Shape::IS_FITTED> column{worker.team, call.n, held};
 #pragma unroll 1
         for (int j = worker.team.warp(); j < (call.n ? cols : 0); j += worker.team.warps()) {
             column.load(worker.x().from(0, j));

@@ -24,6 +24,7 @@ class Body(NamedTuple):
     options: tuple[int, ...] = ()  # the fields that its C++ type adds to ``Call``
     # How a team works:
     in_registers: bool = False  # its warps divide the columns, and hold them in registers
+    whole_slabs: bool = False  # all of them at once, and as many to each warp, with the tile padded to fit
     block_row_bytes: int = 0  # the least scratch for that, in a team of several warps
     row_per_thread: bool = False  # it needs a thread for each row, and a tile of whole panels
     reads_either_way: bool = False  # the tile may hold the transpose, which spares a column-major matrix a turn

@@ -39,7 +39,7 @@ def launcher(task: Task, body: Body, driver: str) -> Launcher:
 
 def prepare(task: Task, body: Body, driver: str, card: probe.Card) -> Launch:
     """It needs no GPU."""
-    is_large = task.batch * task.m * (task.n + max(task.nrhs, body.nrhs)) >= tiling.SPECIALISED_ELEMENTS
+    is_large = tiling.is_large(task, body.nrhs)
     if driver == "per_thread":
         body_type, size = f"{body.name}PerThread", str(task.n)
         shape, scratch_at, stages = thread_tiling(task, body)

@@ -65,7 +65,8 @@ def with_copies(task: Task, tiling: TeamTiling, lanes: int) -> tuple[Task, TeamT
 
 def _places(task: Task, body: Body, lanes: int, chunk: int) -> TeamTiling:
     size, padding = task.dtype.itemsize, PANEL if body.row_per_thread else 1
-    pitch, rhs_pitch = _odd_vectors(round_up(task.n, padding), size), chunk and _odd_vectors(chunk, size)
+    width = round_up(task.n, ceil_div(lanes, WARP) * VECTOR_BYTES // size if body.whole_slabs else padding)
+    pitch, rhs_pitch = _odd_vectors(width, size), chunk and _odd_vectors(chunk, size)
     rhs_at = round_up(task.m, padding) * pitch * size
     scratch_at = rhs_at + task.m * rhs_pitch * size
     row_bytes = max(body.row_bytes, body.block_row_bytes * (lanes > WARP))
@@ -91,11 +92,12 @@ def _has_vectors(task: Task, array: int, width: int) -> bool:
 
 
 def _needs_run(task: Task, array: int, lanes: int, goes_down: bool, has_vectors: bool) -> bool:
-    """Whether a team's own stores would fill parts of sectors, and the members follow each other densely."""
+    """Whether a team's own copies would fill parts of sectors, and the members follow each other densely."""
     role, size = task.roles[array], task.dtype.itemsize
     is_permuted = role.has_rhs and task.flags.transpose
     is_unpacked = task.m != task.n and role.name != "LU"
-    if role.is_operand or is_permuted or is_unpacked or len(task.members) > 1 or len(task.columns) > 1:
+    is_fetched_by_teams = role.is_operand and (array > 0 or has_vectors)
+    if is_fetched_by_teams or is_permuted or is_unpacked or len(task.members) > 1 or len(task.columns) > 1:
         return False
     lines = [(task.m, task.rows[array]), (task.nrhs if role.has_rhs else task.n, task.cols[array])]
     (near, near_step), (far, far_step) = lines if goes_down else lines[::-1]

@@ -53,10 +53,11 @@ def fitted_shape(task: Task, body: Body, card: Card) -> TeamShape:
     if body.in_registers:
         warps, words = ceil_div(lanes, WARP), _column_words(task, rows)
         panels = ceil_div(task.n, warps * min(_SLAB_COLS, _SLAB_REGISTERS // words // length * length))
-        cols = round_up(ceil_div(task.n, warps * panels), length)
+        cols = round_up(ceil_div(task.n, warps * (1 if body.whole_slabs else panels)), length)
         registers = max(registers, (cols + 4) * words + _OTHER_REGISTERS)
     threads = lanes if lanes > WARP else 4 * WARP
-    return TeamShape(lanes, rows, cols, threads, max(1, _REGISTER_FILE // (threads * registers)), True)
+    by_memory = ceil_div(card.shared_bytes // lay_out(task, body, lanes, card).team_bytes * lanes, threads)
+    return TeamShape(lanes, rows, cols, threads, max(1, min(_REGISTER_FILE // (threads * registers), by_memory)), True)
 
 
 def team_launch(task: Task, body: Body, team: TeamShape, tiling: TeamTiling, card: Card) -> tuple[Shape, int, int]:
@@ -72,12 +73,22 @@ def team_launch(task: Task, body: Body, team: TeamShape, tiling: TeamTiling, car
     return independent_warps(teams * team.lanes, warp_bytes, team.threads), parts, chunks
 
 
+def least_warps(task: Task) -> int:
+    """That hold the whole matrix in registers."""
+    vectors = _SLAB_REGISTERS * _WORD_BYTES // VECTOR_BYTES // ceil_div(task.m, WARP)
+    return ceil_div(task.n * task.dtype.itemsize, max(vectors, 1) * VECTOR_BYTES)
+
+
 def _fitted_lanes(task: Task, body: Body, card: Card) -> int:
     size = max(task.m, task.n)
     by_memory = power_of_two(ceil_div(lay_out(task, body, WARP, card).team_bytes * WARP, _WARP_BYTES))
     lanes = min(max(by_memory, min(power_of_two(ceil_div(size, _LANE_ROWS)), WARP), LEAST_LANES), MAX_THREADS)
     if body.row_per_thread:
         return max(lanes, PANEL, power_of_two(size) if size <= WARP else round_up(size, WARP))
+    if body.whole_slabs:
+        vectors = ceil_div(size * task.dtype.itemsize, VECTOR_BYTES)
+        warps = max(lanes // WARP, least_warps(task))
+        return lanes if warps == 1 else WARP * ceil_div(vectors, ceil_div(vectors, warps))
     if body.in_registers and size <= 2 * WARP and body.nrhs <= FEW_COLUMNS and task.dtype.itemsize <= 8:
         return min(lanes, WARP)  # one warp that takes its panels in turn was up to 15% faster than two
     return lanes

@@ -42,6 +42,11 @@ class Stage(NamedTuple):
     integers: bool
 
 
+def is_large(task: Task, nrhs: int = 0) -> bool:
+    """Whether a kernel is compiled for its very sizes. A body may solve for more columns than the task has."""
+    return task.batch * task.m * (task.n + max(task.nrhs, nrhs)) >= SPECIALISED_ELEMENTS
+
+
 def fits_a_thread(task: Task) -> bool:
     """As far as the driver is concerned. Registers are the body's affair."""
     return (

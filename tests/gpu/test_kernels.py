@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpulinalg as gl
-from gpulinalg._core import route
 from tests.gpu.calls import FUSED, checked_result, main_calls, other_calls
 from tests.support import residuals
 from tests.support.backends import FLOATS, each_dtype
@@ -36,15 +35,6 @@ def _cases(quick, sizes):
 
 def _batch(n):
     return 261 if n <= 3 else 37 if n <= 8 else 11 if n <= 32 else 2
-
-
-@pytest.fixture
-def specialising(monkeypatch):
-    """Small batches get the kernels of large ones."""
-    monkeypatch.setattr("gpulinalg._gpu.tiling.SPECIALISED_ELEMENTS", 0)
-    route.forget_plans()
-    yield
-    route.forget_plans()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from gpulinalg._core.kernels import Kernel
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._ops.lu import gpu_blocked
-from gpulinalg._ops.lu.gpu_body import body, is_factored, solved_columns
+from gpulinalg._ops.lu.gpu_body import body, is_factored, solved_columns, team_body
 from gpulinalg._ops.lu.gpu_steps import steps
 from gpulinalg._ops.triangular.gpu import LIBRARY_COST, REGISTER_SIZES, blocked_cost, blocked_solve_cost, looped_cost
 from gpulinalg._ops.triangular.gpu_blocked import FEW_COLUMNS
@@ -54,7 +54,7 @@ def _looped_cost(task: Task) -> float:
 
 
 _ANY_SHAPE = [
-    records.per_team(body),
+    records.per_team(team_body),
     records.staged(
         "fused_blocked",
         "own panels and cuBLAS products",

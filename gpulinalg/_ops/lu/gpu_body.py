@@ -4,10 +4,12 @@ import numpy as np
 
 from gpulinalg._core.task import Task
 from gpulinalg._gpu.body import ABSENT, Band, Body, place
+from gpulinalg._gpu.teams import least_warps
+from gpulinalg._gpu.tiling import MAX_THREADS, WARP, is_large
 from gpulinalg._ops.triangular.gpu import divisor_bytes
 
 INT_BYTES = 4
-_HANDOVER_BYTES = 34  # for each row, of the two in elimination.cuh
+_HANDOVER_BYTES = 34  # for each row, of the two in slab.cuh
 
 
 def is_factored(task: Task) -> bool:
@@ -53,3 +55,11 @@ def body(task: Task) -> Body:
         block_row_bytes=2 * INT_BYTES + (0 if factored else _HANDOVER_BYTES),
         reads_either_way=factored and solves,
     )
+
+
+def team_body(task: Task) -> Body:
+    """A large batch is inverted in registers, if they hold a matrix. That needs a kernel for its size."""
+    if task.routine.name != "inv" or not is_large(task) or least_warps(task) * WARP > MAX_THREADS:
+        return body(task)
+    row_bytes = 2 * INT_BYTES + room_row_bytes(task)
+    return body(task)._replace(name="Inverse", prefix="lu/inverse_", nrhs=0, row_bytes=row_bytes, whole_slabs=True)
