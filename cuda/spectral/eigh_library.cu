@@ -9,7 +9,8 @@
 enum { SCRATCH = 3, MATRICES, FOUND_VALUES, INFO };  // the places of the temporaries, each indexed by the member
 enum { MEASURE, LOAD, REDO, STORE };
 
-template <class T>
+// The library computes in the type `Working`.
+template <class T, class Working>
 struct EighAroundLibrary : Hermitian {
     alignas(8) int scratch_bytes, step;
 
@@ -18,9 +19,12 @@ struct EighAroundLibrary : Hermitian {
         const auto team = home.team;
         const Index member = home.item() / home.batch.shares;
         const int shares = home.batch.shares, share = home.item() - member * shares;
-        const Strided<T> a{home.arrays[MATRICES] + member * room_bytes, sizeof(T), n * Index(sizeof(T))};
+        const Strided<Working> lent{
+            home.arrays[MATRICES] + member * room_bytes, sizeof(Working), n * Index(sizeof(Working))
+        };
+        const Strided<T> a{lent.origin, sizeof(T), n * Index(sizeof(T))};  // in its place, for a member that is redone
         const EighScratch<T> scratch{home.arrays[SCRATCH] + member * scratch_bytes, n};
-        R* const values = &at<R>(home.arrays[FOUND_VALUES]) + member * n;
+        Real<Working>* const values = &at<Real<Working>>(home.arrays[FOUND_VALUES]) + member * n;
         int* const exponents = reinterpret_cast<int*>(values);  // the largest of each share, until the library runs
         const bool has_failed = step >= REDO && (&at<int>(home.arrays[INFO]))[member];
 
@@ -41,20 +45,21 @@ struct EighAroundLibrary : Hermitian {
         } else if (step == LOAD) {
             team.each(shares, [&](int other) { largest = max(largest, exponents[other]); });
             const Scale<R> scale(team.reduce(largest, larger));
-            each_own(MATRIX, [&](int i, int j) { a(i, j) = scale.apply(given(i, j)); });
+            each_own(MATRIX, [&](int i, int j) { lent(i, j) = Working(scale.apply(given(i, j))); });
             if (share == 0 && team.rank() == 0) scratch.undo() = scale.undo();
         } else if (step == REDO && has_failed && share == 0) {
             load(home, Grid<Home::LANES, WARP>{team}, a);
             decompose<0>(Grid<Home::LANES, 1>{team}, a, n, has_vectors, scratch);
         } else if (step == STORE) {
             const R undo = scratch.undo();
-            const auto source = [&](int j) { return has_failed ? scratch.order()[j] : j; };
             team.each(share ? 0 : n, [&](int j) {
-                home.template element<R>(VALUES, 0, j, 0) = (has_failed ? scratch.d() : values)[source(j)] * undo;
+                const R value = has_failed ? scratch.d()[scratch.order()[j]] : R(values[j]);
+                home.template element<R>(VALUES, 0, j, 0) = value * undo;
             });
             if (!has_vectors) return;
             each_own(VECTORS, [&](int i, int j) {
-                home.template element<T>(VECTORS, 0, i, j) = settled(a(i, source(j)), undo);
+                const T element = has_failed ? T(a(i, scratch.order()[j])) : T(lent(i, j));
+                home.template element<T>(VECTORS, 0, i, j) = settled(element, undo);
             });
         }
     }

@@ -1,6 +1,8 @@
 """What a family tells the drivers of its device code. It needs no CuPy."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from gpulinalg._core.task import Task
 
@@ -38,7 +40,7 @@ class Resident(NamedTuple):
     """A body of cuda/drivers/resident.cuh, for one task."""
 
     file: str
-    template: tuple[str | int, ...]  # of its C++ type: the name, and the arguments that follow the task's dtype
+    template: tuple[str | int | np.dtype[Any], ...]  # of its C++ type: the name, and what follows the task's dtype
     lanes: int  # of a team: a power of two, up to 256
     room_bytes: int  # for each team; a multiple of an element's
     options: tuple[int, ...] = ()  # the fields that its type adds to ``Sized``

@@ -20,7 +20,7 @@ _FAMILIES = {"triangular": "solve_triangular", "lu": "solve", "cholesky": "solve
 _EIGH = {
     "thread": "EighInThread<float, 4>, 1, true",
     "team": "EighInTeam<double, 0>, 32, true",
-    "library": "EighAroundLibrary<float>, 32, false",
+    "library": "EighAroundLibrary<float, double>, 32, false",
 }
 _STEPS = {
     "triangular": ["each_member<InspectDiagonal, 8"],
@@ -83,6 +83,9 @@ def test_kernels_compile_for_the_oldest_card_that_nvrtc_knows():
     """That is sm_50 with NVRTC 12, and sm_75 with NVRTC 13."""
     fused = ptxas.kernels("complex128", [2, 32, 64], _FAMILIES.values())
     kernels = [kernel.launch[:2] for kernel in fused if "Known<>" in kernel.launch.kernel]
+    kernels += [
+        kernel.launch[:2] for kernel in ptxas.kernels("float32", [32], ["inv"]) if "Inverse" in kernel.launch.kernel
+    ]
     kernels += [("drivers/staging.cu", name) for name in ("transfer<double, 4>", "prepare_workspace<4>")] + _BLOCKED
     for family, steps in _STEPS.items():
         kernels += [(f"{family}/staged.cu", f"{step}, double, 4>") for step in steps]

@@ -19,7 +19,7 @@ _INT_BYTES = 4
 _TEMPORARIES = slice(3, 7)  # their places in eigh_library.cu
 
 
-def launcher(task: Task, body: Resident, scratch_bytes: int, is_batched: bool) -> Launcher:
+def launcher(task: Task, body: Resident, working: np.dtype[Any], scratch_bytes: int, is_batched: bool) -> Launcher:
     """A workspace holds the scratch of all its members, then their matrices, their values and their infos."""
     n, widened = task.n, dataclasses.replace(task, roles=task.roles[:1] * _TEMPORARIES.stop)
     measure, load, redo, store = (
@@ -27,7 +27,7 @@ def launcher(task: Task, body: Resident, scratch_bytes: int, is_batched: bool) -
     )
     job = cusolver.CUSOLVER_EIG_MODE_VECTOR if has_vectors(task) else cusolver.CUSOLVER_EIG_MODE_NOVECTOR
     solve, most = (_syevj_batched, _MOST_MEMBERS) if is_batched else (_syevd, 1)
-    sizes = np.array([scratch_bytes, body.room_bytes, n * task.roles[1].dtype.itemsize, _INT_BYTES])
+    sizes = np.array([scratch_bytes, body.room_bytes, n * np.finfo(working).dtype.itemsize, _INT_BYTES])
     whole = body._replace(room_bytes=int(sizes.sum()), shares=1)
     absent = (None,) * (_TEMPORARIES.start - len(task.roles))
 
@@ -41,28 +41,28 @@ def launcher(task: Task, body: Resident, scratch_bytes: int, is_batched: bool) -
             for member in range(first, stop, most):
                 matrices, values, infos = (origins + member * sizes)[1:].tolist()
                 arguments = handle, job, cublas.CUBLAS_FILL_MODE_LOWER, n, matrices, n, values
-                solve(task, arguments, infos, min(most, stop - member))
+                solve(working, arguments, infos, min(most, stop - member))
             redo(*run)
             store(*run)
 
     return launch
 
 
-def _routine(task: Task, ending: str) -> Any:
-    return getattr(cusolver, _ROUTINES[task.dtype.char] + ending)
+def _routine(dtype: np.dtype[Any], ending: str) -> Any:
+    return getattr(cusolver, _ROUTINES[dtype.char] + ending)
 
 
-def _syevd(task: Task, arguments: tuple[int, ...], info: int, count: int) -> None:
-    elements = _routine(task, "d_bufferSize")(*arguments)
-    workspace = cupy.cuda.alloc(elements * task.dtype.itemsize)
-    _routine(task, "d")(*arguments, workspace.ptr, elements, info)
+def _syevd(dtype: np.dtype[Any], arguments: tuple[int, ...], info: int, count: int) -> None:
+    elements = _routine(dtype, "d_bufferSize")(*arguments)
+    workspace = cupy.cuda.alloc(elements * dtype.itemsize)
+    _routine(dtype, "d")(*arguments, workspace.ptr, elements, info)
 
 
-def _syevj_batched(task: Task, arguments: tuple[int, ...], infos: int, count: int) -> None:
+def _syevj_batched(dtype: np.dtype[Any], arguments: tuple[int, ...], infos: int, count: int) -> None:
     settings = cusolver.createSyevjInfo()
     try:
-        elements = _routine(task, "jBatched_bufferSize")(*arguments, settings, count)
-        workspace = cupy.cuda.alloc(elements * task.dtype.itemsize)
-        _routine(task, "jBatched")(*arguments, workspace.ptr, elements, infos, settings, count)
+        elements = _routine(dtype, "jBatched_bufferSize")(*arguments, settings, count)
+        workspace = cupy.cuda.alloc(elements * dtype.itemsize)
+        _routine(dtype, "jBatched")(*arguments, workspace.ptr, elements, infos, settings, count)
     finally:
         cusolver.destroySyevjInfo(settings)

@@ -1,6 +1,9 @@
 """The Hermitian eigenproblem's kernels on a GPU. The thresholds rest on counts of instructions, not on timings."""
 
 from functools import partial
+from typing import Any
+
+import numpy as np
 
 from gpulinalg._core.devices import backend, load
 from gpulinalg._core.kernels import Kernel, no_limit
@@ -13,12 +16,17 @@ from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, power_of_two,
 from gpulinalg._ops.spectral.eigh_api import has_vectors
 
 _REGISTER_SIZES = {"f": 8, "d": 8, "F": 8, "D": 6}  # the largest that do not spill
+# Up to here syevd gets double precision. In single, an H100's gave residual ratios of 54 and 44 on graded matrices of 5
+# and 32 rows, where the limit is 30.
+_WIDENED_SIZE = 128
 _MANY = 1024  # members
 _WARP_BYTES = 20 << 10  # of shared memory, so that 11 warps fit a multiprocessor
 _HELD_BYTES = 160 * 4  # of the vectors, in each thread's registers
 
 
-def _body(task: Task, file: str, name: str, lanes: int, elements: int, ld: int, *parameters: int) -> Resident:
+def _body(
+    task: Task, file: str, name: str, lanes: int, elements: int, ld: int, *parameters: int | np.dtype[Any]
+) -> Resident:
     options = ld, has_vectors(task), task.flags.conjugate  # the fields of ``Hermitian`` in eigh.cuh
     return Resident(f"spectral/eigh_{file}.cu", (name, *parameters), lanes, elements * task.dtype.itemsize, options)
 
@@ -68,11 +76,12 @@ def _by_library(is_batched: bool, task: Task) -> Runner:
     if not task.n:
         return lambda *_: None
     lanes, launcher = WARP if task.n <= WARP else MAX_THREADS, load("gpulinalg._ops.spectral.eigh_cusolver").launcher
-    body = _body(task, "library", "EighAroundLibrary", lanes, task.n**2, task.n)
-    body = body._replace(shares=ceil_div(task.n, WARP))
+    working = task.dtype if is_batched or task.n > _WIDENED_SIZE else np.result_type(task.dtype, np.float64)
+    body = _body(task, "library", "EighAroundLibrary", lanes, 0, task.n, working)
+    body = body._replace(room_bytes=task.n**2 * working.itemsize, shares=ceil_div(task.n, WARP))
     scratch_bytes = round_up(_scratch_elements(task) * task.dtype.itemsize, VECTOR_BYTES)
     return backend(task.device, "runner").build(
-        task, lambda aligned: launcher(aligned, body, scratch_bytes, is_batched)
+        task, lambda aligned: launcher(aligned, body, working, scratch_bytes, is_batched)
     )
 
 

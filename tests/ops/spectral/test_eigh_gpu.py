@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 import gpulinalg as gl
 from gpulinalg._core import route
 from tests.gpu.calls import FUSED
 from tests.support.backends import on
 from tests.support.eigenpairs import assert_eigenpairs, assert_eigenvalues, hard_hermitian
+from tests.support.hermitian import with_eigenvalues
 from tests.support.layouts import same_bits
 from tests.support.matrices import gaussian
 
@@ -42,14 +44,23 @@ def test_a_batch_that_takes_several_workspaces(backend, patch):
 
 
 @on("cuda", "looped")
-@pytest.mark.parametrize("n", [3, 35])
-def test_a_member_that_cusolver_fails_on_is_redone(backend, n, patch):
-    def fail(task, arguments, info, count):
-        cupy.cuda.runtime.memset(arguments[4], 0xFF, n * n * task.dtype.itemsize)
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_syevd_gets_small_members_in_double_precision(backend, dtype):
+    """So even the least value is right to its last digit or so."""
+    A = with_eigenvalues((3, 9, 9), np.dtype(dtype), np.geomspace(1e-5, 1, 9))
+    expected = np.linalg.eigvalsh(A.astype(complex))
+    assert_allclose(backend.run(gl.eigh, A).eigenvalues, expected, rtol=np.finfo(dtype).eps)
+
+
+@on("cuda", "looped")
+@pytest.mark.parametrize(("dtype", "n"), [("float32", 3), ("float64", 35)])
+def test_a_member_that_cusolver_fails_on_is_redone(backend, dtype, n, patch):
+    def fail(working, arguments, info, count):
+        cupy.cuda.runtime.memset(arguments[4], 0xFF, n * n * working.itemsize)
         cupy.cuda.runtime.memset(info, 1, 4)
 
     patch.setattr("gpulinalg._ops.spectral.eigh_cusolver._syevd", fail)
-    A = gaussian((3, n, n), np.float64)
+    A = gaussian((3, n, n), dtype)
     assert_eigenpairs(A, *backend.run(gl.eigh, A))
     assert_eigenvalues(A, backend.run(gl.eigvalsh, A))
 
