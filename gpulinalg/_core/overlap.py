@@ -11,8 +11,8 @@ _MAX_WORK = 1000  # candidate solutions to try; the exact problem is NP-complete
 
 def overlap(a: Array, b: Array) -> bool:
     """Whether two arrays have a byte in common, or are too intricate to prove that they do not."""
-    on_gpu = [not isinstance(array, np.ndarray) for array in (a, b)]
-    if any(on_gpu) and not (all(on_gpu) and np.may_share_memory(a, b)):  # CuPy compares bounds, which is quick
+    on_host = isinstance(a, np.ndarray)
+    if on_host != isinstance(b, np.ndarray) or not (on_host or np.may_share_memory(a, b)):  # CuPy compares bounds
         return False
     try:
         return np.shares_memory(_on_host(a), _on_host(b), _MAX_WORK)  # type: ignore[arg-type]
