@@ -15,7 +15,6 @@ from gpulinalg._cli import report
 from gpulinalg._cli.cases import DTYPES, Case, Operands
 from gpulinalg._cli.measure import prepare
 from gpulinalg._cli.reference import parts_of
-from gpulinalg._ops.products import plan
 
 _OPERATIONS = "lu_factor solve lu_solve inv solve_triangular cholesky solve_pos cholesky_solve inv_pos matmul"
 _SIZES = (4, 8, 12, 16, 24, 32, 48, 64, 96, 128)
@@ -52,7 +51,7 @@ def main(argv: Sequence[str]) -> int:
         return 0
     from gpulinalg._gpu import tiling
 
-    tiling.SPECIALISED_ELEMENTS = plan.LEAST_STAGED = 0  # a few members then get the kernels of a large batch
+    tiling.SPECIALISED_ELEMENTS = 0  # a few members then get the kernels of a large batch
     cases = [
         Case(name, n, 256 if n <= 8 else 32 if n <= 32 else 4, dtype, device="cuda:0")
         for name, dtype, n in itertools.product(args.operations, args.dtypes, args.sizes)

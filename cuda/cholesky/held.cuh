@@ -7,7 +7,7 @@
 // What lies above the diagonal, and in rows past the last, is garbage that flows nowhere else.
 template <class Shape, class T> __device__ __forceinline__ void factor_held(Team<Shape::LANES> team, Tile<T> a, int n) {
     constexpr int LANES = Shape::LANES, ROWS = Shape::ROWS, COLS = Shape::COLS, LENGTH = Vector<T>::LENGTH;
-    Vector<T> held[ROWS][COLS / LENGTH];
+    Vector<T> held[ROWS][COLS / LENGTH] = {};
     Real<T> squares[ROWS];  // of the diagonal, whose roots are taken side by side
     const auto entry = [&](int r, int j) -> T& { return held[r][j / LENGTH][j % LENGTH]; };
     const auto row = [=](int r) { return r * LANES + team.lane(); };

@@ -35,7 +35,7 @@ template <class R> __device__ bool lies_off_the_axes(Complex<R> z) { return z.re
 template <class R> __device__ R pivot_size(R x) { return fabs(x); }
 template <class R> __device__ R pivot_size(Complex<R> z) { return fabs(z.re) + fabs(z.im); }
 
-// A power of two, from the exponent's top two bits, that takes a normal number to between 1 and the root of the largest.
+// A power of two, from the exponent's top two bits, that takes a normal number to between 1 and the range's root.
 __device__ inline float lift_of(float x) { return __int_as_float(~__float_as_int(x) & 0x60000000 | 0x1f000000); }
 __device__ inline double lift_of(double x) { return __hiloint2double(~__double2hiint(x) & 0x60000000 | 0x1fe00000, 0); }
 

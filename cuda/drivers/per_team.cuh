@@ -189,10 +189,21 @@ struct Worker {
         store<true>(array, a(), rows, cols, column, Unmoved{}, failed, value);
     }
 
+    // Starts to copy `cols` columns of B from `first` on, with row i in row before[i] of the tile.
+    template <class Order>
+    __device__ __forceinline__ void fetch_rhs(Tile<T> tile, Index first, int cols, Order before) const {
+        const auto column = [&](int j) { return member.geometry.columns.offset(0, first + j); };
+        const auto tile_row = [&](int i) { return &tile(before[i], 0); };
+        const auto visit = [](char* element, int, int, auto* place) { fetch(place, element); };
+        each_element<AXES == 1>(member.call.b, member.call.n, cols, column, tile_row, visit);
+    }
+
     // Calls solve(cols) with each chunk of B, or of the identity, in `x()`, and stores what it leaves there in X.
-    // Row i of B lies in row before[i] of the tile, and row i of X in row after[i].
+    // Row i of B lies in row before[i] of the tile, and row i of X in row after[i]. A body that `has_rhs` gets no copy.
     template <class Solve, class Order = Unmoved>
-    __device__ void solve_chunks(bool failed, Solve solve, Order before = {}, Order after = {}) const {
+    __device__ __forceinline__ void solve_chunks(
+        bool failed, Solve solve, Order before = {}, Order after = {}, bool has_rhs = false
+    ) const {
         const Call& call = member.call;
         const Tile<T> tile = x();
 #pragma unroll 1
@@ -200,13 +211,9 @@ struct Worker {
             const Index first = (chunk * tiling.parts() + part) * tiling.chunk;
             const Index left = tiling.whole ? tiling.chunk : member.geometry.columns.count - first;
             const int cols = max(Index(0), min(Index(tiling.chunk), left));
-            const auto column_of = [&](bool is_result) {
-                return [=](int j) { return member.geometry.columns.offset(is_result, first + j); };
-            };
+            const auto column = [=](int j) { return member.geometry.columns.offset(1, first + j); };
             if (call.b != ABSENT) {
-                const auto tile_row = [&](int i) { return &tile(before[i], 0); };
-                const auto visit = [](char* element, int, int, auto* place) { fetch(place, element); };
-                each_element<AXES == 1>(call.b, call.n, cols, column_of(false), tile_row, visit);
+                if (!has_rhs) fetch_rhs(tile, first, cols, before);
             } else {
                 team.each(call.n * tile.pitch / LENGTH, [&](int v) { tile.vector(0, v * LENGTH) = {}; });
                 team.sync();
@@ -214,8 +221,7 @@ struct Worker {
             }
             await();
             solve(cols);
-            if (call.x != ABSENT)
-                store<AXES == 1>(call.x, tile, call.n, cols, column_of(true), after, failed, AsHeld{});
+            if (call.x != ABSENT) store<AXES == 1>(call.x, tile, call.n, cols, column, after, failed, AsHeld{});
             team.sync();
         }
     }

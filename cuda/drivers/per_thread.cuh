@@ -100,8 +100,9 @@ struct Warp {
 };
 
 // `Body::run(warp)` finds the operands in shared memory, leaves the results there, and returns whether to store them.
-template <class Body, class T, int N, int AXES, class KnownBody, class KnownTiling>
-__global__ void __launch_bounds__(MAX_THREADS, 1) per_thread(
+// Its registers must leave room for THREADS on a multiprocessor.
+template <class Body, class T, int N, int THREADS, int AXES, class KnownBody, class KnownTiling>
+__global__ void __launch_bounds__(THREADS, 1) per_thread(
     GRID_CONSTANT Geometry<AXES> geometry, GRID_CONSTANT Body given_body, GRID_CONSTANT WarpTiling given_tiling,
     CALL_ARRAYS
 ) {

@@ -16,10 +16,11 @@ struct Pivoting {
 
 // Factors a panel of Shape::COLS columns for each warp, and leaves each warp with the `position` of its lanes' rows.
 // The warps lead in turn, and those to the right follow a vector behind. Calls record(step, row) with each swap.
-template <class Shape, class T, class Record>
+// All threads ask wants_lower() once U is in the tile.
+template <class Shape, class T, class Record, class Ask>
 __device__ __forceinline__ void factor_panel(
     Team<Shape::LANES> team, Tile<T> panel, int rows, int cols, bool pivot, unsigned (&position)[Shape::ROWS],
-    char* room, Record record
+    char* room, Record record, Ask wants_lower
 ) {
     using S = Slab<T, Shape>;
     constexpr int ROWS = S::ROWS, LENGTH = S::LENGTH, COLS = Shape::COLS;
@@ -28,7 +29,7 @@ __device__ __forceinline__ void factor_panel(
         asm volatile("bar.sync 1, %0;" ::"r"((busy_warps - step / COLS) * WARP) : "memory");
     };
     const bool is_busy = !team.IS_BLOCK || busy_warps == team.warps() || team.warp() < busy_warps;
-    Vector<T> held[ROWS][S::VECTORS];
+    Vector<T> held[ROWS][S::VECTORS] = {};  // or what is not loaded would keep its registers from the kernel's start
     S slab{team, panel.from(0, first), rows, cols % COLS ? cols - first : COLS, held, position};
     if (is_busy) {
         slab.load();
@@ -58,7 +59,7 @@ __device__ __forceinline__ void factor_panel(
         if (team.IS_BLOCK && slab.has_row(r)) position[r] = Handover<T>(room, rows, steps - 1).positions[slab.row(r)];
         position[r] &= ~RETIRED;
     }
-    if (is_busy) slab.store_multipliers(first, steps);
+    if (wants_lower() && is_busy) slab.store_multipliers(first, steps);
 }
 
 // Calls visit(r, row) for each of a lane's rows.
@@ -74,7 +75,7 @@ template <class Shape, class Item>
 __device__ __forceinline__ void move_rows(
     Team<Shape::LANES> team, int rows, const unsigned (&position)[Shape::ROWS], Item* column, int pitch
 ) {
-    Item moved[Shape::ROWS];
+    Item moved[Shape::ROWS] = {};
     each_row<Shape>(team, rows, [&](int r, int i) { moved[r] = column[i * pitch]; });
     __syncwarp();
     each_row<Shape>(team, rows, [&](int r, int) { column[position[r] * pitch] = moved[r]; });
@@ -83,9 +84,9 @@ __device__ __forceinline__ void move_rows(
 template <class Shape> constexpr int PANEL_COLS = Shape::COLS * (Shape::LANES > WARP ? Shape::LANES / WARP : 1);
 
 // Overwrites `a` with L and U. `room` takes two Handovers.
-template <class Shape, class T>
+template <class Shape, class T, class Ask>
 __device__ __forceinline__ void factor(
-    Team<Shape::LANES> team, Tile<T> a, int m, int n, bool pivot, Pivoting pivoting, char* room
+    Team<Shape::LANES> team, Tile<T> a, int m, int n, bool pivot, Pivoting pivoting, char* room, Ask wants_lower
 ) {
     constexpr int COLS = PANEL_COLS<Shape>, LENGTH = Vector<T>::LENGTH;
     const bool is_one_panel = n && n <= COLS;
@@ -96,9 +97,10 @@ __device__ __forceinline__ void factor(
         const int cols = n % COLS ? min(n - first, COLS) : COLS, steps = m < n ? min(m - first, cols) : cols;
         const Tile<T> panel = a.from(first, first);
         unsigned position[Shape::ROWS];
-        factor_panel<Shape>(team, panel, m - first, cols, pivot, position, room, [&](int step, int row) {
+        const auto record = [&](int step, int row) {
             if (pivoting.keeps_swaps && team.lane() == 0) pivoting.swaps[first + step] = first + row;
-        });
+        };
+        factor_panel<Shape>(team, panel, m - first, cols, pivot, position, room, record, wants_lower);
         if (is_one_panel) {
             if (team.warp() == 0) each_row<Shape>(team, m, [&](int r, int i) { rows[i] = position[r]; });
             break;
@@ -114,7 +116,7 @@ __device__ __forceinline__ void factor(
     }
     if (!is_one_panel) {
         team.sync();
-        int origin[Shape::ROWS];
+        int origin[Shape::ROWS] = {};
         if (team.warp() == 0) each_row<Shape>(team, m, [&](int r, int i) { origin[r] = rows[i]; });
         __syncwarp();
         if (team.warp() == 0) each_row<Shape>(team, m, [&](int r, int i) { rows[origin[r]] = i; });

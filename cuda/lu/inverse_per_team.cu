@@ -40,8 +40,8 @@ struct Rotated {
     static constexpr unsigned COLS = Shape::COLS, LENGTH = Vector<T>::LENGTH;
 
     __device__ static int shifted(unsigned i, unsigned j, bool back) {
-        const unsigned first = Shape::LANES > WARP ? j / COLS * COLS : 0, shift = (i - first) / LENGTH * LENGTH + LENGTH;
-        const unsigned moved = j + (back ? COLS - shift : shift);
+        const unsigned first = Shape::LANES > WARP ? j / COLS * COLS : 0;
+        const unsigned shift = (i - first) / LENGTH * LENGTH + LENGTH, moved = j + (back ? COLS - shift : shift);
         return Shape::LANES > WARP && i - first >= COLS ? j : moved < first + COLS ? moved : moved - COLS;
     }
     __device__ static int place(int i, int j) { return shifted(i, j, true); }
@@ -64,7 +64,7 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
 #pragma unroll
             for (int v = 0; v < VECTORS; ++v) row[v] = v < LAST ? row[v + 1] : front;
         }
-        Vector<T> made[ROWS];
+        Vector<T> made[ROWS] = {};
 #pragma unroll
         for (int own = 0; own < LENGTH; ++own) {
             const int k = step + own;
@@ -118,7 +118,10 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
 #pragma unroll
             for (int v = 0; v < VECTORS; ++v) {
 #pragma unroll
-                for (T& element : slab.a[r][v].item) element = divisor.divide(element, true), zeros = zeros + element * Real<T>(0);
+                for (T& element : slab.a[r][v].item) {
+                    element = divisor.divide(element, true);
+                    zeros = zeros + element * Real<T>(0);
+                }
                 ::store(slab.address(i, v), slab.a[r][v]);
             }
             if (team.warp() == 0) this->swaps()[k] = i, this->positions()[i] = Rotated<T, Shape>::place(call.n - 1, k);
@@ -126,7 +129,7 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
         return is_nan(zeros);
     }
 
-    __device__ void run() const {
+    __device__ __forceinline__ void run() const {
         const int n = call.n, swaps_at = worker.tiling.scratch_at, positions_at = swaps_at + this->positions_at();
         team.each(n, [&](int i) {
             for (int j = n; j < Shape::COLS * team.warps(); ++j) a(i, j) = T(0);
@@ -138,7 +141,7 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
         eliminate(slab);
 
         const auto sizes = this->measure_rows(true);
-        bool is_rare = this->screen(sizes) || sizes.lower > LARGEST_LOWER;
+        bool is_rare = (this->may_have_suspect(sizes) && this->has_suspect()) || sizes.lower > LARGEST_LOWER;
         T pivots[ROWS];
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
@@ -152,10 +155,12 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
         int info = 0;
         if (team.any(is_rare)) {
             // A zero pivot has decided the matter, and so has NaN, which has spread to every row.
-            unsigned found = 0;
+            unsigned found = 0;  // the first zero's step with its bits inverted, or else 1 for NaN
 #pragma unroll
-            for (int r = 0; r < ROWS; ++r)
-                if (slab.has_row(r)) found = max(found, is_zero(pivots[r]) ? ~(position[r] & ~RETIRED) : is_nan(pivots[r]));
+            for (int r = 0; r < ROWS; ++r) {
+                const unsigned own = is_zero(pivots[r]) ? ~(position[r] & ~RETIRED) : is_nan(pivots[r]);
+                if (slab.has_row(r)) found = max(found, own);
+            }
             found = team.largest_in_lanes(found);
             if (!team.IS_BLOCK || !found)
                 info = this->each_rare_member(is_rare && !found, [&](SharedMember<T> member, int) {
@@ -172,7 +177,8 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
 };
 
 struct InversePerTeam : Lu {
-    template <class T, class Shape, int AXES> __device__ void run(const Worker<T, Shape, AXES>& worker) const {
+    template <class T, class Shape, int AXES>
+    __device__ __forceinline__ void run(const Worker<T, Shape, AXES>& worker) const {
         TeamInverse<T, Shape, AXES>{{worker, *this, worker.team, worker.a()}}.run();
     }
 };

@@ -39,7 +39,7 @@ struct TeamLu : TeamFactors<T, Shape, AXES> {
         return bad;
     }
 
-    __device__ void find_positions() const {
+    __device__ __forceinline__ void find_positions() const {
         const int* const swapped = swaps();
         team.each(call.m, [&](int row) {
             if (!call.factored && swapped[0] == NO_SWAPS) return;
@@ -58,19 +58,29 @@ struct TeamLu : TeamFactors<T, Shape, AXES> {
     }
 
     // Returns the exponent to add to the determinant's.
-    __device__ int settle(bool suspect, int scaling) const {
+    __device__ __forceinline__ int settle(bool suspect, int scaling) const {
         return this->each_rare_member(suspect, [&](SharedMember<T> member, int lane) {
             const int own_scaling = Team<WARP>{}.from_lane(scaling, lane);
             return settle_in_shared<Base::HELPERS>(member, call.wanted(), own_scaling);
         });
     }
 
+    // Right-hand sides that fit in the padding of the rows go through the elimination for nothing. That spares the
+    // forward sweep and the store of L, unless the screen needs it. Either way gives the same bits.
+    __device__ int count_riders() const {
+        const int spare = -call.n & Base::LENGTH - 1, cols = worker.tiling.chunk;
+        const bool is_plain = call.b != ABSENT && call.settles_suspects() && !call.transpose && !call.conjugate;
+        const bool fits = worker.tiling.whole && cols <= spare && call.n < PANEL_COLS<Shape>;
+        return Shape::IS_FITTED && is_plain && fits ? cols : 0;
+    }
+
     // The swaps come before the sweeps, or after them for a transpose. Returns the norm of the inverse, for rcond.
-    __device__ R solve(bool failed) const {
-        const Diagonal forward = call.transpose ? Diagonal::ANY : Diagonal::UNIT;
+    __device__ __forceinline__ R solve(bool failed, bool has_ridden) const {
+        const Diagonal forward = has_ridden ? Diagonal::NONE : call.transpose ? Diagonal::ANY : Diagonal::UNIT;
         const Diagonal backward = call.transpose ? Diagonal::UNIT : Diagonal::ANY;
         const Sweeps<T, Shape, AXES> sweeps{
-            worker, reinterpret_cast<Divisor<T>*>(room()), forward, backward, call.transpose != worker.tiling.flipped, false
+            worker, reinterpret_cast<Divisor<T>*>(room()), forward, backward, call.transpose != worker.tiling.flipped,
+            false, has_ridden
         };
         sweeps.prepare();
         R inverse_norm = 0;
@@ -79,7 +89,7 @@ struct TeamLu : TeamFactors<T, Shape, AXES> {
             if (call.rcond != ABSENT) inverse_norm = larger_or_nan(inverse_norm, measure(worker.x(), cols).sum);
         };
         const Positions before{positions(), !call.transpose}, after{positions(), call.transpose};
-        worker.solve_chunks(failed, substitute, before, after);
+        worker.solve_chunks(failed, substitute, before, after, has_ridden);
         return inverse_norm;
     }
 
@@ -91,23 +101,29 @@ struct TeamLu : TeamFactors<T, Shape, AXES> {
 
     __device__ void write_unpacked(bool bad) const {
         const int m = call.m, steps = call.steps(), skip = worker.tiling.scratch_at + positions_at();
-        const auto of_p = [=](int i, int j, T, Tile<T> tile) {
-            return T((&at<int>(reinterpret_cast<char*>(tile.origin), skip))[i] == j);
-        };
-        const auto of_l = [](int i, int j, T element, Tile<T>) { return either(i > j, element, T(i == j)); };
-        const auto of_u = [](int i, int j, T element, Tile<T>) { return either(i <= j, element, T(0)); };
-        if (!call.p_indices) worker.write(call.p, m, m, bad, of_p);
-        else if (worker.live()) team.each(m, [&](int row) { worker.member.integer(call.p, row) = positions()[row]; });
-        worker.write(call.l, m, steps, bad, of_l);
-        worker.write(call.u, steps, call.n, bad, of_u);
+        if (call.p_indices && worker.live())
+            team.each(m, [&](int row) { worker.member.integer(call.p, row) = positions()[row]; });
+#pragma unroll(Shape::IS_FITTED ? 3 : 1)
+        for (int part = 0; part < 3; ++part) {
+            const bool is_p = part == 0, is_l = part == 1, is_u = part == 2;
+            const auto value = [=](int i, int j, T element, Tile<T> tile) {
+                if (is_p) return T((&at<int>(reinterpret_cast<char*>(tile.origin), skip))[i] == j);
+                return either((i > j) == is_l, element, T(is_l && i == j));
+            };
+            if (is_p && call.p_indices) continue;
+            const int array = either(is_p, call.p, either(is_l, call.l, call.u));
+            worker.write(array, is_u ? steps : m, is_p ? m : either(is_l, steps, call.n), bad, value);
+        }
     }
 
-    __device__ void run() const {
+    __device__ __forceinline__ void run() const {
         const Member<AXES>& member = worker.member;
         const bool refused = pivots_are_refused(member, call), bad = call.factored && load_pivots();
         const bool leader = worker.live() && team.rank() == 0;
         const bool permutes = call.lu == ABSENT && call.det == ABSENT;
         if (call.factored && permutes) find_positions();
+        const int riders = count_riders();
+        if (riders) worker.fetch_rhs(a.from(0, call.n), 0, riders, Unmoved{});
         worker.await();
         R norm = 0;
         int scaling = 0, exponent = 0;
@@ -117,14 +133,19 @@ struct TeamLu : TeamFactors<T, Shape, AXES> {
             team.sync();
         }
         // Where the positions are enough, swaps are made only by the careful path, if it factors again.
-        const bool keeps_swaps = !permutes || !call.settles_suspects();
-        if (!call.factored) factor<Shape>(team, a, call.m, call.n, call.pivot, {keeps_swaps, swaps(), positions()}, room());
+        const Pivoting pivoting{!permutes || !call.settles_suspects(), swaps(), positions()};
+        bool needs_screen = false;
+        const auto gate = [&] {
+            return needs_screen = !Shape::IS_FITTED || this->may_have_suspect(this->measure_rows(false));
+        };
+        const auto wants_lower = [&] { return !riders || gate(); };
+        if (!call.factored) factor<Shape>(team, a, call.m, call.n + riders, call.pivot, pivoting, room(), wants_lower);
         bool may_have_zero = call.zero_fails();
         if (call.settles_suspects()) {
-            const bool suspect = this->screen(this->measure_rows(false));
+            const bool suspect = (riders ? needs_screen : gate()) && this->has_suspect();
             may_have_zero = team.any(suspect);
             if (may_have_zero) {
-                if (!keeps_swaps && team.rank() == 0) swaps()[0] = NO_SWAPS;
+                if (!pivoting.keeps_swaps && team.rank() == 0) swaps()[0] = NO_SWAPS;
                 exponent = settle(suspect, scaling);
                 if (permutes) find_positions();
             }
@@ -143,7 +164,7 @@ struct TeamLu : TeamFactors<T, Shape, AXES> {
             det.exponent += exponent;
             if (leader) write_determinant(member, call, det, bad);
         } else {
-            const R inverse_norm = solve(info != 0);
+            const R inverse_norm = solve(info != 0, riders && !needs_screen);
             if (leader && call.rcond != ABSENT)
                 at<R>(member.start(call.rcond)) = reciprocal_condition(norm, inverse_norm, info, call.n);
         }
@@ -151,7 +172,8 @@ struct TeamLu : TeamFactors<T, Shape, AXES> {
 };
 
 struct LuPerTeam : Lu {
-    template <class T, class Shape, int AXES> __device__ void run(const Worker<T, Shape, AXES>& worker) const {
+    template <class T, class Shape, int AXES>
+    __device__ __forceinline__ void run(const Worker<T, Shape, AXES>& worker) const {
         TeamLu<T, Shape, AXES>{{worker, *this, worker.team, worker.a()}}.run();
     }
 };

@@ -191,7 +191,7 @@ struct Slab {
 
     // Takes the vector of steps from `step` on that another warp has handed over, of `steps` in all.
     __device__ __forceinline__ void follow(Handover<T> handover, int step, int steps) {
-        Vector<T> given[ROWS];
+        Vector<T> given[ROWS] = {};
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
             if (!has_row(r)) continue;

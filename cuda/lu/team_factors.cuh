@@ -37,23 +37,26 @@ struct TeamFactors {
 
     __device__ T element(int i, int j) const { return a(i, Columns::place(i, j)); }
 
-    // No less than the size of any element of this thread's rows, from the diagonal on, or before it.
+    // Of this thread's rows.
     struct RowSizes {
-        R upper, lower, least_pivot;
+        R upper;  // the sum of a bound for each, on the elements from the diagonal's vector on
+        R lower;  // a bound on all others
+        R least_pivot;
     };
 
-    // `upper` is a sum over the rows. Double precision has margins to spare, and a sum is cheaper there than a maximum.
+    // Double precision has margins to spare, and a sum is cheaper there than a maximum. A tile that is read
+    // `with_lower` is padded with zeros to whole slabs.
     __device__ __forceinline__ RowSizes measure_rows(bool with_lower) const {
         const auto bound = [](R x, R y) { return sizeof(R) == 4 ? fmax(x, y) : x + y; };
-        const int width = with_lower ? Shape::COLS * team.warps() : call.n, vectors = (width + LENGTH - 1) / LENGTH;
+        const int width = with_lower ? Shape::COLS * team.warps() : call.n;
         RowSizes sizes{0, 0, R(__int_as_float(0x7f800000))};
-#pragma unroll(Shape::IS_FITTED ? 4 : 1)
+#pragma unroll 4
         for (int first = 0; first < call.n; first += LANES) {
             const int k = first + team.rank();
             if (call.n % LANES && k >= call.n) continue;
             R upper = 0;
-#pragma unroll(Shape::IS_FITTED ? 8 : 1)
-            for (int v = with_lower ? 0 : first / LENGTH; v < vectors; ++v) {
+#pragma unroll 8
+            for (int v = with_lower ? 0 : first / LENGTH; v < (width + LENGTH - 1) / LENGTH; ++v) {
                 const bool is_lower = k >= Columns::column(k, v * LENGTH) + LENGTH;
                 if (is_lower && !with_lower) continue;
                 Vector<T> row = a.vector(k, v * LENGTH);
@@ -69,14 +72,16 @@ struct TeamFactors {
         return sizes;
     }
 
-    // Whether `has_suspect` can hold, at a third of its cost. The rows' sizes add up to more than any column's.
-    __device__ bool may_have_suspect(RowSizes sizes) const {
+    // Whether `has_suspect` can hold anywhere in the warp or block, from U alone and at a third of the cost. The rows'
+    // sizes add up to more than any column's.
+    __device__ __forceinline__ bool may_have_suspect(RowSizes sizes) const {
         const R total = team.reduce(sizes.upper, [](R x, R y) { return x + y; });
-        return is_nan(total) || Terms<R>{total, total}.suspect(sizes.least_pivot, least_safe_pivot(total), call.n);
+        const Terms<R> most{total, total};
+        return team.any(is_nan(total) || most.suspect(sizes.least_pivot, least_safe_pivot(total), call.n));
     }
 
     // Whether one of this thread's pivots is suspect. The pivots' sizes pass through the room, to be read as vectors.
-    __device__ bool has_suspect() const {
+    __device__ __forceinline__ bool has_suspect() const {
         constexpr int STEP = 4;
         struct alignas(16) Sizes {
             R item[STEP];
@@ -89,7 +94,7 @@ struct TeamFactors {
             Terms<R> terms;
             R earlier = 0;  // bounds the pivots that can have made a multiplier of this row underflow
             const auto add = [&](int first, int count) {
-                Vector<T> lower;
+                Vector<T> lower = {};
                 const Sizes sizes = reinterpret_cast<Sizes&>(pivots[first]);
 #pragma unroll
                 for (int t = 0; t < STEP; ++t) {
@@ -108,11 +113,9 @@ struct TeamFactors {
         return found;
     }
 
-    __device__ bool screen(RowSizes sizes) const { return team.any(may_have_suspect(sizes)) && has_suspect(); }
-
-    // A whole warp calls mend(member, one of its lanes) for each of its members in which a thread `is_rare`, and a block
-    // for its own. Returns what that gave for the team's member, or else 0.
-    template <class Mend> __device__ int each_rare_member(bool is_rare, Mend mend) const {
+    // A whole warp calls mend(member, one of its lanes) for each of its members in which a thread `is_rare`, and a
+    // block for its own. Returns what that gave for the team's member, or else 0.
+    template <class Mend> __device__ __forceinline__ int each_rare_member(bool is_rare, Mend mend) const {
         const Team<WARP> warp{};
         const Member<AXES>& member = worker.member;
         const TeamTiling& tiling = worker.tiling;
@@ -126,7 +129,8 @@ struct TeamFactors {
                 warp.from_lane(member.start(MATRIX), lane), member.geometry.rows[MATRIX], member.geometry.cols[MATRIX]
             };
             const int scratch_at = at + tiling.scratch_at, mailbox_at = at + tiling.mailbox_at;
-            const int found = mend({original, call.n, tiling.pitch, at, scratch_at + room_at(), scratch_at, mailbox_at}, lane);
+            const SharedMember<T> rare{original, call.n, a.pitch, at, scratch_at + room_at(), scratch_at, mailbox_at};
+            const int found = mend(rare, lane);
             if (warp.lane() - team.lane() == first_lane) result = found;
         }
         return result;

@@ -59,7 +59,7 @@ struct Column {
                 const auto is_open = [&](int r) { return FORWARD ? r >= slot : r <= slot; };
                 const auto exists = [&](int t) { return count % LENGTH == 0 || holder + t < count; };
                 const bool is_done = FORWARD ? team.lane() <= holder : team.lane() >= holder + LENGTH - 1;
-                Vector<T> factors[ROWS];
+                Vector<T> factors[ROWS] = {};
 #pragma unroll
                 for (int r = 0; r < ROWS; ++r) {
                     if (r == slot && WIDTH > 8 && is_done) continue;  // shared memory then skips whole eights of lanes

@@ -16,6 +16,7 @@ struct Sweeps {
     Divisor<T>* divisors;  // room for one to a row
     Diagonal forward, backward;
     bool transposed, hermitian;
+    bool beside = false;  // a few right-hand sides lie in the matrix's tile, after its last column
 
     // Up to here, a turn for each column takes fewer instructions than the blocked sweeps.
     __device__ bool by_rows() const { return worker.tiling.chunk <= max(4, 2 * worker.team.warps()); }
@@ -37,20 +38,20 @@ struct Sweeps {
         });
     }
 
-    __device__ void operator()(int cols) const {
+    __device__ __forceinline__ void operator()(int cols) const {
         if (Shape::LANES < WARP) cols = worker.tiling.chunk;  // the teams of a warp must take the same branches
         if (by_rows()) solve_by_rows(cols);
         else solve_blocked(cols);
     }
 
     // conj(A) x = b is A conj(x) = conj(b), and L^H x = y is L^T conj(x) = conj(y).
-    __device__ void solve_by_rows(int cols) const {
+    __device__ __forceinline__ void solve_by_rows(int cols) const {
         const Call& call = worker.member.call;
         T held[Shape::ROWS];
         Column<T, Shape::LANES, Shape::ROWS, Shape::IS_FITTED> column{worker.team, call.n, held};
 #pragma unroll 1
         for (int j = worker.team.warp(); j < (call.n ? cols : 0); j += worker.team.warps()) {
-            column.load(worker.x().from(0, j));
+            column.load(beside ? worker.a().from(0, call.n + j) : worker.x().from(0, j));
             column.conjugate_if(call.conjugate);
             if (forward != Diagonal::NONE) column.template sweep<true>(worker.a(), transposed, forward);
             column.conjugate_if(hermitian);
@@ -62,7 +63,7 @@ struct Sweeps {
         worker.team.sync();
     }
 
-    __device__ void solve_blocked(int cols) const {
+    __device__ __forceinline__ void solve_blocked(int cols) const {
         const auto team = worker.team;
         const Tile<T> a = worker.a(), x = worker.x();
         const int n = worker.member.call.n;

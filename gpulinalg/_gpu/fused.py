@@ -13,7 +13,7 @@ from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import device_index, record
 from gpulinalg._gpu.team_layout import lay_out, with_copies
 from gpulinalg._gpu.teams import fitted_shape, general_shape, team_launch
-from gpulinalg._gpu.tiling import Shape, Stage, thread_tiling
+from gpulinalg._gpu.tiling import Shape, Stage, least_threads, thread_tiling
 
 
 class Launch(NamedTuple):
@@ -41,7 +41,7 @@ def prepare(task: Task, body: Body, driver: str, card: probe.Card) -> Launch:
     """It needs no GPU."""
     is_large = tiling.is_large(task, body.nrhs)
     if driver == "per_thread":
-        body_type, size = f"{body.name}PerThread", str(task.n)
+        body_type, size = f"{body.name}PerThread", f"{task.n}, {least_threads(task)}"
         shape, scratch_at, stages = thread_tiling(task, body)
         layout = [shape.shared_bytes // shape.warps, scratch_at, operand_count(task), len(stages)]
         layout += [word for stage in stages for word in stage]

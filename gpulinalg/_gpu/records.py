@@ -72,8 +72,8 @@ def per_team(body: Callable[[Task], Body]) -> Kernel:
 
 
 def is_large(task: Task) -> bool:
-    """Whether the driver of resident.cuh compiles a kernel for its very sizes."""
-    return task.batch * task.m * task.n >= tiling.SPECIALISED_ELEMENTS or task.batch >= _MANY_MEMBERS
+    """For the driver of resident.cuh, whose bodies take so long that many small members count too."""
+    return tiling.is_large(task) or task.batch >= _MANY_MEMBERS
 
 
 def resident(body: Callable[[Task], Resident], cost: Callable[[Task], float] = lambda _: 1) -> Kernel:

@@ -19,7 +19,7 @@ from gpulinalg._gpu.call import Launcher, body_words, columns_of, geometry
 from gpulinalg._gpu.launch import loop, record, refuse_capture
 from gpulinalg._gpu.libraries import INT_MAX
 from gpulinalg._gpu.schedule import ALIGNMENT, OUTCOME, Run, Schedule
-from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, round_up
+from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, power_of_two, round_up
 from gpulinalg._gpu.views import NONE, Buffer, View, dense_steps
 
 _STATUS_BYTES = 16  # of a Status in status.cuh
@@ -134,9 +134,9 @@ class Staging(Schedule):
         x, y = _tile(source, target, each)
         row_blocks, column_blocks = ceil_div(rows, x * each), ceil_div(cols, y)
         if source.buffer == target.buffer and not conjugate:  # only failed members have anything to write
-            x, y = _power_of_two(ceil_div(rows, each), x), _power_of_two(ceil_div(cols, WARP), y)
+            x, y = min(power_of_two(ceil_div(rows, each)), x), min(power_of_two(ceil_div(cols, WARP)), y)
             row_blocks = column_blocks = 1
-        z = _power_of_two(batch, min(MAX_THREADS // (x * y), _MAX_BLOCK_Z))
+        z = min(power_of_two(batch), MAX_THREADS // (x * y), _MAX_BLOCK_Z)
         columns = list(zip(target.extents, zip(source.columns, target.columns, strict=True), strict=True))
         self.launch(
             self.kernel("drivers/staging.cu", "transfer", self.task.dtype, self._room),
@@ -221,9 +221,5 @@ def _tile(source: View, target: View, each: int) -> tuple[int, int]:
     x = WARP if not any(across) else 4 if across[-1] else 8
     while x > _LEAST_RUN and x * each > target.rows and target.cols > 1:  # whole shares are the fastest
         x //= 2
-    x = _power_of_two(target.rows, x)
-    return x, _power_of_two(target.cols, MAX_THREADS // x)
-
-
-def _power_of_two(enough: int, most: int) -> int:
-    return min(1 << (enough - 1).bit_length(), most)
+    x = min(power_of_two(target.rows), x)
+    return x, min(power_of_two(target.cols), MAX_THREADS // x)

@@ -24,6 +24,7 @@ _WARP_BYTES = 16 << 10
 _LANE_ROWS = 4  # the most, in a team of less than a warp
 _SLAB_REGISTERS, _SLAB_COLS = 128, 32  # more columns would take too long to compile
 _OTHER_REGISTERS, _LEAST_REGISTERS, _REGISTER_FILE, _WORD_BYTES = 48, 128, 65536, 4
+_QUARTERS = 4  # of a multiprocessor, each of which gives its registers to whole warps
 _BUSY_THREADS = 512  # for each multiprocessor
 
 
@@ -52,12 +53,15 @@ def fitted_shape(task: Task, body: Body, card: Card) -> TeamShape:
     rows, cols, registers = ceil_div(max(task.m, 1), min(lanes, WARP)), length, _LEAST_REGISTERS
     if body.in_registers:
         warps, words = ceil_div(lanes, WARP), _column_words(task, rows)
-        panels = ceil_div(task.n, warps * min(_SLAB_COLS, _SLAB_REGISTERS // words // length * length))
-        cols = round_up(ceil_div(task.n, warps * (1 if body.whole_slabs else panels)), length)
-        registers = max(registers, (cols + 4) * words + _OTHER_REGISTERS)
+        most = task.n if body.whole_slabs else min(_SLAB_COLS, _SLAB_REGISTERS // words // length * length)
+        panels = ceil_div(task.n, warps * most)
+        cols = round_up(ceil_div(task.n, warps * panels), length)
+        spare = 8 if panels > 1 and task.dtype.kind == "c" else 4  # columns' worth
+        registers = max(registers, (cols + spare) * words + _OTHER_REGISTERS)
     threads = lanes if lanes > WARP else 4 * WARP
     by_memory = ceil_div(card.shared_bytes // lay_out(task, body, lanes, card).team_bytes * lanes, threads)
-    return TeamShape(lanes, rows, cols, threads, max(1, min(_REGISTER_FILE // (threads * registers), by_memory)), True)
+    by_registers = _REGISTER_FILE // (_QUARTERS * WARP * registers) * _QUARTERS * WARP // threads
+    return TeamShape(lanes, rows, cols, threads, max(1, min(by_registers, by_memory)), True)
 
 
 def team_launch(task: Task, body: Body, team: TeamShape, tiling: TeamTiling, card: Card) -> tuple[Shape, int, int]:

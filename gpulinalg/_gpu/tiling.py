@@ -57,6 +57,11 @@ def fits_a_thread(task: Task) -> bool:
     )
 
 
+def least_threads(task: Task) -> int:
+    """For which a multiprocessor must have registers. Twelve warps get 168 each, and more columns would then spill."""
+    return 12 * WARP if is_large(task) and task.dtype.kind == "f" and task.nrhs <= 1 else MAX_THREADS
+
+
 def thread_tiling(task: Task, body: Body) -> tuple[Shape, int, list[Stage]]:
     """The launch, where a warp's scratch lies, and each array's stage.
 

@@ -68,6 +68,12 @@ def test_exact_inverses_stay_exact_at_both_ends_of_the_range_and_in_place(dtype,
     assert_array_equal(A.get(), scaled(np.round(np.linalg.inv(whole)), -exponents.mT))
 
 
+def test_a_broadcast_matrix_fills_every_member(dtype, n):
+    A = general((3, 1, n, n), dtype)
+    inverse = gl.inv(cupy.broadcast_to(FUSED.put(A), (3, 2, n, n)), strategy="fused").get()
+    assert same_bits(inverse, np.repeat(FUSED.run(gl.inv, A), 2, axis=1))
+
+
 def test_nan_spreads_and_an_infinite_pivot_has_the_reciprocal_zero(dtype, n):
     A = general((4, n, n), dtype)
     A[0, 0, -1] = A[1, -1, 0] = np.nan

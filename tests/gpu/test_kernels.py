@@ -11,7 +11,7 @@ from tests.gpu.calls import FUSED, checked_result, main_calls, other_calls
 from tests.support import residuals
 from tests.support.backends import FLOATS, each_dtype
 from tests.support.layouts import same_bits
-from tests.support.matrices import gaussian, general, triangular
+from tests.support.matrices import gaussian, general, scaled, triangular
 from tests.table import cholesky
 from tests.table.row import Sample
 
@@ -63,6 +63,26 @@ def test_kernels_that_are_compiled_for_one_call(dtype, n):
 def test_kernels_that_are_compiled_for_one_call_with_every_option(dtype, n):
     for function, sample in main_calls(n, dtype, _batch(n)) + other_calls(n, dtype, _batch(n)):
         checked_result(FUSED, function, sample)
+
+
+@pytest.mark.parametrize(("dtype", "n", "nrhs"), [("float32", 13, 2), ("float64", 35, 1), ("float64", 67, 1)])
+def test_a_large_batch_gets_the_bits_of_a_small_one_in_either_order_of_threads(dtype, n, nrhs, request, monkeypatch):
+    """Its kernels carry right-hand sides along, skip the screen or hold all rows, but not beside a rare member."""
+    A, B = general((21 if n < 32 else 6, n, n), dtype), gaussian((21 if n < 32 else 6, n, nrhs), dtype, 1)
+    A[0, :, -1] = A[0, :, 0] * 2
+    A[1, :, -1] = np.nextafter(A[1, :, 0], np.inf)
+    A[2] = scaled(A[2], np.arange(n)[:, None] % 3 * -20)
+    A[3, :, 2], A[4, -1, 1] = 0, np.nan
+    calls = [(gl.solve_ex, A, B), (gl.lu_factor_ex, np.delete(A, 4, axis=0))]
+    calls += [(gl.cholesky_ex, cholesky.matrices(A.shape, dtype))] * (n < 32)
+    expected = [FUSED.run(*call) for call in calls]
+    assert_array_equal(expected[0].info[:4], [n, 0, 0, 3])
+    request.getfixturevalue("specialising")
+    for order in ("forward", "reverse"):
+        monkeypatch.setenv("CUDASIM_ORDER", order)
+        for call, parts in zip(calls, expected, strict=True):
+            for found, part in zip(FUSED.run(*call), parts, strict=True):
+                assert_array_equal(found, part)
 
 
 def _shifted(array):

@@ -10,12 +10,12 @@ from gpulinalg._core.devices import family_backend
 from gpulinalg._core.operation import Dispatch, Explanation, Runner
 from gpulinalg._core.spec import Spec
 from gpulinalg._cpu import blas_threads, isa, threads
+from gpulinalg._gpu import tiling
 from gpulinalg._ops.products import planner
 from gpulinalg._ops.products.rules import Axes, Pairing
 
 _ARRAYS = "the first operand", "the second operand", "the result"
 _LONGEST_FOR_BLAS = 1 << 30  # it counts in 32 bits, so longer axes go in pieces
-LEAST_STAGED = 1 << 19  # elements, from which the GPU's tiles are compiled for a call's sizes
 
 
 class Mode(NamedTuple):
@@ -53,7 +53,7 @@ def plan(pairing: Pairing, arrays: Sequence[Spec]) -> Dispatch:
     device, dtype = out.device, np.dtype(np.float32 if out.dtype == np.float16 else out.dtype.char)
     converted = sum((spec.dtype != dtype or spec.device != device) << place for place, spec in enumerate(arrays))
     cpu = threads.limit(), blas_threads.MAX_CALLS, isa.vector_bytes(), _LONGEST_FOR_BLAS
-    machine = (device == "cpu", *cpu, LEAST_STAGED)
+    machine = (device == "cpu", *cpu, tiling.SPECIALISED_ELEMENTS)
     program = _read(planner.describe(arrays, *pairing, dtype, converted, machine), dtype, device) if out.size else None
 
     def build() -> Runner:

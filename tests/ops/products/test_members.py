@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 import gpulinalg as gl
 from gpulinalg._core.operation import Operation
 from gpulinalg._core.route import forget_plans
-from gpulinalg._ops.products import plan
 from gpulinalg.meta import Spec
 from tests.support import layouts
 from tests.support.backends import WITHOUT_STRATEGY, each_dtype, on
@@ -195,9 +194,9 @@ def test_large_batches_take_the_tiles(backend, a, b, dtype, adjoints, arrange):
 
 @on_gpu
 @pytest.mark.sanitized
-@pytest.mark.parametrize("least_staged", [0, plan.LEAST_STAGED], ids=["tiles", "plain"])
+@pytest.mark.parametrize("least_staged", [0, 2**19], ids=["tiles", "plain"])
 def test_ragged_blocks_chunks_and_tiles(backend, least_staged, monkeypatch):
-    monkeypatch.setattr(plan, "LEAST_STAGED", least_staged)
+    monkeypatch.setattr("gpulinalg._gpu.tiling.SPECIALISED_ELEMENTS", least_staged)
     forget_plans()
     try:
         for a, b, dtype in [((301, 5, 3), (301, 3, 7), "f4"), ((61, 3, 43), (61, 43, 5), "c16")]:
