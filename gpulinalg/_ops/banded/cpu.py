@@ -14,8 +14,9 @@ from gpulinalg._ops.banded.rules import GBSV, bandwidths
 
 # Groups that take turns, and rows that are loaded at a time. Lines that lie side by side need long runs of each row.
 _APART, _SIDE_BY_SIDE = (16, 32), (16, 4)
-# By its groups, the most that a block takes: it stays in L1, in L2, or in a core's share of L3.
-_BLOCK_BYTES = {16: 16 << 10, 8: 16 << 10, 4: 256 << 10, 2: 4 << 20}
+# By its groups, the most that a block takes: it stays in L1, or in L2.
+_BLOCK_BYTES = {16: 16 << 10, 8: 16 << 10, 4: 256 << 10, 2: 512 << 10}
+_SIDE_BY_SIDE_BYTES = 4 << 20  # there, short runs cost more than leaving the cache does
 _WINDOW_BYTES = 16 << 10  # of the rows that a step works on, which must stay in L1
 _KEPT_BYTES, _FRESH_NS_PER_BYTE = 16 << 20, 0.1  # more scratch is mapped anew in each call
 _MOST_IDLE_BYTES = 256 << 20  # that "auto" spends on a group of lanes which it cannot fill
@@ -84,7 +85,7 @@ def _blocking(task: Task, strides: tuple[int, ...], lines: int, row_vecs: int) -
     lower, side_by_side = bandwidths(task)[0], task.dtype.itemsize in strides[: len(task.roles) - task.checked]
     groups, tile = _SIDE_BY_SIDE if side_by_side else _APART
     while groups > 1 and (
-        _group_bytes(task, groups * task.m * row_vecs) > _BLOCK_BYTES[2 if side_by_side else groups]
+        _group_bytes(task, groups * task.m * row_vecs) > (_SIDE_BY_SIDE_BYTES if side_by_side else _BLOCK_BYTES[groups])
         or _group_bytes(task, groups * (lower + 1) * row_vecs) > _WINDOW_BYTES
         or groups * isa.lanes(task.dtype) >= 2 * lines
     ):
