@@ -17,6 +17,7 @@ from gpulinalg._cpu.job import Job
 Products = Callable[[Task], float]  # the multiplications of one member's factorisation
 
 MAX_FUSED_ROWS = 2**24  # rows are counted in floats
+_TILE_NS_PER_ROW = 55  # roughly, at the lanes' sizes
 _THREADED_ELEMENTS = 10_000  # from here OpenBLAS may take its threaded route, which needs megabytes of stack
 
 
@@ -79,11 +80,17 @@ def row_limit(task: Task) -> str | None:
     return None if task.m <= MAX_FUSED_ROWS else f"takes at most {MAX_FUSED_ROWS} rows; got {task.m}"
 
 
-def lane_cost(task: Task, largest: int) -> float:
-    """`largest` is the size up to which the lanes win in a large batch."""
+def lane_cost(task: Task, largest: int, *, same_bits: bool = False) -> float:
+    """`largest` is the size up to which the lanes win in a large batch.
+
+    Tiles can keep more threads busy. That may count only where the two kernels give the same bits.
+    """
     size, width = max(task.m, task.n), isa.lanes(task.dtype)
+    count = schedule.threads_for(task.batch * size * _TILE_NS_PER_ROW, threads.limit()) if same_bits else 1
     # A group takes as long however few lanes are filled, while tiles put right-hand sides in their lanes.
     least_batch = max(size / 5, min(task.nrhs / 4, 0.75 * width)) if size <= 32 else 1.5 * width
+    if count > 1:
+        least_batch = max(least_batch, count * width * min(1.0, size / largest) ** 1.5)
     return 0.6 if size <= largest and task.batch >= least_batch and task.nrhs <= 256 else 2
 
 

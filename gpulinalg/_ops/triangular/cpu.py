@@ -11,7 +11,6 @@ Sizes = Mapping[str, tuple[int, int]]  # by dtype: the smallest and the largest
 
 # The sizes at which streaming lanes win, with several right-hand sides or a strided matrix.
 _LANE_STREAM_SIZES = {"float32": (17, 200), "float64": (12, 120), "complex64": (12, 200), "complex128": (9, 100)}
-_CACHED_BYTES = 32 << 20
 
 
 def solvers(lane_stream_sizes: Sizes, *, reads_twice: bool) -> tuple[Kernel, ...]:
@@ -72,8 +71,8 @@ def _lane_stream_cost(sizes: Sizes, reads_twice: bool, task: Task) -> float:
     if _keeps_rhs_in_registers(task):
         smallest = 10 if task.dtype.itemsize == 4 else 9
         largest = 110 if isa.vector_bytes() == 64 else task.n
-        if reads_twice and task.batch * task.n**2 * task.dtype.itemsize > _CACHED_BYTES:
-            largest = 64  # a larger group is not fetched whole, and memory serves its bands slowly
+        if reads_twice:  # a larger group is not fetched whole, and its bands come slowly from beyond L2
+            largest = 80 if task.dtype.itemsize == 4 else 64
     least_batch = lanes * (0.5 if task.n < 48 else threads.limit())
     return 0.5 if smallest <= task.n <= largest and task.nrhs <= lanes // 2 and task.batch >= least_batch else 2
 
