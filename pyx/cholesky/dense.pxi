@@ -2,13 +2,17 @@
 # UNROLLED_SIZE two groups live in registers from their loads to their stores.
 
 from pyx.cholesky.lanes cimport clear_upper, factor_column, factor_small, first_failure, multiply_inverses
-from pyx.drivers.body cimport Interleaved
-from pyx.drivers.dense cimport MOST_PAIRED, dense_room, move_square, move_vector, report, store_results
+from pyx.drivers.body cimport Interleaved, large_arrays
+from pyx.drivers.dense cimport MOST_PAIRED, dense_room, follow_dense, move_square, move_vector, report, store_results
+from pyx.drivers.readahead cimport Readahead, plan_readahead, read_ahead
 from pyx.runtime.call cimport Call
 from pyx.simd.lanes cimport UNROLLED_SIZE, any_failed, conjugate_all, fill_identity, fill_nan, first_zero_lanes
 from pyx.simd.numbers cimport COMPLEX
-from pyx.simd.vector cimport LANES, PLANES, plane, rarely, vec
+from pyx.simd.vector cimport LANES, PLANES, VECTOR_BYTES, plane, rarely, vec
 from pyx.triangular.substitution cimport substitute_lanes
+
+cdef enum:
+    SPILLS = COMPLEX * (1 - VECTOR_BYTES // 64)  # a 4 x 4 triangle does not fit the registers
 
 cdef enum Routine:
     POTRF
@@ -65,11 +69,15 @@ cdef inline Py_ssize_t run_in_memory_of(
     Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop, int n, Routine kind
 ) noexcept nogil:
     cdef Interleaved matrices = dense_room(scratch, n)
+    cdef Readahead ahead
     cdef int index
+    plan_readahead(&ahead, &call.layout, large_arrays(call), matrices.groups * LANES, n)
     while first + matrices.groups * LANES <= stop:
+        follow_dense(&ahead, call, first)
         for index in range(matrices.groups):
             move_square(False, call, 0, first + index * LANES, n, matrices.a + index * matrices.spacing)
         for index in range(0 if kind == POTRS else n):
+            read_ahead(&ahead)
             factor_column(matrices, n, n, index)
         for index in range(matrices.groups):
             finish_dense(call, first + index * LANES, n, kind, matrices.a + index * matrices.spacing)
@@ -82,6 +90,8 @@ cdef Py_ssize_t run_in_memory(Call* call, vec* scratch, Py_ssize_t first, Py_ssi
     cdef Py_ssize_t n = call.layout.n
     if kind == POINV:
         return first
+    if n == 4 and SPILLS:
+        return run_in_memory_of(call, scratch, first, stop, 4, kind)
     if n == 5:
         return run_in_memory_of(call, scratch, first, stop, 5, kind)
     if n == 6:
@@ -101,7 +111,7 @@ cdef inline Py_ssize_t run_dense(
         return run_in_registers(call, first, stop, 2, kind)
     if n == 3:
         return run_in_registers(call, first, stop, 3, kind)
-    if n == 4:
+    if n == 4 and (not SPILLS or kind == POINV):
         return run_in_registers(call, first, stop, 4, kind)
     return run_in_memory(call, scratch, first, stop, kind)
 

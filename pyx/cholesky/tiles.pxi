@@ -6,7 +6,7 @@ from libc.string cimport memset
 from pyx.core.loops cimport pieces
 from pyx.drivers.readahead cimport Readahead, read_ahead
 from pyx.runtime.pool cimport Team, interrupted, share
-from pyx.simd.blocks cimport SOLVE_DIVIDING, SUBTRACT_SUM, strips, subtract_product
+from pyx.simd.blocks cimport SOLVE_DIVIDING, SUBTRACT_SUM, TILE_VECS, strips, subtract_product
 from pyx.simd.numbers cimport conjugate, make, minus_product, pick, spread_vec, within
 from pyx.simd.transposes cimport Lines, move_work_block, point_evenly
 from pyx.simd.vector cimport LANES, equal, lane, lane_numbers, plane, rarely, splat, spread, square_root, vec
@@ -15,7 +15,7 @@ from pyx.triangular.kernels cimport solve_tiles
 
 cdef enum:
     BLOCK = 96  # rows that are factored before the rest is updated
-    STRIP = 24 + 24 * (LANES // 16)  # the steps in which products follow the diagonal
+    STRIP = TILE_VECS * LANES  # the steps in which products follow the diagonal
 
 cdef struct Factoring:
     View a

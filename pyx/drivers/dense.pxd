@@ -2,7 +2,7 @@
 # constants, and loads and stores are whole vectors.
 
 from pyx.drivers.body cimport GROUPS_BYTES, MOST_GROUPS, Interleaved
-from pyx.drivers.readahead cimport LEAST_LEAD
+from pyx.drivers.readahead cimport LEAST_LEAD, Readahead, restart_readahead
 from pyx.runtime.call cimport Call
 from pyx.simd.lanes cimport any_failed, fill_nan, transpose_vecs
 from pyx.simd.numbers cimport ITEM_BYTES
@@ -144,3 +144,10 @@ cdef inline Interleaved dense_room(vec* scratch, int n) noexcept nogil:
     """For groups that do not fit the registers. It lies before the lanes' own scratch."""
     cdef Py_ssize_t groups = MOST_GROUPS >> (MOST_GROUPS * n * n * sizeof(vec) > GROUPS_BYTES)
     return Interleaved(scratch - DENSE_SCRATCH_VECS + n, scratch - DENSE_SCRATCH_VECS, groups, n + n * n)
+
+
+cdef inline void follow_dense(Readahead* ahead, const Call* call, Py_ssize_t member) noexcept nogil:
+    cdef int stream, array
+    for stream in range(ahead.streams):
+        array = ahead.arrays[stream]
+        restart_readahead(ahead, stream, dense_member(call, array, member, call.layout.sizes[array]))

@@ -57,8 +57,7 @@ cdef inline void move_lanes(
     bint storing, Group* group, int array, Py_ssize_t offset, Py_ssize_t m, Py_ssize_t n, vec* a, Py_ssize_t ld
 ) noexcept nogil:
     cdef Py_ssize_t row = group.call.layout.rows[array], col = group.call.layout.cols[array], i, j
-    cdef Lines own = group.lines[array]  # which no store can then change
-    cdef const Lines* lines = &own
+    cdef const Lines* lines = &group.lines[array]
     if ld == n and (n == 1 or row == n * col):
         transfer_in_line(storing, lines, offset, row if n == 1 else col, m * n, vec_rows(a, 1))
     elif col == m * row and m <= SHORT_LINE and n <= SHORT_LINE and m * PLANES % WIDEST_STEP:

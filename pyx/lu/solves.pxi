@@ -26,11 +26,16 @@ cdef inline void solve_lanes(const vec* a, int n, const plane* pivots, vec* x, P
     substitute_both(a, n, x, nrhs)
 
 
-cdef void permute_group(const Group* group, vec* x, Py_ssize_t nrhs, bint backwards) noexcept nogil:
+cdef void permute_any(vec* x, Py_ssize_t n, Py_ssize_t nrhs, const plane* pivots, bint backwards) noexcept nogil:
     if nrhs == 1:
-        permute_lanes(x, group.call.layout.n, 1, <plane*>group.extra, backwards)
+        permute_lanes(x, n, 1, pivots, backwards)
     else:
-        permute_lanes(x, group.call.layout.n, nrhs, <plane*>group.extra, backwards)
+        permute_lanes(x, n, nrhs, pivots, backwards)
+
+
+cdef inline void substitute_any(const vec* a, Py_ssize_t n, vec* x, Py_ssize_t nrhs) noexcept nogil:
+    substitute_in_lanes(a, lane_ld(n), n, Triangle(False, True, False), x, nrhs, nrhs)
+    substitute_in_lanes(a, lane_ld(n), n, Triangle(True, False, False), x, nrhs, nrhs)
 
 
 cdef void solve_in_lanes(Group* group, vec* x, Py_ssize_t nrhs) noexcept nogil:
@@ -42,11 +47,11 @@ cdef void solve_in_lanes(Group* group, vec* x, Py_ssize_t nrhs) noexcept nogil:
         solve_lanes(group.a, 3, <plane*>group.extra, x, nrhs)
         return
     if not transpose:
-        permute_group(group, x, nrhs, False)
+        permute_any(x, group.call.layout.n, nrhs, <plane*>group.extra, False)
     substitute_group(group, Triangle(False, not transpose, transpose), True, x, nrhs)
     substitute_group(group, Triangle(True, transpose, transpose), True, x, nrhs)
     if transpose:
-        permute_group(group, x, nrhs, True)
+        permute_any(x, group.call.layout.n, nrhs, <plane*>group.extra, True)
     if group.call.streaming:
         check_group(group, x, nrhs)
 
@@ -67,12 +72,6 @@ cdef inline void invert_small_of(Group* group, int n) noexcept nogil:
         group.x[index] = x[index]
 
 
-cdef inline void invert_lanes(const vec* a, Py_ssize_t n, const plane* pivots, vec* x, vec* column) noexcept nogil:
-    fill_permutation(x, n, pivots, column)
-    substitute_in_lanes(a, lane_ld(n), n, Triangle(False, True, False), x, n, n)
-    substitute_in_lanes(a, lane_ld(n), n, Triangle(True, False, False), x, n, n)
-
-
 cdef void invert_group(Group* group) noexcept nogil:
     """Into `group.x`."""
     cdef Py_ssize_t n = group.call.layout.n
@@ -80,10 +79,11 @@ cdef void invert_group(Group* group) noexcept nogil:
         invert_small_of(group, 2)
     elif n == 3:
         invert_small_of(group, 3)
-    elif n == 4:
+    elif n == 4 and not COMPLEX:
         invert_small_of(group, 4)
     else:
-        invert_lanes(group.a, n, <plane*>group.extra, group.x, group.spare)
+        fill_permutation(group.x, n, <plane*>group.extra, group.spare)
+        substitute_any(group.a, n, group.x, n)
 
 
 cdef void inv_group(Group* group) noexcept nogil:

@@ -80,6 +80,7 @@ def test_dense_batches_have_the_bits_of_padded_ones(backend, dtype, n):
     unchecked = {"vector": True, "check_errors": False}
     calls = [(function, (A,), {}) for function in (gl.lu_factor_ex, gl.inv_ex, gl.det, gl.slogdet)]
     calls += [(gl.solve_ex, (A, b), unchecked), (gl.lu_solve, (LU, pivots, b), unchecked)]
+    calls += [(gl.solve_ex, (A, gaussian((149, n, nrhs), dtype)), {}) for nrhs in (2, 5, 8)]
     for upper, unit in itertools.product(EITHER, repeat=2):
         calls.append((gl.solve_triangular, (A, b), unchecked | {"upper": upper, "unitriangular": unit}))
     for (function, (matrix, *rest), options), layout in itertools.product(calls, LAYOUTS[:2]):
