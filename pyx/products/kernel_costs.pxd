@@ -1,5 +1,5 @@
 # Rough times of the SIMD kernels and of BLAS, in nanoseconds for one member that is in cache. They were fitted to
-# some 9,000 random shapes and layouts on AVX2 (Zen 3, OpenBLAS).
+# some 9,000 random shapes and layouts on AVX2 (Zen 3, OpenBLAS), and `at_width` to 3,000 on AVX-512 (Zen 5).
 
 from libc.math cimport INFINITY
 from libc.stdlib cimport llabs
@@ -20,6 +20,11 @@ cdef struct Option:
 
 cdef inline Option faster(Option first, Method method, double time) noexcept nogil:
     return Option(method, time) if time < first.time else first
+
+
+cdef inline double at_width(double time, double shortfall, Vectors v) noexcept nogil:
+    """Transposes, and the copies that BLAS makes, gain less from the widest vectors than the tiles do."""
+    return time * shortfall if v.nbytes == 64 else time
 
 
 cdef inline Py_ssize_t vectors_in(Py_ssize_t elements, Vectors v) noexcept nogil:
@@ -53,7 +58,7 @@ cdef inline double lanes_time(const Products* given, Vectors v) noexcept nogil:
         + k * n * right * (pieces(p.rows.size, b.height) if p.members.right else 0)
         + m * n * (out + k * product + pieces(p.depth.size, b.depth) * (1.5 + 6.0 / b.turns))
     )
-    return turn * pieces(p.members.size * v.itemsize, TURN_BYTES) / p.members.size
+    return at_width(turn, 1.5, v) * pieces(p.members.size * v.itemsize, TURN_BYTES) / p.members.size
 
 
 cdef inline bint is_far(Py_ssize_t step, double terms, Vectors v) noexcept nogil:
@@ -97,7 +102,7 @@ cdef inline double blas_time(const Products* p, Vectors v) noexcept nogil:
         return 40 + 1.2 * (m + n) + 0.55 * m * n * vectors_in(p.depth.size, v) * v.planes
     cdef double packing = (m + n) * k * (0.08 * v.planes + 0.025 * v.itemsize)
     cdef double storing = m * n * (0.2 * v.planes + 0.032 * v.itemsize)
-    return 90 + packing + storing + 0.16 * vectors_in(p.rows.size, v) * n * k * v.planes
+    return at_width(90 + packing + storing + 0.16 * vectors_in(p.rows.size, v) * n * k * v.planes, 1.3, v)
 
 
 cdef inline Option fastest_kernel(const Products* p, Vectors v) noexcept nogil:
