@@ -12,6 +12,7 @@ from pyx.simd.vector cimport vec
 include "systems.pxi"
 include "groups.pxi"
 include "members.pxi"
+include "alone.pxi"
 
 
 cdef Py_ssize_t room_bytes(const Call* call) noexcept nogil:
@@ -20,3 +21,5 @@ cdef Py_ssize_t room_bytes(const Call* call) noexcept nogil:
 
 cdef Body body = Body(NULL, True, factor_groups, solve_in_lanes, NULL, solve_by_lapack, False, room_bytes)
 BODIES = dict.fromkeys(["lstsq", "pinv"], export(body))
+BODIES["lstsq in tiles"] = export(Body(NULL, True, NULL, NULL, NULL, solve_alone, False, alone_bytes))
+LIMITS = {"columns": LIBRARY_COLUMNS}

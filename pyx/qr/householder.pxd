@@ -15,6 +15,11 @@ from pyx.simd.vector cimport (
 cdef enum:
     SAFE_SQUARES = EXPONENT_BIAS - 2 * FRACTION_BITS  # the exponents of sums of squares that have lost nothing
 
+cdef struct Reflector:
+    vec tau
+    vec inverse  # which turns the rest of the column into v
+    plane beta  # what is left of the column
+
 
 cdef inline plane plus_square(plane total, vec a) noexcept nogil:
     total = multiply_add(a.re, a.re, total)
@@ -51,6 +56,16 @@ cdef inline plane rescale(vec* x, Py_ssize_t step, Py_ssize_t length, mask spare
     return reciprocal_power(scale)
 
 
+cdef inline Reflector reflector_of(vec head, plane total) noexcept nogil:
+    """For a column with this first element and this sum of squares."""
+    cdef plane norm = choose(greater(total, splat(0)), square_root(total), splat(1))
+    norm = as_plane(as_bits(norm) | (as_bits(head.re) & as_bits(splat(-0.0))))
+    cdef vec pivot = make(head.re + norm, head.im)
+    cdef Reflector h
+    h.tau, h.inverse, h.beta = make(pivot.re / norm, pivot.im / norm), reciprocal(pivot), -norm
+    return h
+
+
 cdef inline vec make_reflector(vec* x, Py_ssize_t step, Py_ssize_t length) noexcept nogil:
     """LAPACK's larfg. Return tau. H^H x is real and 0 below its head, which replaces x[0]; v replaces the rest."""
     if length == 1 and not COMPLEX:
@@ -63,16 +78,13 @@ cdef inline vec make_reflector(vec* x, Py_ssize_t step, Py_ssize_t length) noexc
     if rarely(not everywhere(safe)):
         undo = rescale(x, step, length, safe)
         total = sum_of_squares(x, step, length)
-    cdef vec head = x[0]
-    cdef plane norm = choose(greater(total, splat(0)), square_root(total), splat(1))
-    norm = as_plane(as_bits(norm) | (as_bits(head.re) & as_bits(splat(-0.0))))
-    cdef vec pivot = make(head.re + norm, head.im), inverse = reciprocal(pivot)
+    cdef Reflector h = reflector_of(x[0], total)
     for i in range(1, length):
         below |= as_bits(x[i * step].re) | as_bits(x[i * step].im)
-        x[i * step] = times(x[i * step], inverse)
+        x[i * step] = times(x[i * step], h.inverse)
     cdef mask is_done = equal(absolute(as_plane(below)), splat(0))
-    x[0] = make(choose(is_done, head.re, -norm) * undo, splat(0))
-    return pick(is_done, constant(0), make(pivot.re / norm, pivot.im / norm))
+    x[0] = make(choose(is_done, x[0].re, h.beta) * undo, splat(0))
+    return pick(is_done, constant(0), h.tau)
 
 
 cdef inline void reflect_some(
