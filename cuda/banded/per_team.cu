@@ -11,7 +11,7 @@ struct Division {
 
 template <class T, int LANES>
 __device__ void subtract_outer(Team<LANES> team, Strided<T> c, Strided<T> left, Strided<T> top, int rows, int cols) {
-    rank_one_update(team, c, left, top, rows, cols, [](T old, T a, T b) { return minus_product(old, a, b); });
+    rank_one_update(team, c, left, top, rows, cols, [](T old, T a, T b) { return eliminated(old, a, b); });
 }
 
 // Overwrites the band with L and U. Returns the first zero pivot, counting from 1, or 0.

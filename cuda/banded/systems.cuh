@@ -46,3 +46,8 @@ struct Systems {
         }
     }
 };
+
+// c - a * b, rounded twice as in LAPACK. A fused product would keep a singular matrix's pivot from cancelling.
+__device__ inline float eliminated(float c, float a, float b) { return c - __fmul_rn(a, b); }
+__device__ inline double eliminated(double c, double a, double b) { return c - __dmul_rn(a, b); }
+template <class R> __device__ Complex<R> eliminated(Complex<R> c, Complex<R> a, Complex<R> b) { return c - a * b; }

@@ -1,5 +1,6 @@
 // Gaussian elimination with partial pivoting on a narrow band, in one thread's registers.
 #pragma once
+#include "banded/systems.cuh"
 #include "common/divisor.cuh"
 #include "common/team.cuh"
 
@@ -84,7 +85,7 @@ struct Window {
             const T multiplier = multipliers[i] = pivot.divide(rows[i][0]);
 #pragma unroll
             for (int j = 1; j <= WIDTH; ++j)
-                rows[i - 1][j - (j < WIDTH)] = minus_product(rows[i][j], multiplier, row[j]);
+                rows[i - 1][j - (j < WIDTH)] = eliminated(rows[i][j], multiplier, row[j]);
             rows[i - 1][WIDTH - 1] = T(0);
         }
     }
@@ -116,7 +117,7 @@ struct Replay {
             rows[i] = either(chosen, rows[0], rows[i]);
         }
 #pragma unroll
-        for (int i = 1; i <= LOWER; ++i) rows[i - 1] = minus_product(rows[i], step[WIDTH + i], step[B]);
+        for (int i = 1; i <= LOWER; ++i) rows[i - 1] = eliminated(rows[i], step[WIDTH + i], step[B]);
     }
 
     __device__ void exchange(bool saving, T* checkpoint) {

@@ -1,5 +1,6 @@
 """How many threads a call may use."""
 
+import ctypes
 import math
 import os
 import re
@@ -36,6 +37,13 @@ def limit() -> int:
 def set_limit(count: int) -> None:
     global _limit
     _limit = count
+
+
+def borrow_from(extension: str) -> None:
+    """Offer `pool.with_borrowed_threads` the OpenMP runtime that a loaded extension is linked to, if it has one."""
+    library, names = ctypes.CDLL(extension), ("GOMP_parallel", "omp_get_max_threads", "omp_get_thread_num")
+    if all(hasattr(library, name) for name in names):
+        pool.link_openmp(*(ctypes.cast(library[name], ctypes.c_void_p).value or 0 for name in names))
 
 
 @contextmanager

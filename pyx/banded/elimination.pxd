@@ -4,7 +4,7 @@
 # rows below the pivot one place left, which makes room for what a swap fills in, so a finished row is that of U.
 # The row goes on with its right-hand side, or else with the step's swap and multipliers, for those that come later.
 
-from pyx.simd.numbers cimport constant, is_zero, magnitude, minus_product, pick, quotient
+from pyx.simd.numbers cimport constant, is_zero, magnitude, minus_product, pick, plus, quotient, scaled, times
 from pyx.simd.vector cimport choose, equal, greater, is_constant, lanes_of, mask, plane, splat, vec
 
 
@@ -47,7 +47,8 @@ cdef inline unsigned eliminate(
         row = top + i * ld
         multiplier = quotient(row[0], pivot)
         for j in range(1, width):
-            row[j - 1] = minus_product(row[j], multiplier, top[j])
+            # Rounded twice, as in LAPACK. A fused product would keep a singular matrix's pivot from cancelling.
+            row[j - 1] = plus(row[j], scaled(times(multiplier, top[j]), splat(-1)))
         row[width - 1] = constant(0)
         if carrying:
             row[width] = minus_product(row[width], multiplier, top[width])

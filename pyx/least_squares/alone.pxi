@@ -67,7 +67,7 @@ cdef void measure_strip(void* context, Py_ssize_t item, int worker) noexcept nog
     norms.squares[2 * item + 1] = upper_squares(inverse, first, width)
 
 
-cdef bint is_regular(Norms* norms, const Call* call) noexcept nogil:
+cdef bint is_far_from_singular(Norms* norms, const Call* call) noexcept nogil:
     cdef double[2] totals = [0, 0]
     cdef Py_ssize_t strips = pieces(norms.n, STRIP), i
     share(call.team, measure_strip, norms, strips)
@@ -88,7 +88,7 @@ cdef void solve_alone(Member* member) noexcept nogil:
     if solver.undo > 0:
         copy_matrix(False, solver.c, c, m, width, False, qr.team)
         factor_tiles(&qr, padded(n) + width)
-        if not is_regular(&norms, member.call):
+        if not is_far_from_singular(&norms, member.call):
             if not interrupted():
                 solve_by_lapack(member)
             return

@@ -37,7 +37,14 @@ cdef struct Pool:
     int exceptions  # floating-point, of this round's workers
     Share shares[MOST_SHARES]
 
+cdef struct OpenMP:
+    # The runtime of a library whose idle threads spin, on the cores that our own would need.
+    void (*parallel)(void (*body)(void*) noexcept nogil, void* data, unsigned threads, unsigned flags) noexcept nogil
+    int (*team_size)() noexcept nogil
+    int (*thread_number)() noexcept nogil
+
 cdef Pool pool
+cdef OpenMP lender
 cdef unsigned long main_thread
 cdef Py_ssize_t forks = 0
 cdef dict modules = sys.modules
@@ -46,7 +53,7 @@ cdef extern from *:
     """
     typedef struct { void* team; int helps; } Seat;
     static __thread Seat seat;
-    static __thread int alone, exceptions;
+    static __thread int alone, borrowing, exceptions;
     Py_EXPORTED_SYMBOL const char gpulinalg_pool = 0; /* threadpoolctl knows this file by it */
     """
     ctypedef struct Seat:
@@ -54,7 +61,7 @@ cdef extern from *:
         void* team
         bint helps
     Seat seat
-    bint alone
+    bint alone, borrowing
     int exceptions
 
 
@@ -63,6 +70,23 @@ def set_alone(bint wanted):
     global alone
     before, alone = bool(alone), wanted
     return before
+
+
+def link_openmp(size_t parallel, size_t team_size, size_t thread_number):
+    """The addresses of GOMP_parallel, omp_get_max_threads and omp_get_thread_num."""
+    global lender
+    cdef size_t[3] addresses = [parallel, team_size, thread_number]
+    lender = (<OpenMP*>addresses)[0]
+
+
+def with_borrowed_threads(function, *args):
+    """Its calls take the linked runtime's threads for workers, where that has enough."""
+    global borrowing
+    before, borrowing = borrowing, lender.parallel != NULL
+    try:
+        return function(*args)
+    finally:
+        borrowing = before
 
 
 def raised_exceptions():
@@ -160,12 +184,16 @@ cdef bint interrupted() noexcept nogil:
 
 
 cdef void divide(Launch* launch) noexcept nogil:
-    cdef Py_ssize_t forks_before = forks
-    if not open_round(launch, min(launch.team.threads, launch.items) - 1):
+    cdef Py_ssize_t forks_before = forks, helpers = min(launch.team.threads, launch.items) - 1
+    cdef bint borrows = helpers > 0 and borrowing and not forks and helpers < lender.team_size()
+    if not open_round(launch, helpers, borrows):
         take_all(launch)
         return
     launch.team.has_workers = True
-    take_shares(launch, 0, 0)
+    if borrows:  # its usual team, as a smaller one would make it end the other threads
+        lender.parallel(visit, launch, 0, 0)
+    else:
+        take_shares(launch, 0, 0)
     while forks == forks_before and not close_round():
         interrupted()
     launch.team.has_workers = False
@@ -267,7 +295,8 @@ cdef void stand_still() noexcept nogil:
     pthread_mutex_unlock(&pool.lock)
 
 
-cdef bint open_round(Launch* launch, Py_ssize_t helpers) noexcept nogil:
+cdef bint open_round(Launch* launch, Py_ssize_t helpers, bint borrows) noexcept nogil:
+    cdef Py_ssize_t own = 0 if borrows else helpers
     cdef int index
     if helpers < 1:
         return False
@@ -276,15 +305,15 @@ cdef bint open_round(Launch* launch, Py_ssize_t helpers) noexcept nogil:
         pthread_mutex_unlock(&pool.lock)
         return False
     # Where the system has no more threads to give, those that exist do the work.
-    while pool.started < helpers and start_thread(serve, <void*>(<Py_ssize_t>pool.started + 1), 0, False) == 0:
+    while pool.started < own and start_thread(serve, <void*>(<Py_ssize_t>pool.started + 1), 0, False) == 0:
         pool.started += 1
     pool.taken, pool.launch = True, launch[0]
     pool.seats, pool.joined, pool.exceptions = helpers, 0, 0
     for index in range(launch.shares):
         pool.shares[index].next = launch.items * index // launch.shares
         pool.shares[index].stop = launch.items * (index + 1) // launch.shares
-    fetch_add(&pool.round, 1)
-    for index in range(min(helpers, pool.sleeping)):
+    fetch_add(&pool.round, not borrows)
+    for index in range(min(own, pool.sleeping)):
         pthread_cond_signal(&pool.opened)
     pthread_mutex_unlock(&pool.lock)
     return True
@@ -312,7 +341,6 @@ cdef bint close_round() noexcept nogil:
 
 cdef void* serve(void* number) noexcept nogil:
     cdef Py_ssize_t seen = 0
-    cdef int worker
     cdef int64_t deadline
     enter_default_modes()
     seat.helps = True
@@ -326,17 +354,37 @@ cdef void* serve(void* number) noexcept nogil:
             pthread_cond_wait(&pool.opened, &pool.lock)
             pool.sleeping -= 1
         seen = pool.round
-        if pool.joined < pool.seats:
-            pool.joined += 1
-            worker, seat.team = pool.joined, pool.launch.team
-            fetch_add(&pool.inside, 1)
-            pthread_mutex_unlock(&pool.lock)
-            take_shares(&pool.launch, <Py_ssize_t>number, worker)
-            acquire(&pool.lock)
-            pool.exceptions |= take_exceptions()
-            if fetch_add(&pool.inside, -1) == 1 + pool.paused:
-                pthread_cond_signal(&pool.stilled)
+        take_seat(<Py_ssize_t>number)
+
+
+cdef void visit(void* launch) noexcept nogil:
+    """For each thread of a borrowed team. The first is the caller."""
+    cdef int number = lender.thread_number()
+    if number == 0:
+        take_shares(<Launch*>launch, 0, 0)
+        return
+    cdef FloatModes modes = enter_default_modes()
+    seat.helps = True
+    acquire(&pool.lock)
+    take_seat(number)
+    seat.helps = False
+    restore_modes(modes)
+
+
+cdef void take_seat(Py_ssize_t number) noexcept nogil:
+    """Help with this round if it has room. It comes with the lock, and leaves without."""
+    cdef int worker
+    if pool.joined < pool.seats:
+        pool.joined += 1
+        worker, seat.team = pool.joined, pool.launch.team
+        fetch_add(&pool.inside, 1)
         pthread_mutex_unlock(&pool.lock)
+        take_shares(&pool.launch, number, worker)
+        acquire(&pool.lock)
+        pool.exceptions |= take_exceptions()
+        if fetch_add(&pool.inside, -1) == 1 + pool.paused:
+            pthread_cond_signal(&pool.stilled)
+    pthread_mutex_unlock(&pool.lock)
 
 
 cdef void acquire(pthread_mutex_t* lock) noexcept nogil:

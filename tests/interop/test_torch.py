@@ -3,6 +3,8 @@
 import functools
 import io
 import itertools
+import os
+import warnings
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import pytest
 import gpulinalg as gl
 from tests.interop.systems import LINALG, assert_same, call, matrices, normal, parts
 from tests.support.hermitian import only_what_is_read, positive_definite
+from tests.support.processes import linux_only, run_alone
 
 torch = pytest.importorskip("torch")
 
@@ -300,3 +303,23 @@ def test_errors():
 @pytest.mark.parametrize("name", [*LINALG, "cofactors", "solve_keeping_factors"])
 def test_a_compiled_cuda_graph_leaves_the_operators_out(name):
     assert torch.Tag.cudagraph_unsafe in getattr(torch.ops.gpulinalg, name).default.tags
+
+
+def borrow_threads_and_fork():
+    A = torch.from_numpy(np.random.default_rng(0).random((50_000, 4, 4)))
+    torch.set_num_threads(3)
+    gl.set_num_threads(2)
+    A.exp()
+    threads = len(os.listdir("/proc/self/task"))
+    inverses = glt.inv(A).numpy()
+    assert len(os.listdir("/proc/self/task")) == threads
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        if not os.fork():  # where GNU OpenMP would hang
+            os._exit(not np.array_equal(glt.inv(A).numpy(), inverses))
+    assert os.wait()[1] == 0
+    assert np.array_equal(gl.inv(A.numpy()), inverses)
+
+
+@linux_only
+def test_the_operators_run_on_pytorchs_threads_until_a_fork():
+    run_alone(borrow_threads_and_fork)

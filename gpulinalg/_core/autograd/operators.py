@@ -12,6 +12,7 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
 from gpulinalg._core.autograd.derivative import Derivative, function_of
+from gpulinalg._core.devices import backend
 from gpulinalg._core.errors import DeviceError
 from gpulinalg._core.foreign.torch import host_view, tensor_layout
 from gpulinalg._core.operation import OPERATIONS
@@ -27,6 +28,8 @@ _PLAIN_TENSOR, _PLAIN_THREAD = (
     reduce(or_, [torch.DispatchKeySet(getattr(torch.DispatchKey, key)) for key in keys]).raw_repr()
     for keys in (["CPU", "AutogradCPU", "AutocastCPU", "ADInplaceOrView"], ["BackendSelect", "ADInplaceOrView"])
 )
+_POOL = backend("cpu", "pool")
+backend("cpu", "threads").borrow_from(torch._C.__file__)
 
 OPERATORS: dict[str, "Operator"] = {}
 
@@ -83,7 +86,7 @@ class Operator:
         """Of the checks that the plain functions make of a tensor, only that of its dtype is left."""
         if not (self._takes_arrays and _USUAL_DTYPES.issuperset([operand.dtype for operand in operands])):
             return self._run(*operands, **options)
-        results = self._call(self._kernel, [host_view(operand) for operand in operands], options)
+        results = _POOL.with_borrowed_threads(self._call, self._kernel, list(map(host_view, operands)), options)
         return tuple(map(torch.from_numpy, results)) if isinstance(results, tuple) else torch.from_numpy(results)
 
     def _differentiate(self, keys: Any, *operands: Tensor, **options: Any) -> Any:

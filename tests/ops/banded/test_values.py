@@ -132,3 +132,16 @@ def test_the_first_zero_pivot_is_lapacks_where_nearly_every_choice_is_a_tie(back
         with naming(l_and_u), pytest.raises(gl.SingularMatrixError) as error:
             solve(backend, l_and_u, ab, np.ones(n, dtype))
         assert error.value.info.tolist() == expected
+
+
+@everywhere
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_proportional_rows_cancel_as_in_lapack(backend, dtype):
+    """A multiplier of 1/3 times 15 rounds to 5, but a fused product would leave a tiny pivot."""
+    for lower, upper in (1, 1), WIDE:
+        ab = np.zeros((lower + upper + 1, 12), dtype)
+        ab[upper] = 1
+        ab[upper - 1, 1], ab[upper, 1], ab[upper + 1, 0] = 5, 15, 3
+        if backend.strategy == "fused" or lower == 1:  # LAPACK's wider bands go through BLAS, which may fuse
+            with pytest.raises(gl.SingularMatrixError, match="pivot 2"):
+                solve(backend, (lower, upper), ab, np.ones(12, dtype))
