@@ -121,7 +121,8 @@ def _survey() -> tuple[list[tuple[Loop, str, Replacement]], list[str]]:
         for types in gufunc.types if gufunc else ():
             dtypes = tuple(map(np.dtype, types.replace("->", "")))
             if types[0] in loop.dtypes:
-                replacements.append((loop, dtypes[0].name, Replacement(gufunc, dtypes, loop.run)))
+                replacement = Replacement(gufunc, dtypes, loop.run, loop.shortcut and loop.shortcut(dtypes[0]))
+                replacements.append((loop, dtypes[0].name, replacement))
     wanted = {loop.function for loop in loops if loop.run and _is_public(loop.function.split()[0])}
     return replacements, sorted(wanted - {loop.function for loop, *_ in replacements})
 

@@ -2,10 +2,13 @@
 
 import argparse
 import atexit
-import importlib.util
+import builtins
 import os
+import pkgutil
 import runpy
 import sys
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
 
 from gpulinalg._accelerate import Acceleration, accelerate
 
@@ -19,22 +22,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     """Whatever the program raises passes through, so the exit status is its own."""
-    sys.argv = (args.module or []) + args.script
+    sys.argv = args.module + args.script if args.module else args.script[args.script[:1] == ["--"] :]
     if not sys.argv:
         parser.error("name a script, or a module after -m")
-    name = sys.argv[0]
-    if not (importlib.util.find_spec(name.partition(".")[0]) if args.module else os.path.exists(name)):
-        parser.error(f"there is no {'module' if args.module else 'file'} {name!r}")
+    if not (args.module or os.path.exists(sys.argv[0])):
+        parser.error(f"there is no file {sys.argv[0]!r}")
     handle = accelerate(report=args.report)
     if args.report:
         atexit.register(_print_report, handle, os.getpid())
+    # It stays for good, unlike that of runpy's public functions: threads and exit handlers still pickle its classes,
+    # and its open files are flushed only as Python ends.
+    program = sys.modules["__main__"] = ModuleType("__main__")
+    vars(program)["__builtins__"] = builtins
     if args.module:
-        runpy.run_module(name, run_name="__main__", alter_sys=True)
+        runpy._run_module_as_main(sys.argv[0])  # type: ignore[attr-defined]
     else:
-        if not sys.flags.safe_path:  # Python has put the working folder there, for our own -m
-            sys.path[0] = os.path.dirname(os.path.realpath(name))
-        runpy.run_path(name, run_name="__main__")
+        _run_path(os.path.abspath(sys.argv[0]), program)
     return 0
+
+
+def _run_path(path: str, program: ModuleType) -> None:
+    own_entries = 0 if sys.flags.safe_path else 1  # the working folder, for our own -m
+    if pkgutil.get_importer(path):  # a folder or a zip file
+        sys.path[:own_entries] = [path]
+        runpy._run_module_as_main("__main__", alter_argv=False)  # type: ignore[attr-defined]
+        return
+    sys.path[:own_entries] = [os.path.dirname(os.path.realpath(path))] * own_entries
+    program.__file__, program.__loader__ = path, (loader := SourceFileLoader("__main__", path))
+    exec(compile(loader.get_data(path), path, "exec"), vars(program))
 
 
 def _print_report(handle: Acceleration, process: int) -> None:

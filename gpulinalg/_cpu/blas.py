@@ -14,7 +14,7 @@ from gpulinalg._core import devices
 from gpulinalg._core.forks import importing
 from gpulinalg._cpu import blas_threads, pool, threads
 
-_SCIPY_BYTES = 64 << 20  # the libraries that `scipy.linalg` maps
+_SCIPY_BYTES = 128 << 20  # `scipy.linalg`'s libraries, and the arena that malloc may map for a worker just started
 _WHEEL_BUFFER_BYTES, _DEFAULT_BUFFER_BYTES = 32 << 20, 128 << 20  # OpenBLAS's, for each thread
 _MOST_WHEEL_THREADS = 64
 _WHEEL_FOLDER = "scipy.libs"

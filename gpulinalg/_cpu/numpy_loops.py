@@ -25,10 +25,11 @@ class Worth(NamedTuple):
     member_work: float  # what NumPy spends on each member besides
     least_members: float = 1
     most_work: float = math.inf  # for a member
-    # Those two limits do not hold where one of the first few operands has so few elements.
+    most_elements: float = math.inf  # in any matrix
+    # Those three limits do not hold where one of the first few operands is small, and no size is below the least.
     small_operands: int = 0
     small_elements: float = 0
-    most_elements: float = math.inf  # in any matrix
+    least_size: int = 0
 
 
 class Loop(NamedTuple):
@@ -38,6 +39,7 @@ class Loop(NamedTuple):
     run: Run | None  # None if we have no kernel, so that it is only reported
     worth: Worth = Worth(0, 0)
     dtypes: str = "dD"  # of the first operand; numpy.linalg computes in no others
+    shortcut: Callable[[np.dtype[Any]], object] | None = None  # gives a capsule; see pyx/gufuncs/shortcut.pxd
 
 
 def unscreened(operation: Operation, *options: Any) -> Callable[..., None]:

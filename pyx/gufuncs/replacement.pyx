@@ -2,11 +2,15 @@
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport Py_DECREF, Py_INCREF
 
 import threading
 from time import perf_counter
 
+from pyx.gufuncs.shortcut cimport (
+    ALIASED, DONE, FEW, LARGE, NO_KERNEL, SMALL, UNFIT, WORTH_TRYING, Shortcut, Verdict,
+)
 from pyx.runtime.allocator cimport view
 
 cnp.import_array()
@@ -19,28 +23,25 @@ cdef enum:
     MOST_ARRAYS = 8
     MOST_SIZES = 8
 
-cdef enum Verdict:
-    WORTH_TRYING
-    SMALL
-    FEW
-    LARGE
-    ALIASED
-    NO_KERNEL
-
-REASONS = (
-    "", "too little work", "too few matrices", "NumPy is as fast at this size", "the result overlaps an operand",
-    "there is no kernel for it",
-)
+REASONS = {
+    SMALL: "too little work",
+    FEW: "too few matrices",
+    LARGE: "it is as fast at this size",
+    ALIASED: "the result overlaps an operand",
+    UNFIT: "it may have to warn",
+    NO_KERNEL: "there is no kernel for it",
+}
 
 cdef struct Slot:
     InnerLoop original  # stays for good, as a call may still be on its way here after an undo
+    Shortcut shortcut  # may be null
     PyObject* owner
     bint active, watched, has_kernel
     int arrays, operands, sizes
     int ranks[MOST_ARRAYS]
     int labels[MOST_ARRAYS][2]  # where the loop's sizes have each core axis
-    double least_work, member_work, most_work, least_members, small_elements, most_elements  # see `Worth`
-    int small_operands
+    double least_work, member_work, most_work, least_members, most_elements  # see `Worth`
+    double small_operands, small_elements, least_size
 
 cdef Slot[SLOTS] slots
 cdef int slots_taken = 0
@@ -83,7 +84,7 @@ cdef extern from "Python.h":
 
 
 cdef class Replacement:
-    """One loop of one gufunc. Without a `loop` to run in its place, it can only be watched.
+    """One loop of one gufunc. With nothing to `run` in its place, it can only be watched.
 
     Calls find it by its slot, so it lives as long as the process.
     """
@@ -94,7 +95,7 @@ cdef class Replacement:
     cdef tuple dtypes
     cdef public object watch  # None, or what is told of each call
 
-    def __init__(self, gufunc, tuple dtypes, run):
+    def __init__(self, gufunc, tuple dtypes, run, shortcut):
         global slots_taken
         cdef const PyUFuncObject* core = <PyUFuncObject*>gufunc
         if slots_taken == SLOTS or gufunc.nargs > MOST_ARRAYS or core.core_num_dim_ix >= MOST_SIZES:
@@ -104,6 +105,7 @@ cdef class Replacement:
         slots_taken += 1
         Py_INCREF(self)
         slot.owner, slot.has_kernel = <PyObject*>self, run is not None
+        slot.shortcut = <Shortcut>PyCapsule_GetPointer(shortcut, "shortcut") if shortcut else NULL
         slot.arrays, slot.operands, slot.sizes = gufunc.nargs, gufunc.nin, core.core_num_dim_ix + 1
         for array in range(slot.arrays):
             slot.ranks[array] = core.core_num_dims[array]
@@ -115,6 +117,7 @@ cdef class Replacement:
         slot.least_work, slot.member_work, slot.most_work = worth.least_work, worth.member_work, worth.most_work
         slot.least_members, slot.most_elements = worth.least_members, worth.most_elements
         slot.small_operands, slot.small_elements = worth.small_operands, worth.small_elements
+        slot.least_size = worth.least_size
         self.watch, slot.watched, slot.active = watch, watch is not None, True
         if slot.original == NULL:
             self.exchange(self.entry, &slot.original)
@@ -176,14 +179,17 @@ cdef class Replacement:
             fesetexceptflag(&flags, FE_ALL_EXCEPT)
 
     cdef void call(
-        self, Verdict verdict, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps, void* own
+        self, bint is_judged, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps, void* own
     ) except *:
         cdef const char* marks = NULL
+        cdef Verdict verdict = WORTH_TRYING
         cdef Py_ssize_t returned = 0
         cdef fexcept_t flags
         watch = self.watch
         start = watch and perf_counter()
-        left = REASONS[verdict] if verdict else self.attempt(data, sizes, steps)
+        if not is_judged:
+            verdict = judge(self.slot, data, sizes, steps)
+        left = REASONS.get(verdict) if verdict else self.attempt(data, sizes, steps)
         if left is not None:
             if not isinstance(left, str):
                 marks = cnp.PyArray_BYTES(<cnp.ndarray?>left)
@@ -204,47 +210,63 @@ cdef inline double elements_of(const Slot* slot, int array, const Py_ssize_t* si
     return elements
 
 
+cdef inline bint is_aliased(const Slot* slot, char** data, Py_ssize_t members, const Py_ssize_t* steps) noexcept nogil:
+    """NumPy has copied what overlaps in any other way."""
+    cdef int result, other
+    for result in range(slot.operands, slot.arrays):
+        for other in range(result):
+            if data[other] == data[result] or (members > 1 and not steps[result]):
+                return True
+    return False
+
+
 cdef inline Verdict judge(
     const Slot* slot, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps
 ) noexcept nogil:
-    cdef double product = 1, largest = 0
-    cdef bint has_small_operand = False
-    cdef int array, axis
-    if not slot.has_kernel:
+    """And take the shortcut, if there is one."""
+    cdef double product = 1, largest = 0, least_size = sizes[1]
+    cdef Verdict verdict
+    cdef int index
+    if not (slot.active and slot.has_kernel):
         return NO_KERNEL
-    for axis in range(1, slot.sizes):
-        product *= sizes[axis]
-    for array in range(slot.arrays):
-        largest = max(largest, elements_of(slot, array, sizes))
-    if not product or sizes[0] * (slot.member_work + max(product, largest)) <= slot.least_work:
+    for index in range(1, slot.sizes):
+        product, least_size = product * sizes[index], min(least_size, <double>sizes[index])
+    if not (product and sizes[0]):
         return SMALL
-    for array in range(slot.small_operands):
-        has_small_operand |= elements_of(slot, array, sizes) <= slot.small_elements
-    if sizes[0] < slot.least_members and not has_small_operand:
+    if is_aliased(slot, data, sizes[0], steps):
+        return ALIASED
+    verdict = slot.shortcut(data, sizes, steps) if slot.shortcut != NULL and sizes[0] > 1 else WORTH_TRYING
+    if verdict:
+        return verdict
+    for index in range(slot.arrays):
+        largest = max(largest, elements_of(slot, index, sizes))
+    if sizes[0] * (slot.member_work + max(product, largest)) <= slot.least_work:
+        return SMALL
+    for index in range(<int>slot.small_operands if least_size >= slot.least_size else 0):
+        if elements_of(slot, index, sizes) <= slot.small_elements:
+            return WORTH_TRYING
+    if sizes[0] < slot.least_members:
         return FEW
-    if (product > slot.most_work and not has_small_operand) or largest > slot.most_elements:
-        return LARGE
-    for array in range(slot.operands, slot.arrays):
-        for axis in range(array):  # NumPy has copied what overlaps in any other way
-            if data[axis] == data[array] or (sizes[0] > 1 and not steps[array]):
-                return ALIASED
-    return WORTH_TRYING
+    return LARGE if product > slot.most_work or largest > slot.most_elements else WORTH_TRYING
 
 
 cdef void enter(int index, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps, void* own) noexcept nogil:
     cdef const Slot* slot = slots + index
-    cdef Verdict verdict = judge(slot, data, sizes, steps) if slot.active else NO_KERNEL
-    if verdict and not slot.watched:
+    if slot.watched:
+        enter_python(slot, False, data, sizes, steps, own)
+        return
+    cdef Verdict verdict = judge(slot, data, sizes, steps)
+    if verdict == WORTH_TRYING:
+        enter_python(slot, True, data, sizes, steps, own)
+    elif verdict != DONE:
         slot.original(data, sizes, steps, own)
-    else:
-        enter_python(slot, verdict, data, sizes, steps, own)
 
 
 cdef void enter_python(
-    const Slot* slot, Verdict verdict, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps, void* own
+    const Slot* slot, bint is_judged, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps, void* own
 ) noexcept with gil:
     try:
-        (<Replacement>slot.owner).call(verdict, data, sizes, steps, own)
+        (<Replacement>slot.owner).call(is_judged, data, sizes, steps, own)
     except BaseException as error:
         raise_later(error)
 

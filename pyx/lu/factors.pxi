@@ -83,7 +83,9 @@ cdef void screen_member(Member* member, bint for_det) noexcept nogil:
     cdef bint by_vectors = n > LANES and not member.by_lapack
     if not (work_has_suspects(a, n, <real*>room.vecs) if by_vectors else has_suspects(a, n, False, False)):
         return
-    if lanes_in_doubt(a, n, False, room.vecs) and review(member.call, member.data[0], a, for_det, room.vecs):
+    # To a cautious call, a suspect costs less than the estimates that might clear it.
+    cdef bint in_doubt = member.call.tolerance or lanes_in_doubt(a, n, False, room.vecs)
+    if in_doubt and review(member.call, member.data[0], a, for_det, room.vecs):
         for k in range(n):
             room.pivots[k] = k
 

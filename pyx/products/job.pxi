@@ -46,13 +46,13 @@ cdef class Job:
     cdef cnp.dtype dtype, result_dtype
     cdef unsigned converted  # a bit for each array whose dtype is another
     cdef Kernel simd
-    cdef object ranks, kernels, multiply, serial_blas
+    cdef object ranks, kernels, multiply
 
     def __init__(self, ranks, cnp.dtype dtype, cnp.dtype result_dtype, unsigned converted, machine, kernels):
         self.ranks, self.dtype, self.result_dtype, self.converted = ranks, dtype, result_dtype, converted
         self.machine = machine_of(machine)
         self.serial = fetch_add(&jobs_made, 1)
-        self.kernels, self.multiply, self.serial_blas = kernels, kernels.multiply, kernels.blas(0, 1)
+        self.kernels, self.multiply = kernels, kernels.multiply
         self.simd = <Kernel>PyCapsule_GetPointer(kernels.simd, "kernel") if kernels.simd else NULL
 
     def run(self, tuple operands, tuple options, tuple targets):
@@ -102,7 +102,7 @@ cdef class Job:
         if program.method != LIBRARY:
             kernel = self.multiply
         elif program.schedule.blas_threads == 0 and program.schedule.threads == 1:
-            kernel = self.serial_blas
+            kernel = self.kernels.serial_blas
         else:
             kernel = self.kernels.blas(program.schedule.blas_threads, program.schedule.threads)
         kernel(entry, a, b, result)

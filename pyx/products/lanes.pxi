@@ -140,31 +140,36 @@ cdef inline View in_vecs(
     return staged(a, m, n, these.groups, work)
 
 
-cdef inline vec plus_product(vec c, vec a, vec b) noexcept nogil:
-    c = make(multiply_add(a.re, b.re, c.re), multiply_add(a.re, b.im, c.im))
-    return make(multiply_subtract(a.im, b.im, c.re), multiply_add(a.im, b.re, c.im)) if COMPLEX else c
-
-
 cdef inline void sum_products(
     bint shared, const Products* p, vec* out, View left, View right, Py_ssize_t depth, Py_ssize_t groups, bint adds
 ) noexcept nogil:
-    """The first element of each result. The conjugation of `right` has been moved to `left` and to the sums."""
+    """The first element of each result. The conjugation of `right` has been moved to `left` and to the sums.
+
+    The two halves of an imaginary part are summed apart, so that A A^T is exactly symmetric and x^H x exactly real.
+    """
     cdef plane empty = splat(empty_sum(p)), sign = splat(1 - 2 * p.conjugate_right)
     cdef vec[GROUPS] sums
-    cdef vec factor, before
+    cdef plane[GROUPS] crossed
+    cdef vec a, b, before
     cdef Py_ssize_t first, k, place
     cdef int group
     for first from 0 <= first < groups by GROUPS:
         for group in range(GROUPS):
-            sums[group] = make(empty, empty)
+            sums[group], crossed[group] = make(empty, empty), empty
         for k in range(depth):
             for group in range(GROUPS):
                 place = (first + group) * <Py_ssize_t>sizeof(vec)
-                factor = element(right, k, 0) if shared else load_vec(part(right, k, 0).data + place, VECTOR_BYTES)
-                sums[group] = plus_product(sums[group], load_vec(part(left, 0, k).data + place, VECTOR_BYTES), factor)
+                a = load_vec(part(left, 0, k).data + place, VECTOR_BYTES)
+                b = element(right, k, 0) if shared else load_vec(part(right, k, 0).data + place, VECTOR_BYTES)
+                sums[group] = make(multiply_add(a.re, b.re, sums[group].re), multiply_add(a.re, b.im, sums[group].im))
+                if COMPLEX:
+                    sums[group].re = multiply_subtract(a.im, b.im, sums[group].re)
+                    crossed[group] = multiply_add(a.im, b.re, crossed[group])
         for group in range(GROUPS):
             if adds or COMPLEX:
                 before = out[first + group] if adds else make(empty, empty)
+                if COMPLEX:
+                    sums[group].im = sums[group].im + crossed[group]
                 sums[group] = make(sums[group].re + before.re, multiply_add(sums[group].im, sign, before.im))
             out[first + group] = sums[group]
 

@@ -1,11 +1,41 @@
-# One product through dot, gemv, syrk, herk or gemm.
+# One product through dot, gemv, syrk, herk or gemm. They are linked on first use, as importing SciPy takes long.
 
 cimport cython
-cimport scipy.linalg.cython_blas as blas
+from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 
 from pyx.products.elements cimport inexact
 from pyx.products.products cimport Mode, Products
 from pyx.products.program cimport Nest, Program
+
+ctypedef float (*Sdot)(int*, void*, int*, void*, int*) noexcept nogil
+ctypedef double (*Ddot)(int*, void*, int*, void*, int*) noexcept nogil
+ctypedef float complex (*Cdot)(int*, void*, int*, void*, int*) noexcept nogil
+ctypedef double complex (*Zdot)(int*, void*, int*, void*, int*) noexcept nogil
+ctypedef void (*Gemv)(char*, int*, int*, void*, void*, int*, void*, int*, void*, void*, int*) noexcept nogil
+ctypedef void (*Syrk)(const char*, char*, int*, int*, void*, void*, int*, void*, void*, int*) noexcept nogil
+ctypedef void (*Gemm)(
+    char*, char*, int*, int*, int*, void*, void*, int*, void*, int*, void*, void*, int*
+) noexcept nogil
+
+cdef enum Routine:
+    DOTU, DOTC, GEMV, SYRK, HERK, GEMM
+
+cdef void* routines[4][6]
+
+
+def link(dict capsules):
+    for index, prefix in enumerate("sdcz"):
+        names = "dotu dotc gemv syrk herk gemm" if prefix in "cz" else "dot dot gemv syrk syrk gemm"
+        for place, name in enumerate(names.split()):
+            capsule = capsules[prefix + name]
+            routines[index][place] = PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
+
+
+cdef inline void* routine(Routine name, inexact* kind) noexcept nogil:
+    if inexact is float or inexact is double:
+        return routines[sizeof(inexact) // 8][<int>name]
+    else:
+        return routines[2 + sizeof(inexact) // 16][<int>name]
 
 
 cdef void with_blas(const Program* program, const Products* tile, inexact* out) noexcept nogil:
@@ -43,14 +73,15 @@ cdef void with_blas(const Program* program, const Products* tile, inexact* out) 
 
 
 cdef inline inexact dot(bint conjugates, int k, inexact* x, int x_step, inexact* y, int y_step) noexcept nogil:
+    cdef void* found = routine(DOTC if conjugates else DOTU, x)
     if inexact is float:
-        return blas.sdot(&k, x, &x_step, y, &y_step)
+        return (<Sdot>found)(&k, x, &x_step, y, &y_step)
     elif inexact is double:
-        return blas.ddot(&k, x, &x_step, y, &y_step)
+        return (<Ddot>found)(&k, x, &x_step, y, &y_step)
     elif inexact is cython.floatcomplex:
-        return blas.cdotc(&k, x, &x_step, y, &y_step) if conjugates else blas.cdotu(&k, x, &x_step, y, &y_step)
+        return (<Cdot>found)(&k, x, &x_step, y, &y_step)
     else:
-        return blas.zdotc(&k, x, &x_step, y, &y_step) if conjugates else blas.zdotu(&k, x, &x_step, y, &y_step)
+        return (<Zdot>found)(&k, x, &x_step, y, &y_step)
 
 
 cdef inline void gemv(
@@ -60,14 +91,7 @@ cdef inline void gemv(
     """y = op(matrix) @ x + beta * y, where y has that length."""
     cdef int m = length if op == b"N" else k, n = k if op == b"N" else length
     cdef inexact one = 1
-    if inexact is float:
-        blas.sgemv(&op, &m, &n, &one, matrix, &leading, x, &x_step, &beta, y, &y_step)
-    elif inexact is double:
-        blas.dgemv(&op, &m, &n, &one, matrix, &leading, x, &x_step, &beta, y, &y_step)
-    elif inexact is cython.floatcomplex:
-        blas.cgemv(&op, &m, &n, &one, matrix, &leading, x, &x_step, &beta, y, &y_step)
-    else:
-        blas.zgemv(&op, &m, &n, &one, matrix, &leading, x, &x_step, &beta, y, &y_step)
+    (<Gemv>routine(GEMV, x))(&op, &m, &n, &one, matrix, &leading, x, &x_step, &beta, y, &y_step)
 
 
 cdef inline void syrk(
@@ -75,19 +99,7 @@ cdef inline void syrk(
 ) noexcept nogil:
     """The lower triangle of c = op(a) @ op(a).T + beta * c, or of the same with the adjoint. `beta` is real."""
     cdef inexact one = 1
-    if inexact is float:
-        blas.ssyrk("L", &op, &n, &k, &one, a, &lda, &beta, c, &ldc)
-    elif inexact is double:
-        blas.dsyrk("L", &op, &n, &k, &one, a, &lda, &beta, c, &ldc)
-    elif inexact is cython.floatcomplex:
-        if hermitian:
-            blas.cherk("L", &op, &n, &k, <float*>&one, a, &lda, <float*>&beta, c, &ldc)
-        else:
-            blas.csyrk("L", &op, &n, &k, &one, a, &lda, &beta, c, &ldc)
-    elif hermitian:
-        blas.zherk("L", &op, &n, &k, <double*>&one, a, &lda, <double*>&beta, c, &ldc)
-    else:
-        blas.zsyrk("L", &op, &n, &k, &one, a, &lda, &beta, c, &ldc)
+    (<Syrk>routine(HERK if hermitian else SYRK, a))("L", &op, &n, &k, &one, a, &lda, &beta, c, &ldc)
 
 
 cdef inline void gemm(
@@ -95,11 +107,4 @@ cdef inline void gemm(
 ) noexcept nogil:
     """c = op[0](a) @ op[1](b) + beta * c."""
     cdef inexact one = 1
-    if inexact is float:
-        blas.sgemm(op, op + 1, &m, &n, &k, &one, a, leading, b, leading + 1, &beta, c, leading + 2)
-    elif inexact is double:
-        blas.dgemm(op, op + 1, &m, &n, &k, &one, a, leading, b, leading + 1, &beta, c, leading + 2)
-    elif inexact is cython.floatcomplex:
-        blas.cgemm(op, op + 1, &m, &n, &k, &one, a, leading, b, leading + 1, &beta, c, leading + 2)
-    else:
-        blas.zgemm(op, op + 1, &m, &n, &k, &one, a, leading, b, leading + 1, &beta, c, leading + 2)
+    (<Gemm>routine(GEMM, a))(op, op + 1, &m, &n, &k, &one, a, leading, b, leading + 1, &beta, c, leading + 2)

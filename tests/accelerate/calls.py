@@ -71,6 +71,8 @@ CALLS = {
     "qr complete": lambda A: linalg.qr(_tall(A), mode="complete"),
     "qr raw": lambda A: linalg.qr(_wide(A), mode="raw"),
 }
+if not hasattr(linalg._umath_linalg, "svd_s"):  # NumPy 2.0 has other gufuncs for these
+    CALLS = {name: call for name, call in CALLS.items() if not name.startswith(("svd", "qr"))}
 if hasattr(np, "matvec"):  # from NumPy 2.2
     CALLS["matvec"] = lambda A: np.matvec(_wide(A), A[..., 0])
     CALLS["vecmat"] = lambda A: np.vecmat(A[..., 0], _tall(A))

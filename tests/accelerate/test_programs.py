@@ -42,8 +42,31 @@ def test_a_programs_own_error_shows_as_without_us(tmp_path):
     assert (finished.returncode, finished.stderr.splitlines()[-1]) == (1, "MemoryError: its own")
 
 
+LATE = """
+import atexit, os, pickle
+class Own: pass
+file = open("written", "w")
+def write(): file.write(str(len(pickle.dumps(Own())) > 0))
+atexit.register(write)
+os.chdir("/")
+assert os.path.exists(__file__)
+"""
+
+
+@pytest.mark.parametrize("program", [["__main__.py"], ["."], ["-m", "late"]])
+def test_a_programs_module_lasts_until_python_ends(tmp_path, program):
+    for name in "__main__.py", "late.py":
+        (tmp_path / name).write_text(LATE)
+    finished = run(tmp_path, "gpulinalg", "run", *program)
+    assert (finished.returncode, finished.stderr, (tmp_path / "written").read_text()) == (0, "", "True")
+
+
 @pytest.mark.parametrize(
-    ("arguments", "message"), [([], "name a script"), (["no.py"], "no file 'no.py'"), (["-m", "no"], "no module 'no'")]
+    ("arguments", "message"),
+    [
+        ([], "name a script"),
+        (["no.py"], "no file 'no.py'"),
+    ],
 )
 def test_a_missing_program_is_named(tmp_path, arguments, message):
     finished = run(tmp_path, "gpulinalg", "run", *arguments)

@@ -1,10 +1,14 @@
 """Results, errors and warnings are NumPy's."""
 
+from functools import partial
+from unittest import mock
+
 import numpy as np
 import pytest
 from numpy import linalg
 
 import gpulinalg as gl
+from gpulinalg._cpu import numpy_loops
 from tests.accelerate.calls import CALLS, adjoint, assert_same, outcome, positive, random, rows
 from tests.accelerate.forced import forced
 
@@ -84,6 +88,53 @@ def test_determinants_within_rounding_of_zero_are_numpys_own(function, n):
             np.testing.assert_array_equal(function(A), expected)
 
 
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize("n", [6, 20])
+def test_cholesky_raises_where_several_moderate_pivots_compound(upper, n):
+    L = np.tril(random((300, n, n))) * (1 - 0.99 * (n < 10) * np.eye(n))
+    factor = partial(linalg.cholesky, upper=upper)
+    expected = [outcome(factor, A).error for A in L @ adjoint(L)]
+    with forced():
+        assert [outcome(factor, A).error for A in L @ adjoint(L)] == expected
+    assert any(expected)
+
+
+@pytest.mark.parametrize(("rows", "hermitian"), [(65, False), (200, False), (40, True)])
+def test_rounding_raises_no_rank(rows, hermitian):
+    """Sums of equal terms round worst."""
+    A = np.ones((rows, 1)) * random((300, 1, 1) if hermitian else (300, 1, 7)) * np.ones(rows if hermitian else 7)
+    is_tame = abs(linalg.pinv(A, hermitian=hermitian)).max(axis=(1, 2)) < 1e3
+    with gl.accelerate():
+        assert abs(linalg.pinv(A, hermitian=hermitian)[is_tame]).max(initial=0) < 1e3
+
+
+@pytest.mark.parametrize("batch", [30, 30_000])
+def test_exact_structure_is_kept(batch):
+    B = random((batch, 3, 2), complex)
+    with gl.accelerate():
+        gram, norms, zeros = B @ B.swapaxes(1, 2), np.vecdot(B, B), -np.ones((batch, 3, 1)) @ np.zeros((batch, 1, 3))
+    np.testing.assert_array_equal(gram, gram.swapaxes(1, 2))
+    assert not norms.imag.any()
+    assert not np.signbit(zeros).any()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+def test_short_rounds_of_products_need_no_planner(dtype):
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        (m, k, n), rounds = rng.integers([1, 2, 1], 6), rng.integers(8, 40)
+        A, B = random((3, 1, m, k), dtype), random((rounds, k, n), dtype)
+        A, B = (rng.permutation(list(LAYOUTS.values())[:3])[0](X) for X in (A, B))
+        for operands in (A, B), (adjoint(B), adjoint(A)):
+            expected = outcome(np.matmul, *operands)
+            with gl.accelerate(), mock.patch.object(numpy_loops, "fill", side_effect=AssertionError):
+                assert_same(outcome(np.matmul, *operands), expected)
+    A = random((20, 3, 3), dtype)
+    with gl.accelerate(report=True) as handle:
+        A[:3, None] @ A
+    assert rows(handle) == [("matmul", "gpulinalg")]
+
+
 def test_single_precision_is_solved_in_double():
     hilbert = np.tile(1 / (np.arange(1, 6) + np.arange(5)[:, None]), (500, 1, 1)).astype("float32")
     expected = linalg.inv(hilbert)
@@ -100,12 +151,12 @@ def test_integers_wrap_as_in_numpy(dtype):
     assert rows(handle) == [("matmul", "gpulinalg")]
 
 
-@pytest.mark.parametrize("member", [0, 50_000, -1])
+@pytest.mark.parametrize(("batch", "member"), [(20, 3), (100_000, 0), (100_000, 50_000), (100_000, -1)])
 @pytest.mark.parametrize(("kind", "value"), [("over", 1e200), ("under", 1e-200), ("invalid", np.inf)])
 @pytest.mark.parametrize("mode", ["warn", "raise", "ignore"])
-def test_errstate_holds_for_every_thread(use_threads, member, kind, value, mode):
+def test_errstate_holds_for_every_thread(use_threads, batch, member, kind, value, mode):
     use_threads(3)
-    A = np.tile(np.eye(2), (100_000, 1, 1))
+    A = np.tile(np.eye(2), (batch, 1, 1))
     A[member, 0, 0] = value
     with np.errstate(all="ignore", **{kind: mode}):
         expected = outcome(np.matmul, A, A)

@@ -162,7 +162,7 @@ def test_an_exit_handler_may_wait_for_a_daemon_thread():
     ("call", "module"),
     [
         ("tensordot", "gpulinalg._ops.products.multiply"),
-        ("tensordot", "scipy"),
+        ("inner", "scipy"),
         ("looped", "scipy.linalg"),
         ("fused", "gpulinalg._ops.lu.kernels_"),
         ("fused", "gpulinalg._cpu.drivers_"),

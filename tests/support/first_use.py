@@ -18,6 +18,7 @@ from tests.support.memory import MEGABYTE, memory
 
 FIRST_CALLS = {
     "tensordot": lambda: gl.tensordot(np.eye(3), np.eye(3)) == 3,
+    "inner": lambda: gl.inner(np.eye(40), np.eye(40)).trace() == 40,
     "looped": lambda: gl.det(3 * np.eye(2), strategy="looped") == 9,
     "fused": lambda: gl.det(3 * np.eye(2), strategy="fused") == 9,
     "linspace": lambda: gl.linspace(0, 4, 3)[1] == 2,

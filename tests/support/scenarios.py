@@ -233,6 +233,7 @@ def blas_threads_do_not_multiply(call):
     if call == "batched":
         gl.inv(A, strategy="batched")
     else:
+        A = np.ones((6, 9000, 64), np.float32)  # sums so long that they are left to BLAS
         assert gl.explain(gl.tensordot, A[::2], A[0], (1, 0)).strategy == "batched"
         gl.tensordot(A[::2], A[0], (1, 0))
     assert len(os.listdir("/proc/self/task")) == before + 2

@@ -1,5 +1,6 @@
 """Cholesky in place of NumPy's loops."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -7,9 +8,12 @@ import numpy as np
 from gpulinalg._core.batched import batched
 from gpulinalg._cpu.numpy_loops import Loop, Run, Worth, unscreened
 from gpulinalg._ops.cholesky import rules
+from gpulinalg._ops.products.api import vecdot
+from gpulinalg._ops.triangular.api import solve_triangular
 
 _CHOLESKY = batched("cholesky", "A(n,n) -> L(n,n)", "upper", partial(rules.cholesky, check_errors=False))
-_ROUNDING = 64 * np.finfo(float).eps  # of a pivot, for each row
+_NEAR_ZERO = 1000 * np.finfo(float).eps  # for each row
+_PROBES = 3
 
 
 def _cautious(upper: bool) -> Run:
@@ -18,27 +22,28 @@ def _cautious(upper: bool) -> Run:
     @np.errstate(all="ignore")
     def run(A: np.ndarray, L: np.ndarray) -> np.ndarray | None:
         factor(A, L)
-        return _in_doubt(A, L)
+        return _in_doubt(A.diagonal(0, 1, 2).real, L.swapaxes(1, 2) if upper else L)
 
     return run
 
 
-def _in_doubt(A: np.ndarray, L: np.ndarray) -> np.ndarray | None:
-    """The members with a pivot that is not finite, or that NumPy's rounding might make negative.
+def _in_doubt(diagonal: np.ndarray, L: np.ndarray) -> np.ndarray | None:
+    """The members that are not finite, or on which NumPy's rounding might fail.
 
-    A small pivot magnifies the errors of those after it, so the two smallest count together.
+    That takes a least eigenvalue near zero, once the diagonal is scaled to ones. The determinant is at most e times
+    that eigenvalue, which clears most small matrices. Solving for a few arbitrary vectors then estimates it.
     """
-    least = A.shape[-1] * _ROUNDING
-    shares = np.divide(np.square(L.diagonal(0, 1, 2).real.T, order="C"), A.diagonal(0, 1, 2).real.T, order="C")
-    if shares.min() ** 2 > least:
-        return None
-    smallest = shares.min(axis=0)
-    doubted, near = np.isnan(smallest), smallest**2 <= least
-    doubted[near] = np.sort(shares[:, near], axis=0)[:2].prod(axis=0) <= least
-    return doubted
+    n = L.shape[-1]
+    if n <= 16:
+        shares = np.divide(np.square(L.diagonal(0, 1, 2).real.T, order="C"), diagonal.T, order="C")
+        if shares.prod(axis=0).min() > n * _NEAR_ZERO:
+            return None
+    probes = np.sin(np.arange(1, _PROBES * n + 1) ** 2 * math.e).reshape(_PROBES, 1, n) * np.sqrt(diagonal)
+    solutions = solve_triangular(L, probes, upper=False, vector=True, check_errors=False)
+    return ~(vecdot(solutions, solutions).real.sum(axis=0) * (n * _NEAR_ZERO) < 1)
 
 
-_WORTH = Worth(least_work=24_000, member_work=90, least_members=2)
+_WORTH = Worth(least_work=60_000, member_work=200, least_members=2)
 
 LOOPS = [
     Loop("cholesky", "cholesky_lo", "(m,m)->(m,m)", _cautious(upper=False), _WORTH),

@@ -1,5 +1,6 @@
 """What a `planner.Job` calls on to multiply NumPy arrays."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,16 @@ UNSEEN = 16  # among the floating-point exceptions: BLAS's own threads may have 
 
 class Kernels:
     def __init__(self, dtype: np.dtype[Any]) -> None:
-        blas.load()
-        self.dtype = dtype
-        self.multiply: Runner = isa.load("gpulinalg._ops.products.multiply").multiply
+        self.dtype, self._extension = dtype, isa.load("gpulinalg._ops.products.multiply")
+        self.multiply: Runner = self._extension.multiply
         self.simd = isa.load("gpulinalg._ops.products.kernels", dtype).KERNEL if dtype.kind in "fc" else None
 
+    @cached_property
+    def serial_blas(self) -> Runner:
+        return self.blas(0, 1)
+
     def blas(self, limit: int, callers: int) -> Runner:
+        blas.link(self._extension)
         pool.note_exceptions(UNSEEN * (limit > 1))
         return blas_threads.Limited(self.multiply, limit, callers)
 

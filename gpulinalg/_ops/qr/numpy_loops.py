@@ -26,7 +26,4 @@ LOOPS = [
     Loop("qr", "qr_r_raw", "(m,n)->(p)", _factor_in_place, _WORTH),
     Loop("qr (forming Q)", "qr_reduced", "(m,n),(k)->(m,k)", screened(_ORGQR, by=[0, 1]), _WORTH),
     Loop("qr (forming Q)", "qr_complete", "(m,n),(n)->(m,m)", screened(_ORGQR_COMPLETE, by=[0, 1]), _WORTH),
-    # NumPy 2.0 has one gufunc for wide matrices and one for tall ones.
-    Loop("qr", "qr_r_raw_m", "(m,n)->(m)", _factor_in_place, _WORTH),
-    Loop("qr", "qr_r_raw_n", "(m,n)->(n)", _factor_in_place, _WORTH),
 ]
