@@ -8,6 +8,7 @@ use_directory_urls: false
 nav:
   - Overview: README.md
   - Using it:
+      - Installing: docs/install.md
       - Guide: docs/guide.md
       - Accelerating NumPy: docs/accelerate.md
       - Migrating: docs/migrating.md

@@ -1,4 +1,5 @@
 import functools
+import sys
 
 import pytest
 
@@ -12,6 +13,7 @@ pytest.register_assert_rewrite("tests.support", "tests.table")
 from tests.support.backends import BACKENDS  # noqa: E402  (after the line above, or its asserts say nothing)
 from tests.support.blas import blas_libraries  # noqa: E402
 
+collect_ignore = ["runtime/test_load.py"] if sys.platform == "win32" else []  # it forks, and sends signals
 _gpu_count = functools.cache(gpu_count)
 
 
