@@ -102,7 +102,7 @@ cdef class Job:
         if program.method != LIBRARY:
             kernel = self.multiply
         elif program.schedule.blas_threads == 0 and program.schedule.threads == 1:
-            kernel = self.kernels.serial_blas
+            kernel = self.kernels.serial_blas()
         else:
             kernel = self.kernels.blas(program.schedule.blas_threads, program.schedule.threads)
         kernel(entry, a, b, result)

@@ -1,6 +1,6 @@
 """What a `planner.Job` calls on to multiply NumPy arrays."""
 
-from functools import cached_property
+import functools
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,8 @@ class Kernels:
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self.dtype, self._extension = dtype, isa.load("gpulinalg._ops.products.multiply")
         self.multiply: Runner = self._extension.multiply
+        self.serial_blas = functools.cache(lambda: self.blas(0, 1))
         self.simd = isa.load("gpulinalg._ops.products.kernels", dtype).KERNEL if dtype.kind in "fc" else None
-
-    @cached_property
-    def serial_blas(self) -> Runner:
-        return self.blas(0, 1)
 
     def blas(self, limit: int, callers: int) -> Runner:
         blas.link(self._extension)
