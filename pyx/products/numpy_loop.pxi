@@ -42,7 +42,9 @@ cdef Verdict numpy_matmul(char** data, const Py_ssize_t* sizes, const Py_ssize_t
     cdef Option best = fastest_kernel(&p, Vectors(VECTOR_BYTES, ITEM_BYTES, PLANES))
     if best.time * sizes[0] > LONGEST_SHORTCUT:
         return WORTH_TRYING
-    if best.time > SLOWEST_MEMBER or sizes[2] == 1 or (COMPLEX and not (p.rows.out == 1 and is_dense(&p))):
+    if sizes[2] == 1:  # the kernels would keep a zero's sign, and NumPy needs no BLAS here
+        return WORTH_TRYING if best.time * sizes[0] > LONGEST_SHORTCUT // 8 else SMALL
+    if best.time > SLOWEST_MEMBER or (COMPLEX and not (p.rows.out == 1 and is_dense(&p))):
         return SMALL
     if raised_alarms():  # in an earlier round of this call, which would hide ours
         return UNFIT

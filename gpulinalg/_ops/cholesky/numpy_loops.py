@@ -43,7 +43,7 @@ def _in_doubt(diagonal: np.ndarray, L: np.ndarray) -> np.ndarray | None:
     return ~(vecdot(solutions, solutions).real.sum(axis=0) * (n * _NEAR_ZERO) < 1)
 
 
-_WORTH = Worth(least_work=60_000, member_work=200, least_members=2)
+_WORTH = Worth(least_work=40_000, member_work=200, least_members=2)
 
 LOOPS = [
     Loop("cholesky", "cholesky_lo", "(m,m)->(m,m)", _cautious(upper=False), _WORTH),
