@@ -9,6 +9,7 @@ from pyx.runtime.call cimport Call
 from pyx.simd.lanes cimport UNROLLED_SIZE, any_failed, conjugate_all, fill_identity, fill_nan, first_zero_lanes
 from pyx.simd.numbers cimport COMPLEX
 from pyx.simd.vector cimport LANES, PLANES, VECTOR_BYTES, plane, rarely, vec
+from pyx.triangular.kernels cimport Triangle, substitute_in_lanes
 from pyx.triangular.substitution cimport substitute_lanes
 
 cdef enum:
@@ -21,6 +22,13 @@ cdef enum Routine:
     POINV
 
 
+cdef inline void substitute_dense(const vec* a, int n, bint transposed, vec* x) noexcept nogil:
+    if COMPLEX and n > UNROLLED_SIZE:  # in line, it would take long to build
+        substitute_in_lanes(a, n, n, Triangle(transposed, False, transposed), x, 1, 1)
+    else:
+        substitute_lanes(a, 1 if transposed else n, n if transposed else 1, n, transposed, False, x, 1, 1)
+
+
 cdef inline void finish_dense(Call* call, Py_ssize_t member, int n, Routine kind, vec* a) noexcept nogil:
     cdef plane info = first_zero_lanes(a, n, n) if kind == POTRS else first_failure(a, n, n)
     cdef vec[UNROLLED_SIZE * UNROLLED_SIZE] x
@@ -28,9 +36,9 @@ cdef inline void finish_dense(Call* call, Py_ssize_t member, int n, Routine kind
     if kind == POSV or kind == POTRS:
         move_vector(False, call, 1, member, n, x)
         conjugate_all(x, n * COMPLEX if call.flags.conjugate else 0)
-        substitute_lanes(a, n, 1, n, False, False, x, 1, 1)
+        substitute_dense(a, n, False, x)
         conjugate_all(x, n * COMPLEX)
-        substitute_lanes(a, 1, n, n, True, False, x, 1, 1)
+        substitute_dense(a, n, True, x)
         conjugate_all(x, 0 if call.flags.conjugate else n * COMPLEX)
         store_results(call, 2, member, n, x, info)
         return
@@ -111,7 +119,7 @@ cdef inline Py_ssize_t run_dense(
         return run_in_registers(call, first, stop, 2, kind)
     if n == 3:
         return run_in_registers(call, first, stop, 3, kind)
-    if n == 4 and (not SPILLS or kind == POINV):
+    if n == 4 and not (SPILLS or (COMPLEX and kind == POINV)):
         return run_in_registers(call, first, stop, 4, kind)
     return run_in_memory(call, scratch, first, stop, kind)
 

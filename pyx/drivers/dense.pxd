@@ -4,7 +4,7 @@
 from pyx.drivers.body cimport GROUPS_BYTES, MOST_GROUPS, Interleaved
 from pyx.drivers.readahead cimport LEAST_LEAD, Readahead, restart_readahead
 from pyx.runtime.call cimport Call
-from pyx.simd.lanes cimport any_failed, fill_nan, transpose_vecs
+from pyx.simd.lanes cimport UNROLLED_SIZE, any_failed, fill_nan, transpose_vecs
 from pyx.simd.numbers cimport ITEM_BYTES
 from pyx.simd.transposes cimport Lines, move_contiguous, move_integers, point_evenly
 from pyx.simd.vector cimport (
@@ -109,7 +109,14 @@ cdef inline void move_square(
 ) noexcept nogil:
     cdef char* base = dense_member(call, array, member, n * n * ITEM_BYTES)
     cdef vec[DENSE_VECS] columns
-    if call.layout.by_rows >> array & 1:
+    cdef bint by_rows = call.layout.by_rows >> array & 1
+    if n > UNROLLED_SIZE:  # it lies in memory, so one build of the move serves both orders
+        if storing and not by_rows:
+            transpose_vecs(columns, n, a, n, n, n)
+        move_dense(storing, base, n * n, a if by_rows else <vec*>columns)
+        if not (storing or by_rows):
+            transpose_vecs(a, n, columns, n, n, n)
+    elif by_rows:
         move_dense(storing, base, n * n, a)
     elif storing:
         transpose_vecs(columns, n, a, n, n, n)

@@ -243,7 +243,7 @@ cdef void eliminate_step(const Elimination* given, Py_ssize_t k) noexcept nogil:
         eliminate_tall(given, k)
 
 
-cdef inline void eliminate(const Elimination* e, Readahead* ahead) noexcept nogil:
+cdef void eliminate(const Elimination* e, Readahead* ahead) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(e.matrices.groups):
         e.sizes[k] = no_sizes()

@@ -20,6 +20,7 @@ include "cofactors.pxi"
 include "determinants.pxi"
 include "condition.pxi"
 include "unpack.pxi"
+include "dense_results.pxi"
 include "dense.pxi"
 
 BODIES = {

@@ -72,6 +72,11 @@ cdef inline void invert_small_of(Group* group, int n) noexcept nogil:
         group.x[index] = x[index]
 
 
+cdef void invert_lanes(const vec* a, Py_ssize_t n, const plane* pivots, vec* x, vec* column) noexcept nogil:
+    fill_permutation(x, n, pivots, column)
+    substitute_any(a, n, x, n)
+
+
 cdef void invert_group(Group* group) noexcept nogil:
     """Into `group.x`."""
     cdef Py_ssize_t n = group.call.layout.n
@@ -82,8 +87,7 @@ cdef void invert_group(Group* group) noexcept nogil:
     elif n == 4 and not COMPLEX:
         invert_small_of(group, 4)
     else:
-        fill_permutation(group.x, n, <plane*>group.extra, group.spare)
-        substitute_any(group.a, n, group.x, n)
+        invert_lanes(group.a, n, <plane*>group.extra, group.x, group.spare)
 
 
 cdef void inv_group(Group* group) noexcept nogil:
@@ -152,8 +156,6 @@ cdef void getrs_group(Group* group) noexcept nogil:
         solve_column(group, 2, x)
     elif n == 3:
         solve_column(group, 3, x)
-    elif n == 4:
-        solve_column(group, 4, x)
     elif n:
         solve_column(group, n, group.x)
     else:

@@ -51,8 +51,6 @@ cdef void finish_group(Group* group) noexcept nogil:
         solve_column(group, 2, x)
     elif n == 3:
         solve_column(group, 3, x)
-    elif n == 4:
-        solve_column(group, 4, x)
     elif n:
         solve_column(group, n, group.x)
     else:
