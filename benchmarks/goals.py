@@ -1,6 +1,7 @@
 """The project's speed goals, measured and printed as Markdown: ``python -m benchmarks.goals``.
 
-A goal is met within 10%. A point of a large batch also counts as met at 80% of the machine's limit.
+A goal is met within 10%. A point of a large batch also counts as met at 80% of the machine's limit. For batches that
+leave the cache, in minutes: ``--elements 2e7 --coarse --patience 0.2 --rounds 1``.
 """
 
 import argparse
@@ -24,6 +25,7 @@ _NUMBA_GOALS = (4, 3)  # for `solve`, in the first bands
 _ONE_LARGE = {"cpu": 1024, "cuda": 4096}
 _ORTHOGONAL_SIZES, _ONE_LARGE_ORTHOGONAL = _SIZES["cpu"][:-1], 520  # larger ones take seconds on the CPU
 _LINE_LENGTHS = (16, 64, 256, 1024, 4096)
+_COARSE_SIZES, _COARSE_LINE_LENGTHS = (3, 6, 17, 65, 250), (64, 1024)  # the geometric middles of bands, or of halves
 _LINE_GOALS = {  # against the fastest of some peers
     "cpu": [("solve_tridiagonal", "scipy jax", 4), ("solve_tridiagonal", "numba", 1.5), ("solve_banded", "scipy", 4)],
     "cuda": [("solve_tridiagonal", "cusparse jax", 2)],
@@ -102,6 +104,7 @@ def main(argv: Sequence[str]) -> int:
     arguments.add_selection(parser, workload.names())
     arguments.add_measuring(parser)
     arguments.add_comparing(parser)
+    parser.add_argument("--coarse", action="store_true", help="take fewer sizes, from the middle of each band")
     return arguments.run(lambda args: bench.conclude(args, _measure(args)), parser.parse_args(argv), parser)
 
 
@@ -166,9 +169,10 @@ def _bands(args: argparse.Namespace, device: str) -> list[Result]:
 
 def _shapes(args: argparse.Namespace, device: str, operation: str) -> list[tuple[int, int]]:
     """Sizes and batches."""
-    sizes, alone = args.sizes or _SIZES[kind(device)], _ONE_LARGE[kind(device)]
-    if device == "cpu" and operation in _ORTHOGONAL and not args.sizes:
+    sizes, alone = _SIZES[kind(device)], _ONE_LARGE[kind(device)]
+    if device == "cpu" and operation in _ORTHOGONAL:
         sizes, alone = _ORTHOGONAL_SIZES, _ONE_LARGE_ORTHOGONAL
+    sizes = args.sizes or (_COARSE_SIZES if args.coarse else sizes)
     return [(n, large_batch(n, arguments.elements(args, device))) for n in sizes] + ([] if args.sizes else [(alone, 1)])
 
 
@@ -179,7 +183,8 @@ def _race(args: argparse.Namespace, case: Case, peers: Sequence[str]) -> Result:
 def _lines(args: argparse.Namespace, device: str) -> list[Result]:
     """Tridiagonal and banded systems along the last axis of a grid, and along the first."""
     goals = [goal for goal in _LINE_GOALS[kind(device)] if goal[0] in (args.operations or goal)]
-    sizes, dtypes, layouts = args.sizes or _LINE_LENGTHS, args.dtypes or DTYPES, ("contiguous", "transposed")
+    sizes = args.sizes or (_COARSE_LINE_LENGTHS if args.coarse else _LINE_LENGTHS)
+    dtypes, layouts = args.dtypes or DTYPES, ("contiguous", "transposed")
     grid = [
         Case(name, n, large_batch(n, arguments.elements(args, device), name), dtype, layout=layout, device=device)
         for name, layout, dtype, n in itertools.product(

@@ -134,32 +134,36 @@ def _measure_impatiently(case: Case, names: Sequence[str], rounds: int, patience
     def trial(batch: int) -> Trial:
         return Trial(dataclasses.replace(case, batch=batch), tried)
 
-    part = _race(trial(tried), names, 1, TURN / 5)
+    part = _race(trial(tried), names, 2, TURN / 5)
     seconds = {name: time * case.batch / tried for name, time in part.seconds.items()}
-    result, best_peer = Result(case, seconds, part.wrong, list(seconds), part.kernel), math.inf
-    for name in sorted(seconds, key=lambda name: (name not in STRATEGIES, seconds[name])):
+    result = Result(case, seconds, part.wrong, list(seconds), part.kernel)
+    for name in [name for name in seconds if name in STRATEGIES]:
         batch = min(case.batch, int(case.batch * patience / seconds[name]))
-        is_contender = batch == case.batch and seconds[name] < _CONTENDER * best_peer and name not in part.extrapolated
-        if name in STRATEGIES and batch >= 2 * tried:
-            own = _race(trial(batch), [name], rounds)
+        if batch >= 2 * tried:
+            own = _race(trial(batch), [name], max(rounds, 2))
             seconds[name], result.kernel = own.seconds[name] * case.batch / batch, own.kernel or result.kernel
             result.wrong += own.wrong
-        elif name not in STRATEGIES and is_contender:
-            seconds[name] = _time_again(name, trial(batch), rounds)
-            best_peer = best_peer if name == OWN_LOOPS else min(best_peer, seconds[name])
-        else:
-            continue
         if batch == case.batch:
             result.extrapolated.remove(name)
+    spent, best = 0.0, math.inf
+    for name in sorted(seconds.keys() - {*STRATEGIES, *part.extrapolated}, key=seconds.__getitem__):
+        if spent + seconds[name] <= patience and seconds[name] < _CONTENDER * best:
+            seconds[name] = _time_again(name, trial(case.batch), rounds, seconds[name])
+            result.extrapolated.remove(name)
+            if name != OWN_LOOPS:
+                spent, best = spent + seconds[name], min(best, seconds[name])
     return result
 
 
-def _time_again(name: str, trial: Trial, rounds: int) -> float:
+def _time_again(name: str, trial: Trial, rounds: int, expected: float) -> float:
     """A peer that is checked and warm already, unless it compiles for each shape."""
     ways = {str(index): way for index, way in enumerate(prepare(name, trial.operands))}
     for way in ways.values() if name == "jax" else ():
         way.call()
-    return min(race(ways, rounds).values())
+    seconds = min(race(ways, rounds).values())
+    if seconds > 2 * expected:  # fresh pages may be slow for a while
+        seconds = min(seconds, *race(ways, 1).values())
+    return seconds
 
 
 def _kernel(call: Any) -> str:
