@@ -36,6 +36,7 @@ def every_call(shape, dtype, nrhs, upper):
 def test_every_kernel_is_right(backend, dtype):
     """The first batches fill several groups of lanes, and leave a tail."""
     cases = [(149, 2), (149, 3), (149, 4), (149, 7), (67, 11), (19, 23), (18, 32), (3, 57), (17, 64), (2, 97), (1, 200)]
+    cases.insert(-2, (5, 96))  # the largest in the lanes
     turns, served = zip(itertools.cycle(LAYOUTS), itertools.cycle((1, 2, 1, 8, 3, 11, 1))), set()
     for (count, n), upper in itertools.product(cases, (False, True)):
         layout, nrhs = next(turns)
@@ -57,7 +58,7 @@ def test_dense_batches_have_the_bits_of_padded_ones(backend, dtype):
 
 
 def test_every_kernel_reports_failed_members_and_fills_them_with_nan(backend, dtype):
-    for n in (3, 7, 18, 64, 100):
+    for n in (3, 7, 18, 64, 90, 100):
         (_, A, expected), b = damaged(n, dtype), gaussian((n,), dtype)
         for function, args, options in [(gl.cholesky_ex, [A], {}), (gl.solve_ex, [A, b], POS), (gl.inv_ex, [A], POS)]:
             for kernel, (result, info) in by_each_kernel(function, *args, **options).items():
