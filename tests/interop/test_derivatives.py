@@ -173,14 +173,6 @@ def test_a_shared_matrix_has_no_gradient_for_each_member(name):
     assert peak < 1000 * 64 * 64 * 8 / 4
 
 
-def test_a_vector_has_a_gradient_although_the_others_share_a_value():
-    A = torch.diag(torch.tensor([1.0, 1, 3]))
-    gradient = torch.func.grad(lambda A: glt.eigh(A).eigenvectors[[0, 2], 2].prod())(A)
-    assert gradient.tolist() == [[0, 0, 0.25], [0, 0, 0], [0.25, 0, 0]]
-    gradient = torch.func.grad(lambda A: glt.svd(A).U[[0, 2], 0].prod())(A)
-    torch.testing.assert_close(gradient, torch.tensor([[0, 0, 3 / 8], [0, 0, 0], [1 / 8, 0, 0]]))
-
-
 @every_function
 def test_the_four_ways_to_a_hessian_agree(name):
     case = usual_case(name)
@@ -248,6 +240,23 @@ def test_a_graph_is_freed_without_the_garbage_collector():
     references = [weakref.ref(x) for x in (A, X, gradient)]
     del A, X, gradient
     assert [reference() for reference in references] == [None] * 3
+
+
+@every_function
+def test_no_gradient_is_lazily_conjugated(name):
+    for case in cases(name, np.complex128):
+        loss = sum(result.abs().sum() for result in case(*case.operands))
+        assert not any(gradient.is_conj() for gradient in torch.autograd.grad(loss, case.operands))
+
+
+@pytest.mark.parametrize("needs_gradient", [False, True])
+def test_a_compiled_call_raises_although_its_result_is_not_used(needs_gradient):
+    def checked(A):
+        glt.cholesky(A)
+        return A + 1
+
+    with pytest.raises(gl.NotPositiveDefiniteError):
+        torch.compile(checked, backend="aot_eager", fullgraph=True)(-torch.eye(2).requires_grad_(needs_gradient))
 
 
 @every_function

@@ -72,7 +72,8 @@ def function_of(
                 tangent.receive(gradient)
         play_back(tape)
         found = zip([getattr(tangent, "gradient", None) for tangent in tangents], ctx.dtypes, strict=False)
-        return None, None, *(x if x is None or dtype.is_complex else x.real for x, dtype in found)
+        # Optimisers refuse a gradient that is only marked as conjugated.
+        return None, None, *(x if x is None else x.resolve_conj() if dtype.is_complex else x.real for x, dtype in found)
 
     def jvp(ctx: Any, _compute: None, _options: None, *given: Tensor | None) -> Any:
         # PyTorch turns forward mode off here, which would make the derivatives of the levels outside zero.

@@ -61,6 +61,8 @@ class Operator:
         _LIBRARY.impl(self.op, torch.compiler.disable(self._differentiate), "Autograd", with_keyset=True)
         torch.library.register_fake(self.op, self._fake, lib=_LIBRARY)
         torch.library.register_vmap(self.op, self._vmap, lib=_LIBRARY)
+        if f"{self.name}_ex" in OPERATIONS:  # it raises, so a compiler must keep it even if its result is not used
+            torch.fx.node.has_side_effect(self.op)
         OPERATORS[self.name] = self
 
     def __call__(self, *operands: Tensor, **options: Any) -> Any:

@@ -46,12 +46,8 @@ class Tangent:
         return self.through(lambda x: x * factor, lambda g: g * conjugate)
 
     def __truediv__(self, divisor: Tensor) -> "Tangent":
-        """By real numbers. 0 / 0 is 0: what the caller does not use need have no derivative."""
-
-        def over(x: Tensor) -> Tensor:  # PyTorch's complex division by infinity can give NaN
-            return x * torch.where(x.bool() | divisor.bool(), divisor, 1).reciprocal()
-
-        return self.through(over, over)
+        """By real numbers. PyTorch's complex division by infinity can give NaN."""
+        return self.through(lambda x: x * divisor.reciprocal(), lambda g: g * divisor.reciprocal())
 
     def weighted(self, weights: Tensor | float) -> "Tangent":
         """Times real weights, which are the same for all members."""

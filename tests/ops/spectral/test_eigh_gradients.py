@@ -33,3 +33,16 @@ def test_repeated_eigenvalues_have_a_gradient_if_the_vectors_are_not_used():
 def test_the_gradient_of_the_values_needs_no_strategy_that_serves_their_vectors():
     A = torch.diag(torch.arange(130.0)).requires_grad_()
     torch.testing.assert_close(torch.autograd.grad(glt.eigvalsh(A, strategy="fused").sum(), A)[0], torch.eye(130))
+
+
+def test_vectors_of_repeated_values_give_nan_and_no_wrong_number():
+    def logarithm(A):
+        values, V = glt.eigh(A)
+        return (V * values.log() @ V.mT)[0, 1]
+
+    def identity(A):
+        U, S, Vh = glt.svd(A)
+        return (U * S @ Vh).sum()
+
+    for function in logarithm, identity:
+        assert torch.func.grad(function)(torch.eye(2))[0, 1].isnan()
