@@ -30,16 +30,15 @@ __device__ __forceinline__ void factor_panel(
     };
     const bool is_busy = !team.IS_BLOCK || busy_warps == team.warps() || team.warp() < busy_warps;
     Vector<T> held[ROWS][S::VECTORS] = {};  // or what is not loaded would keep its registers from the kernel's start
-    S slab{team, panel.from(0, first), rows, cols % COLS ? cols - first : COLS, held, position};
+    S slab{team, panel.from(0, first), rows, cols % COLS ? cols - first : COLS, room, held, position};
     if (is_busy) {
         slab.load();
 #pragma unroll 1
         for (int step = 0; step < min(first, steps); step += LENGTH) {
             meet(step);
-            slab.follow({room, rows, step}, step, steps);
+            slab.follow(step, steps);
         }
-#pragma unroll
-        for (unsigned& own : position) own |= own < first ? RETIRED : 0;
+        if (first && first < steps) slab.take_positions(first);
 #pragma unroll
         for (int column = 0; column < COLS; ++column) {
             const int k = first + column;
@@ -47,18 +46,17 @@ __device__ __forceinline__ void factor_panel(
             const int chosen = slab.eliminate(k, column, pivot);
             record(k, chosen);
             if (team.IS_BLOCK && (column % LENGTH == LENGTH - 1 || (steps % LENGTH && k == steps - 1))) {
+                const bool is_last = column == COLS - 1 || k == steps - 1;
 #pragma unroll
-                for (int r = 0; r < ROWS; ++r) slab.hand_over({room, rows, k}, r, held[r][column / LENGTH]);
+                for (int r = 0; r < ROWS; ++r) slab.hand_over(k & -LENGTH, is_last, r, held[r][column / LENGTH]);
                 meet(k);
             }
         }
     }
     team.sync();
+    if (team.IS_BLOCK) slab.take_positions(0);
 #pragma unroll
-    for (int r = 0; r < ROWS; ++r) {
-        if (team.IS_BLOCK && slab.has_row(r)) position[r] = Handover<T>(room, rows, steps - 1).positions[slab.row(r)];
-        position[r] &= ~RETIRED;
-    }
+    for (unsigned& own : position) own &= ~RETIRED;
     if (wants_lower() && is_busy) slab.store_multipliers(first, steps);
 }
 
@@ -83,7 +81,7 @@ __device__ __forceinline__ void move_rows(
 
 template <class Shape> constexpr int PANEL_COLS = Shape::COLS * (Shape::LANES > WARP ? Shape::LANES / WARP : 1);
 
-// Overwrites `a` with L and U. `room` takes two Handovers.
+// Overwrites `a` with L and U. `room` is for a block's Handovers.
 template <class Shape, class T, class Ask>
 __device__ __forceinline__ void factor(
     Team<Shape::LANES> team, Tile<T> a, int m, int n, bool pivot, Pivoting pivoting, char* room, Ask wants_lower
@@ -96,7 +94,7 @@ __device__ __forceinline__ void factor(
     for (int first = 0; first < min(m, n); first += COLS) {
         const int cols = n % COLS ? min(n - first, COLS) : COLS, steps = m < n ? min(m - first, cols) : cols;
         const Tile<T> panel = a.from(first, first);
-        unsigned position[Shape::ROWS];
+        unsigned position[Shape::ROWS] = {};
         const auto record = [&](int step, int row) {
             if (pivoting.keeps_swaps && team.lane() == 0) pivoting.swaps[first + step] = first + row;
         };

@@ -85,9 +85,10 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
             }
             slab.update(k, multipliers, 0, LAST);
         }
+        const bool is_last = (step + LENGTH) % Shape::COLS == 0 || step + LENGTH >= call.n;
 #pragma unroll
         for (int r = 0; r < ROWS; ++r)
-            if (team.IS_BLOCK) slab.hand_over({room(), call.n, step}, r, made[r]);
+            if (team.IS_BLOCK) slab.hand_over(step, is_last, r, made[r]);
     }
 
     // Leaves the rows undivided by their pivots. The tile gets U, and inv(L) below it. The warps lead in turn.
@@ -99,11 +100,12 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
             if (leads) lead(slab, step);
             if (team.IS_BLOCK) team.sync();
             if (leads) continue;
-            slab.follow({room(), call.n, step}, step, call.n);
-#pragma unroll
-            for (unsigned& position : slab.position) position |= position < step + LENGTH ? RETIRED : 0;
+            slab.follow(step, call.n);
+            const int next = step + LENGTH;
+            if (next == team.warp() * Shape::COLS && next < call.n) slab.take_positions(next);
         }
         team.sync();
+        if (team.IS_BLOCK) slab.take_positions(0);
     }
 
     // Divides the rows and stores them. Element (i, j) of the inverse is then in row swaps[i] and column positions[j].
@@ -137,7 +139,7 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
         worker.await();
         Vector<T> held[ROWS][VECTORS];
         unsigned position[ROWS];
-        S slab{team, a.from(0, team.warp() * Shape::COLS), n, Shape::COLS, held, position};
+        S slab{team, a.from(0, team.warp() * Shape::COLS), n, Shape::COLS, room(), held, position};
         eliminate(slab);
 
         const auto sizes = this->measure_rows(true);

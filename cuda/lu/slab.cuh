@@ -67,16 +67,22 @@ struct Claim {
 template <class R> __device__ R signed_size(R x) { return x; }
 template <class R> __device__ R signed_size(Complex<R> z) { return pivot_size(z); }
 
-// What the warp that makes a vector of multipliers tells the others. There are two, used in turn.
+// What the leading warp of a block tells the others of a vector of steps. It takes 34 bytes for each row.
 template <class T>
 struct Handover {
-    Vector<T>* multipliers;
-    unsigned char* positions;
+    static constexpr int LENGTH = Vector<T>::LENGTH;
+    struct alignas(LENGTH) Rows {
+        unsigned char item[LENGTH];
+    };
+    Vector<T>* multipliers;    // of which there are two sets, used in turn
+    Rows* pivots;              // the rows that were chosen, by where they started
+    unsigned char* positions;  // after a warp's last step
 
     __device__ Handover(char* room, int rows, int step) {
-        const int turn = step / Vector<T>::LENGTH % 2;
-        multipliers = reinterpret_cast<Vector<T>*>(room) + turn * rows;
-        positions = reinterpret_cast<unsigned char*>(room + 2 * rows * sizeof(Vector<T>)) + turn * rows;
+        char* const bytes = room + 2 * rows * sizeof(Vector<T>);
+        multipliers = reinterpret_cast<Vector<T>*>(room) + step / LENGTH % 2 * rows;
+        pivots = reinterpret_cast<Rows*>(bytes) + step / LENGTH;
+        positions = reinterpret_cast<unsigned char*>(bytes + rows);
     }
 };
 
@@ -91,6 +97,7 @@ struct Slab {
     Team<Shape::LANES> team;
     Tile<T> tile;
     int rows, cols;
+    char* room;  // for a block's Handovers
     // The arrays lie outside, or the compiler would learn the sizes only after unrolling, and take half as long again.
     Vector<T> (&a)[ROWS][VECTORS];
     unsigned (&position)[ROWS];
@@ -125,19 +132,23 @@ struct Slab {
         return best.elect(team);
     }
 
-    // Stores the row at `chosen` as row k, from a vector on.
-    __device__ __forceinline__ void store_pivot_row(int k, unsigned chosen, int first) const {
+    // Stores as row k, from a vector on, the row for which is_pivot(r) holds.
+    template <class Test> __device__ __forceinline__ void store_row(int k, int first, Test is_pivot) const {
         unsigned addresses[VECTORS];
 #pragma unroll
         for (int v = 0; v < VECTORS; ++v) addresses[v] = address(k, v);
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
-            if (position[r] != chosen) continue;
+            if (!is_pivot(r)) continue;
 #pragma unroll
             for (int v = 0; v < VECTORS; ++v)
                 if (v >= first && has_vector(v)) store(addresses[v], a[r][v]);
         }
         __syncwarp();
+    }
+
+    __device__ __forceinline__ void store_pivot_row(int k, unsigned chosen, int first) const {
+        store_row(k, first, [&](int r) { return position[r] == chosen; });
     }
 
     // The row at `chosen` trades positions with row k, and retires.
@@ -182,29 +193,40 @@ struct Slab {
         return chosen;
     }
 
-    // Tells the other warps of a vector of steps.
-    __device__ __forceinline__ void hand_over(Handover<T> handover, int r, Vector<T> multipliers) const {
+    // Tells the other warps what the vector of steps from `step` on did to one of this lane's rows.
+    __device__ __forceinline__ void hand_over(int step, bool is_last, int r, Vector<T> multipliers) const {
+        const Handover<T> handover(room, rows, step);
+        const unsigned own = position[r] - (RETIRED | step);
         if (!has_row(r)) return;
         handover.multipliers[row(r)] = multipliers;
-        handover.positions[row(r)] = position[r];
+        if (own < LENGTH) handover.pivots->item[own] = row(r);
+        if (is_last) handover.positions[row(r)] = position[r];
+    }
+
+    // Those that the last leader left, after so many steps.
+    __device__ __forceinline__ void take_positions(int steps) {
+#pragma unroll
+        for (int r = 0; r < ROWS; ++r) {
+            if (has_row(r)) position[r] = Handover<T>(room, rows, 0).positions[row(r)];
+            position[r] |= position[r] < steps ? RETIRED : 0;
+        }
     }
 
     // Takes the vector of steps from `step` on that another warp has handed over, of `steps` in all.
-    __device__ __forceinline__ void follow(Handover<T> handover, int step, int steps) {
+    __device__ __forceinline__ void follow(int step, int steps) {
+        const Handover<T> handover(room, rows, step);
+        const auto pivots = *handover.pivots;
         Vector<T> given[ROWS] = {};
 #pragma unroll
-        for (int r = 0; r < ROWS; ++r) {
-            if (!has_row(r)) continue;
-            given[r] = handover.multipliers[row(r)];
-            position[r] = handover.positions[row(r)];
-        }
+        for (int r = 0; r < ROWS; ++r)
+            if (has_row(r)) given[r] = handover.multipliers[row(r)];
 #pragma unroll
         for (int t = 0; t < LENGTH; ++t) {
             if (steps % LENGTH && step + t >= steps) break;
             T multipliers[ROWS];
 #pragma unroll
             for (int r = 0; r < ROWS; ++r) multipliers[r] = given[r][t];
-            store_pivot_row(step + t, step + t, 0);
+            store_row(step + t, 0, [&](int r) { return pivots.item[t] == row(r); });
             update(step + t, multipliers, 0);
         }
     }

@@ -24,6 +24,7 @@ _WARP_BYTES = 16 << 10
 _LANE_ROWS = 4  # the most, in a team of less than a warp
 _SLAB_REGISTERS, _SLAB_COLS = 128, 32  # more columns would take too long to compile
 _OTHER_REGISTERS, _LEAST_REGISTERS, _REGISTER_FILE, _WORD_BYTES = 48, 128, 65536, 4
+_TIGHT_REGISTERS = 72  # in place of the others, for the kinds of kernel that ptxas was seen to spill with fewer
 _QUARTERS = 4  # of a multiprocessor, each of which gives its registers to whole warps
 _BUSY_THREADS = 512  # for each multiprocessor
 
@@ -56,8 +57,12 @@ def fitted_shape(task: Task, body: Body, card: Card) -> TeamShape:
         most = task.n if body.whole_slabs else min(_SLAB_COLS, _SLAB_REGISTERS // words // length * length)
         panels = ceil_div(task.n, warps * most)
         cols = round_up(ceil_div(task.n, warps * panels), length)
-        spare = 8 if panels > 1 and task.dtype.kind == "c" else 4  # columns' worth
-        registers = max(registers, (cols + spare) * words + _OTHER_REGISTERS)
+        is_complex = task.dtype.kind == "c"
+        if panels > 1:
+            is_tight = is_complex or rows > 2 or cols > 24 or task.n % (warps * cols) > 0
+        else:
+            is_tight = is_complex and body.whole_slabs and lanes < WARP
+        registers = max(registers, (cols + 4) * words + (_TIGHT_REGISTERS if is_tight else _OTHER_REGISTERS))
     threads = lanes if lanes > WARP else 4 * WARP
     by_memory = ceil_div(card.shared_bytes // lay_out(task, body, lanes, card).team_bytes * lanes, threads)
     by_registers = _REGISTER_FILE // (_QUARTERS * WARP * registers) * _QUARTERS * WARP // threads

@@ -18,7 +18,7 @@ from gpulinalg._gpu.tiling import WARP
 
 CARDS = {"80": Card(163 << 10, 108), "90": Card(227 << 10, 132)}  # an A100 and an H100
 DTYPES = ("float32", "float64", "complex64", "complex128")
-SIZES = (*range(1, 10), 16, 17, 32, 64)
+SIZES = (*range(1, 10), 16, 17, 32, 36, 55, 64, 75)
 CALLS = {
     "solve_triangular": (gl.solve_triangular, {"upper": True, "check_errors": False}),
     "lu_factor": (gl.lu_factor_ex, {}),

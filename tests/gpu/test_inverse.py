@@ -44,6 +44,7 @@ def test_lapacks_matrices(dtype, n):
                 residuals.assert_inverse(A, inverse)
 
 
+@pytest.mark.sanitized
 def test_singular_members_are_found_and_spoil_no_other_in_either_order_of_threads(dtype, n, monkeypatch):
     healthy = general((18, n, n), dtype)
     A, expected = healthy.copy(), FUSED.run(gl.inv, healthy)
@@ -91,6 +92,6 @@ def test_the_residual_stays_small_where_the_inverses_of_the_factors_cancel(dtype
     L = np.eye(n) - np.tril(random.uniform(0.5, 1, (8, n, n)), -1) * np.linspace(0.3, 1, 8)[:, None, None]
     U = np.tile(np.eye(n), (8, 1, 1))
     U[:, 1, 2:] = -(random.uniform(-1, 1, (8, 1, n - 2)) / n @ L[:, 2:, 2:])[:, 0]
-    U[:, 0, 1], U[:, 1, 1] = 1, 1 / abs(np.linalg.inv(L)).max((1, 2))
+    U[:, 0, 1], U[:, 1, 1] = 1, 1 / abs(np.linalg.inv(L)).max((1, 2)) + 64 * np.finfo(dtype).eps
     A = (L @ U).astype(dtype)
     residuals.assert_inverse(A, FUSED.run(gl.inv, A))

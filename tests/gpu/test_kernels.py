@@ -65,6 +65,7 @@ def test_kernels_that_are_compiled_for_one_call_with_every_option(dtype, n):
         checked_result(FUSED, function, sample)
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize(("dtype", "n", "nrhs"), [("float32", 13, 2), ("float64", 35, 1), ("float64", 67, 1)])
 def test_a_large_batch_gets_the_bits_of_a_small_one_in_either_order_of_threads(dtype, n, nrhs, request, monkeypatch):
     """Its kernels carry right-hand sides along, skip the screen or hold all rows, but not beside a rare member."""

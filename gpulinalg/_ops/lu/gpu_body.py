@@ -9,7 +9,7 @@ from gpulinalg._gpu.tiling import MAX_THREADS, WARP, is_large
 from gpulinalg._ops.triangular.gpu import divisor_bytes
 
 INT_BYTES = 4
-_HANDOVER_BYTES = 34  # for each row, of the two in slab.cuh
+_HANDOVER_BYTES = 34  # for each row, as in slab.cuh
 
 
 def is_factored(task: Task) -> bool:
