@@ -20,6 +20,7 @@ from gpulinalg._core.kernels import STRATEGIES
 _LONGEST_PYTHON_LOOP = 1000  # matrices; the time of a larger batch is extrapolated from these
 _LOOPED_GPU_ELEMENTS = 2**17  # likewise, as each matrix may take milliseconds
 _TRIED_ELEMENTS = 100_000  # the part of a batch on which an impatient measurement first tries each library
+_LONGEST_TURN = 0.15  # seconds, for a whole batch: the first calls after a pause may wait for fresh pages
 _CONTENDER = 1.3  # a peer that was this far behind on that part may yet be the fastest
 _LARGEST_COPY = 2**28  # bytes
 
@@ -140,7 +141,7 @@ def _measure_impatiently(case: Case, names: Sequence[str], rounds: int, patience
     for name in [name for name in seconds if name in STRATEGIES]:
         batch = min(case.batch, int(case.batch * patience / seconds[name]))
         if batch >= 2 * tried:
-            own = _race(trial(batch), [name], max(rounds, 2))
+            own = _race(trial(batch), [name], rounds, min(_LONGEST_TURN, 10 * seconds[name]))
             seconds[name], result.kernel = own.seconds[name] * case.batch / batch, own.kernel or result.kernel
             result.wrong += own.wrong
         if batch == case.batch:
