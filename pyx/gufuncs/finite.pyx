@@ -3,7 +3,7 @@
 
 cimport numpy as cnp
 from libc.stdint cimport uint32_t, uint64_t
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 
 from pyx.core.loops cimport MAX_ARRAYS, pieces
 from pyx.runtime.pool cimport run
@@ -45,7 +45,7 @@ cdef Reals reals_of(cnp.ndarray array) noexcept:
     cdef Reals r = Reals(array.data, size // planes, array.strides[0], 1, 0, 1, size, planes)
     cdef int axis
     for axis in range(1, array.ndim):
-        if array.shape[axis] > 1 and (r.length == 1 or labs(array.strides[axis]) < labs(r.item_step)):
+        if array.shape[axis] > 1 and (r.length == 1 or llabs(array.strides[axis]) < llabs(r.item_step)):
             r.lines, r.line_step, r.length, r.item_step = r.length, r.item_step, array.shape[axis], array.strides[axis]
         elif array.shape[axis] > 1:
             r.lines, r.line_step = array.shape[axis], array.strides[axis]

@@ -1,5 +1,6 @@
 """Stands in for the inner loops of NumPy's gufuncs. A call that cannot gain goes straight on, without the GIL."""
 
+cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
@@ -93,7 +94,7 @@ cdef class Replacement:
     cdef InnerLoop entry
     cdef object gufunc, run
     cdef tuple dtypes
-    cdef public object watch  # None, or what is told of each call
+    cdef object watch  # None, or what is told of each call
 
     def __init__(self, gufunc, tuple dtypes, run, shortcut):
         global slots_taken
@@ -118,14 +119,16 @@ cdef class Replacement:
         slot.least_members, slot.most_elements = worth.least_members, worth.most_elements
         slot.small_operands, slot.small_elements = worth.small_operands, worth.small_elements
         slot.least_size = worth.least_size
-        self.watch, slot.watched, slot.active = watch, watch is not None, True
+        with cython.critical_section(self):
+            self.watch, slot.watched, slot.active = watch, watch is not None, True
         if slot.original == NULL:
             self.exchange(self.entry, &slot.original)
         else:
             self.swap(slot.original, self.entry)
 
     def remove(self):
-        self.watch, self.slot.watched, self.slot.active = None, False, False
+        with cython.critical_section(self):
+            self.watch, self.slot.watched, self.slot.active = None, False, False
         if self.slot.original != NULL:
             self.swap(self.entry, self.slot.original)
 
@@ -185,7 +188,8 @@ cdef class Replacement:
         cdef Verdict verdict = WORTH_TRYING
         cdef Py_ssize_t returned = 0
         cdef fexcept_t flags
-        watch = self.watch
+        with cython.critical_section(self):
+            watch = self.watch
         start = watch and perf_counter()
         if not is_judged:
             verdict = judge(self.slot, data, sizes, steps)

@@ -103,8 +103,9 @@ def test_without_memory_numpy_takes_over():
     assert rows(handle) == [("inv", "NumPy: there was no room")]
 
 
-def test_an_interrupt_arrives_and_leaves_a_whole_result():
-    out = np.zeros_like(A)
+def test_an_interrupt_arrives_and_leaves_a_whole_result(request):
+    out, before = np.zeros_like(A), signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
 
     def invert():
         np.linalg._umath_linalg.inv(A, out=out)

@@ -92,10 +92,10 @@ def test_determinants_within_rounding_of_zero_are_numpys_own(function, n):
 @pytest.mark.parametrize("n", [6, 20])
 def test_cholesky_raises_where_several_moderate_pivots_compound(upper, n):
     L = np.tril(random((300, n, n))) * (1 - 0.99 * (n < 10) * np.eye(n))
-    factor = partial(linalg.cholesky, upper=upper)
-    expected = [outcome(factor, A).error for A in L @ adjoint(L)]
+    factor, matrices = partial(linalg.cholesky, upper=upper), L @ adjoint(L)
+    expected = [outcome(factor, A).error for A in matrices]
     with forced():
-        assert [outcome(factor, A).error for A in L @ adjoint(L)] == expected
+        assert [outcome(factor, A).error for A in matrices] == expected
     assert any(expected)
 
 
@@ -111,7 +111,7 @@ def test_rounding_raises_no_rank(rows, hermitian):
 @pytest.mark.parametrize("batch", [30, 30_000])
 def test_exact_structure_is_kept(batch):
     B = random((batch, 3, 2), complex)
-    with gl.accelerate():
+    with forced():
         gram, norms, zeros = B @ B.swapaxes(1, 2), np.vecdot(B, B), -np.ones((batch, 3, 1)) @ np.zeros((batch, 1, 3))
     np.testing.assert_array_equal(gram, gram.swapaxes(1, 2))
     assert not norms.imag.any()
