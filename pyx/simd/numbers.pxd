@@ -35,14 +35,6 @@ cdef inline vec pick(mask where, vec a, vec otherwise) noexcept nogil:
     return make(choose(where, a.re, otherwise.re), choose(where, a.im, otherwise.im))
 
 
-cdef inline vec toggled(vec a, vec b) noexcept nogil:
-    return make(as_plane(as_bits(a.re) ^ as_bits(b.re)), as_plane(as_bits(a.im) ^ as_bits(b.im)))
-
-
-cdef inline vec masked(mask where, vec a) noexcept nogil:
-    return make(as_plane(as_bits(a.re) & where), as_plane(as_bits(a.im) & where))
-
-
 cdef inline vec spread_vec(vec a, Py_ssize_t index) noexcept nogil:
     return make(spread(a.re, index), spread(a.im, index))
 
