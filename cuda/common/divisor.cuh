@@ -49,11 +49,11 @@ struct alignas(16) Divisor {
     Divisor() = default;
 
     // A zero pivot divides as 1. The rows below it hold zeros, and the update must still carry their NaNs along.
-    // A pivot that `is_largest` among the numbers that it divides takes half the instructions.
+    // A pivot that `is_largest` among the numbers that it divides takes half the instructions. Its sum changes only 0.
     __device__ explicit Divisor(T pivot, bool is_largest = false) {
         if constexpr (is_complex<T>) scale_into_range(pivot);
         else if (!is_largest) scale_into_range(pivot);
-        else turn = lift_of(pivot), real = fma(pivot, turn, R(0x1p-100));  // a sum that changes only 0
+        else turn = lift_of(pivot), real = fma(pivot, turn, R(sizeof(R) == 4 ? 0x1p-100 : 0x1p-200));
         reciprocal = rough_reciprocal(real);
         if (reciprocal == 0) real = 0;
     }

@@ -3,7 +3,9 @@
 import numpy as np
 
 from gpulinalg._core.task import Task
+from gpulinalg._gpu import probe
 from gpulinalg._gpu.body import ABSENT, Band, Body, place
+from gpulinalg._gpu.team_layout import lay_out
 from gpulinalg._gpu.teams import least_warps
 from gpulinalg._gpu.tiling import MAX_THREADS, WARP, is_large
 from gpulinalg._ops.triangular.gpu import divisor_bytes
@@ -62,4 +64,6 @@ def team_body(task: Task) -> Body:
     if task.routine.name != "inv" or not is_large(task) or least_warps(task) * WARP > MAX_THREADS:
         return body(task)
     row_bytes = 2 * INT_BYTES + room_row_bytes(task)
-    return body(task)._replace(name="Inverse", prefix="lu/inverse_", nrhs=0, row_bytes=row_bytes, whole_slabs=True)
+    inverse = body(task)._replace(name="Inverse", prefix="lu/inverse_", nrhs=0, row_bytes=row_bytes, whole_slabs=True)
+    card = probe.card(task.device)
+    return inverse if lay_out(task, inverse, MAX_THREADS, card).team_bytes <= card.shared_bytes else body(task)
