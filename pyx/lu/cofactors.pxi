@@ -1,65 +1,66 @@
-# Determinants up to 3 x 3 by expansion along the first row, for the members on which that provably loses nothing.
-#
-# If each minor is right to a few roundings, the result is the determinant of a matrix whose first row differs from the
-# given one by a few roundings, element by element. That is more than LU promises.
+# Real determinants up to 3 x 3 by expansion along the first row, with each rounding error carried along. The result is
+# as good as one in twice the precision, so it loses nothing beside LU, and is exact if the true value can be held.
 
 from pyx.lu.diagonal cimport TAME_EXPONENT, Determinant, exponent_of
 from pyx.simd.numbers cimport (
-    COMPLEX, EXPONENT_BIAS, FRACTION_BITS, constant, everywhere, is_zero, magnitude, minus_product, pick, power_bits,
-    scaled, times, unit_scale,
+    COMPLEX, EXPONENT_BIAS, FRACTION_BITS, absolute, constant, everywhere, is_zero, magnitude, make, pick, power_bits,
+    scaled, unit_scale,
 )
-from pyx.simd.vector cimport (
-    VECTOR_BYTES, choose, greater, lanes_of, larger, mask, multiply_add, multiply_subtract, plane, splat, vec,
-)
+from pyx.simd.vector cimport VECTOR_BYTES, choose, greater, lanes_of, larger, mask, multiply_add, plane, splat, vec
 from pyx.simd.views cimport View, entry, lane_view
 
 cdef enum:
-    MAX_EXPANDED = 3  # larger ones would take as long as LU
-    EXACT_MINORS = (1 - COMPLEX) * (VECTOR_BYTES > 16)  # they need fused multiply-adds
-    MOST_CANCELLED = 8  # the factor that other minors may lose, taken together
+    MAX_EXPANDED = 3  # larger ones would take as long as LU, and so would complex ones
+    EXPANDS = (1 - COMPLEX) * (VECTOR_BYTES > 16)  # it needs fused multiply-adds
 
 cdef struct Expansion:
-    vec value
-    plane terms  # the sum of their magnitudes
-    plane products  # the same, if no minor had cancelled
+    plane high, low  # their sum is the value
+    plane size  # what it would be if nothing had cancelled
 
 
-cdef inline void add_term(Expansion* e, bint first, vec element, vec minor, plane products) noexcept nogil:
+cdef inline Expansion product_of(plane a, plane b) noexcept nogil:
+    cdef Expansion e
+    e.high = a * b
+    e.low, e.size = multiply_add(a, b, -e.high), absolute(e.high)
+    return e
+
+
+cdef inline Expansion sum_of(Expansion a, Expansion b) noexcept nogil:
+    cdef Expansion e
+    e.high, e.size = a.high + b.high, a.size + b.size
+    cdef plane taken = e.high - a.high
+    e.low = ((a.high - (e.high - taken)) + (b.high - taken)) + (a.low + b.low)
+    return e
+
+
+cdef inline Expansion minor_of(View a, int top, int left, int right, bint in_lanes) noexcept nogil:
+    return sum_of(
+        product_of(entry(a, top, left, in_lanes).re, entry(a, top + 1, right, in_lanes).re),
+        product_of(-entry(a, top, right, in_lanes).re, entry(a, top + 1, left, in_lanes).re),
+    )
+
+
+cdef inline Expansion term_of(View a, int j, bint in_lanes) noexcept nogil:
     """A minor that is nearly subnormal counts as larger, since it may have lost digits."""
-    cdef plane size = magnitude(element), minor_size = magnitude(minor) + power_bits(FRACTION_BITS + 1)
-    e.value = times(element, minor) if first else minus_product(e.value, scaled(element, splat(-1)), minor)
-    e.terms = size * minor_size if first else multiply_add(size, minor_size, e.terms)
-    e.products = size * products if first else multiply_add(size, products, e.products)
-
-
-cdef inline void expand_column(Expansion* e, View a, int j, bint in_lanes) noexcept nogil:
-    cdef int following = (j + 1) % 3, last = (j + 2) % 3
-    cdef vec p = entry(a, 1, following, in_lanes), q = entry(a, 2, last, in_lanes)
-    cdef vec r = entry(a, 1, last, in_lanes), s = entry(a, 2, following, in_lanes)
-    cdef vec rounded = times(r, s), negated = minus_product(rounded, p, q)
-    if EXACT_MINORS:  # Kahan's way: add what the rounded product lost
-        negated.re = negated.re - multiply_subtract(r.re, s.re, rounded.re)
-    add_term(e, j == 0, entry(a, 0, j, in_lanes), scaled(negated, splat(-1)), magnitude(rounded))
+    cdef plane factor = entry(a, 0, j, in_lanes).re
+    cdef Expansion minor = minor_of(a, 1, (j + 1) % 3, (j + 2) % 3, in_lanes), e = product_of(factor, minor.high)
+    e.low = multiply_add(factor, minor.low, e.low)
+    e.size = absolute(factor) * (minor.size + power_bits(FRACTION_BITS + 1))
+    return e
 
 
 cdef inline mask expand(Determinant* det, View a, int n, bint in_lanes) noexcept nogil:
     """Return where the result stands: not near the range's ends, nor for any matrix that may be singular."""
     cdef Expansion e
     if n == 2:
-        add_term(&e, True, entry(a, 0, 0, in_lanes), entry(a, 1, 1, in_lanes), splat(0))
-        add_term(&e, False, entry(a, 0, 1, in_lanes), scaled(entry(a, 1, 0, in_lanes), splat(-1)), splat(0))
+        e = minor_of(a, 0, 0, 1, in_lanes)
     else:
-        expand_column(&e, a, 0, in_lanes)
-        expand_column(&e, a, 1, in_lanes)
-        expand_column(&e, a, 2, in_lanes)
-    det.fraction, det.exponent, det.plain = e.value, splat(0), True
+        e = sum_of(sum_of(term_of(a, 0, in_lanes), term_of(a, 1, in_lanes)), term_of(a, 2, in_lanes))
+    det.fraction, det.exponent, det.plain = make(e.high + e.low, splat(0)), splat(0), True
     cdef plane least = multiply_add(
-        e.terms, power_bits(EXPONENT_BIAS - FRACTION_BITS * 2 // 3), power_bits(EXPONENT_BIAS - TAME_EXPONENT)
+        e.size, power_bits(EXPONENT_BIAS - FRACTION_BITS * 2 // 3), power_bits(EXPONENT_BIAS - TAME_EXPONENT)
     )
-    cdef mask stands = greater(magnitude(e.value), least) & greater(power_bits(EXPONENT_BIAS + TAME_EXPONENT), e.terms)
-    if n > 2 and not EXACT_MINORS:
-        stands &= greater(e.terms * splat(MOST_CANCELLED / 2), e.products)
-    return stands
+    return greater(magnitude(det.fraction), least) & greater(power_bits(EXPONENT_BIAS + TAME_EXPONENT), e.size)
 
 
 cdef bint expand_once(Determinant* det, View a, Py_ssize_t n, bint in_lanes) noexcept nogil:

@@ -1,6 +1,6 @@
 # The lanes without their bookkeeping, for the smallest square matrices in dense arrays. The size is a constant, and
 # the smallest groups live in registers from their loads to their stores.
-# Uses: cofactors.pxi, dense_results.pxi, elimination.pxi, solves.pxi, swaps.pxi
+# Uses: cofactors.pxi, dense_results.pxi, determinants.pxi, elimination.pxi, solves.pxi, swaps.pxi
 
 from pyx.drivers.body cimport MOST_GROUPS, Interleaved, has_one_plain_rhs, large_arrays
 from pyx.drivers.dense cimport (
@@ -171,10 +171,14 @@ cdef Py_ssize_t inv_dense(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t
 
 cdef Py_ssize_t det_dense(Call* call, vec* scratch, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     cdef Py_ssize_t n = call.layout.n
-    if n == 2:
-        return expand_dense(call, scratch, first, stop, 2)
-    if n == 3:
-        return expand_dense(call, scratch, first, stop, 3)
+    if EXPANDS and n <= MAX_EXPANDED:
+        if not is_expanded(call):
+            return first
+        return expand_dense(call, scratch, first, stop, 2) if n == 2 else expand_dense(call, scratch, first, stop, 3)
+    if n == 2 and not EXPANDS:
+        return factor_in_registers(call, scratch, first, stop, 2, DET)
+    if n == 3 and not EXPANDS:
+        return factor_in_registers(call, scratch, first, stop, 3, DET)
     if n == 4 and not COMPLEX:
         return factor_in_registers(call, scratch, first, stop, 4, DET)
     return factor_in_memory(call, scratch, first, stop, DET)

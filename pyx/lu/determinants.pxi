@@ -24,7 +24,8 @@ cdef inline Determinant lane_determinant(const vec* a, Py_ssize_t ld, Py_ssize_t
 
 
 cdef inline bint is_expanded(const Call* call) noexcept nogil:
-    return 2 <= call.layout.n <= MAX_EXPANDED and not call.by_lapack
+    """A cautious call must find the pivots that elimination would round to zero."""
+    return EXPANDS and 2 <= call.layout.n <= MAX_EXPANDED and not (call.by_lapack or call.tolerance)
 
 
 cdef inline bint wants_value(const Call* call) noexcept nogil:

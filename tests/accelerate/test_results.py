@@ -82,7 +82,9 @@ def test_numpy_raises_on_the_same_rounded_singular_matrices(function, dtype, n):
 @pytest.mark.parametrize("n", [2, 3, 4, 9, 50])
 def test_determinants_within_rounding_of_zero_are_numpys_own(function, n):
     v = random((64, n, n - 1))
-    for A in v @ adjoint(v), v.round() @ adjoint(v.round()):
+    parallel = random((64, n, n))
+    parallel[:, -1] = 0.3 * parallel[:, -2]
+    for A in v @ adjoint(v), v.round() @ adjoint(v.round()), parallel:
         expected = function(A)
         with forced():
             np.testing.assert_array_equal(function(A), expected)

@@ -140,7 +140,7 @@ def test_refinement_spares_a_regular_matrix_the_exact_test(lay_out):
 
 def test_a_small_card_inverts_by_lu_what_padding_would_not_let_fit(monkeypatch):
     monkeypatch.setattr(probe, "card", lambda _: probe.Card(shared_bytes=99 << 10, processors=80))
-    explained = gl.explain(gl.inv, gl.meta.Spec((4000, 146, 146), "float32", "cuda"))
+    explained = gl.explain(gl.inv, gl.meta.Spec((4000, 146, 146), "float32", "cuda"), strategy="fused")
     assert explained.kernel == "a matrix per team of threads"
 
 

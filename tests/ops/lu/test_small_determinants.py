@@ -1,4 +1,4 @@
-"""Up to 3 x 3, the fused kernels expand a determinant by cofactors, unless that would lose accuracy."""
+"""Up to 3 x 3, the fused kernels may expand a real determinant by cofactors, which must lose nothing."""
 
 import itertools
 
@@ -47,10 +47,13 @@ def test_cancelling_minors_cost_no_more_than_the_condition_number(backend, dtype
     assert (abs(logabsdet - np.log(abs(exact))) < bound + abs(logabsdet) * 4 * residuals.roundoff(dtype)).all()
 
 
-def test_small_whole_numbers_give_the_exact_value(backend, dtype, n):
-    """Elimination would round their quotients. It still takes the few whose complex minors cancel."""
-    A = np.round(2 * gaussian((300, n, n), dtype))
-    assert np.mean(backend.run(gl.det, A) == leibniz(A)) > 0.99
+def test_what_elimination_gets_exactly_is_exact(backend, dtype, n):
+    """The factors are whole or halves, while the products in the minors are too long to hold."""
+    rng, most = np.random.default_rng(0), 2 ** (np.finfo(dtype).nmant - 4)
+    diagonals = 2 ** rng.integers(1, np.finfo(dtype).nmant // 2, (500, n, 1))
+    L = np.tril(rng.integers(-1, 2, (500, n, n)), -1) / 2 + np.eye(n)
+    U = np.triu(rng.integers(most, size=(500, n, n)), 1) + diagonals * np.eye(n)
+    assert_array_equal(backend.run(gl.det, (L @ U).astype(dtype)), diagonals.prod(axis=(1, 2), dtype=float))
 
 
 def test_the_choice_of_formula_is_each_members_own(backend, dtype, n):
