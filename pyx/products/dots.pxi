@@ -14,7 +14,6 @@ from pyx.simd.vector cimport (
 
 cdef enum:
     DOT_DEPTH = 4096
-    LEAST_FOLLOWED = 1024  # bytes of a member; the hardware follows smaller ones
     DOT_ROWS = 3
     DOT_COLUMNS = 3 - COMPLEX
 
@@ -109,9 +108,7 @@ cdef inline void rows_of_dots(int rows, const Products* p, Py_ssize_t i, Signs s
 cdef inline void in_squares(Products* p, Signs signs) noexcept nogil:
     cdef Py_ssize_t steps = pieces(p.rows.size, DOT_ROWS) * pieces(p.columns.size, DOT_COLUMNS), member, i
     cdef Readahead ahead
-    ahead.streams = 0
-    if (p.rows.size + p.columns.size) * p.depth.size * ITEM_BYTES > LEAST_FOLLOWED:
-        follow_all(&ahead, p, 1, steps)
+    follow_all(&ahead, p, 1, steps)
     for member in range(p.members.size):
         for i from 0 <= i < p.rows.size by DOT_ROWS:
             if p.rows.size - i >= 3:
@@ -169,11 +166,14 @@ cdef void by_dots(const Products* given) noexcept nogil:
     cdef plane of_left = splat(1 - 2 * p.conjugate_left), of_right = splat(1 - 2 * p.conjugate_right)
     cdef Signs signs = Signs(zip_low(splat(1), -of_left * of_right), zip_low(of_right, of_left))
     cdef Py_ssize_t member
+    cdef Readahead ahead
     if not goes_in_fours(&p):
         in_squares(&p, signs)
     elif p.rows.size == 1:
         in_fours(False, &p, p.members, signs)
     else:
+        follow_all(&ahead, &p, 1, 1)
         for member in range(p.members.size):
+            read_ahead(&ahead)
             in_fours(True, &p, p.rows, signs)
             advance(&p, &p.members, ITEM_BYTES)
