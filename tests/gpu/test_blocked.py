@@ -136,15 +136,3 @@ def test_refinement_spares_a_regular_matrix_the_exact_test(lay_out):
     (_, healthy), (failed, refined), (found, exact) = map(careful_instructions, [1, 1e-7, 0])
     assert (failed, found) == (False, True)
     assert 10 * healthy < refined < exact / 10
-
-
-def test_a_small_card_inverts_by_lu_what_padding_would_not_let_fit(monkeypatch):
-    monkeypatch.setattr(probe, "card", lambda _: probe.Card(shared_bytes=99 << 10, processors=80))
-    explained = gl.explain(gl.inv, gl.meta.Spec((4000, 146, 146), "float32", "cuda"), strategy="fused")
-    assert explained.kernel == "a matrix per team of threads"
-
-
-def test_a_team_divides_by_the_least_subnormal_pivot_exactly():
-    A = np.eye(12, 10)
-    A[:2, 0] = 5e-324
-    assert gl.lu_factor(cupy.asarray(A), strategy="fused").LU[1, 0] == 1

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpulinalg as gl
+from gpulinalg._gpu import probe
 from tests.gpu.calls import FUSED, checked_result, main_calls, other_calls
 from tests.support import residuals
 from tests.support.backends import FLOATS, each_dtype
@@ -180,3 +181,15 @@ def test_teams_that_share_a_matrix_report_every_copy_of_its_info_and_solve_in_pl
     assert_array_equal(info.get(), np.repeat([[0], [2]], 150, axis=1))
     assert same_bits(rhs.get()[0], FUSED.run(gl.solve, A[0], B[0]))
     assert np.isnan(rhs.get()[1]).all()
+
+
+def test_a_small_card_inverts_by_lu_what_padding_would_not_let_fit(monkeypatch):
+    monkeypatch.setattr(probe, "card", lambda _: probe.Card(shared_bytes=99 << 10, processors=80))
+    explained = gl.explain(gl.inv, gl.meta.Spec((4000, 146, 146), "float32", "cuda"), strategy="fused")
+    assert explained.kernel == "a matrix per team of threads"
+
+
+def test_a_team_divides_by_the_least_subnormal_pivot_exactly():
+    A = np.eye(12, 10)
+    A[:2, 0] = 5e-324
+    assert gl.lu_factor(cupy.asarray(A), strategy="fused").LU[1, 0] == 1
