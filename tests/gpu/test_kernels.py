@@ -189,6 +189,7 @@ def test_a_small_card_inverts_by_lu_what_padding_would_not_let_fit(monkeypatch):
     assert explained.kernel == "a matrix per team of threads"
 
 
+@pytest.mark.usefixtures("specialising")
 def test_a_team_divides_by_the_least_subnormal_pivot_exactly():
     A = np.eye(12, 10)
     A[:2, 0] = 5e-324
