@@ -13,6 +13,10 @@ cnp.import_array()
 cdef enum:
     CHUNK = 1 << 16  # reals, which take about as long as a thread needs to join in
 
+ctypedef fused word:
+    uint32_t
+    uint64_t
+
 cdef struct Reals:
     # A member is `lines` lines of `length` items, each of `planes` reals. Steps are in bytes.
     const char* data
@@ -84,24 +88,20 @@ cdef inline bint has_special(const Reals* r, const char* member) noexcept nogil:
 
 
 cdef inline bint any_special(const Reals* r, const char* first, Py_ssize_t count) noexcept nogil:
-    """Constant steps let the compiler use vectors."""
     if r.real_bytes == 8:
-        return special_doubles(first, count, 8) if r.item_step == 8 else special_doubles(first, count, r.item_step)
-    return special_singles(first, count, 4) if r.item_step == 4 else special_singles(first, count, r.item_step)
+        return any_in_steps(first, count, r.item_step, <uint64_t>1 << 52)
+    return any_in_steps(first, count, r.item_step, <uint32_t>(1 << 23))
 
 
-cdef inline bint special_doubles(const char* first, Py_ssize_t count, Py_ssize_t step) noexcept nogil:
-    """Adding one to an exponent of all ones carries into the sign."""
-    cdef uint64_t carries = 0
+cdef inline bint any_in_steps(const char* first, Py_ssize_t count, Py_ssize_t step, word unit) noexcept nogil:
+    """A constant step lets the compiler use vectors."""
+    return any_full(first, count, sizeof(word), unit) if step == sizeof(word) else any_full(first, count, step, unit)
+
+
+cdef inline bint any_full(const char* first, Py_ssize_t count, Py_ssize_t step, word unit) noexcept nogil:
+    """Adding its `unit` to an exponent of all ones carries into the sign."""
+    cdef word sign = <word>1 << (8 * sizeof(word) - 1), carries = 0
     cdef Py_ssize_t index
     for index in range(count):
-        carries |= ((<const uint64_t*>(first + index * step))[0] & 0x7FF0000000000000ULL) + (1ULL << 52)
-    return carries >> 63
-
-
-cdef inline bint special_singles(const char* first, Py_ssize_t count, Py_ssize_t step) noexcept nogil:
-    cdef uint32_t carries = 0
-    cdef Py_ssize_t index
-    for index in range(count):
-        carries |= ((<const uint32_t*>(first + index * step))[0] & 0x7F800000U) + (1U << 23)
-    return carries >> 31
+        carries |= ((<const word*>(first + index * step))[0] & (sign - unit)) + unit
+    return carries >= sign

@@ -9,6 +9,7 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 import threading
 from time import perf_counter
 
+from pyx.core.loops cimport MAX_ARRAYS
 from pyx.gufuncs.shortcut cimport (
     ALIASED, DONE, FEW, LARGE, NO_KERNEL, SMALL, UNFIT, WORTH_TRYING, Shortcut, Verdict,
 )
@@ -21,7 +22,6 @@ ctypedef void (*InnerLoop)(char** data, const Py_ssize_t* sizes, const Py_ssize_
 
 cdef enum:
     SLOTS = 128
-    MOST_ARRAYS = 8
     MOST_SIZES = 8
 
 REASONS = {
@@ -39,8 +39,8 @@ cdef struct Slot:
     PyObject* owner
     bint active, watched, has_kernel
     int arrays, operands, sizes
-    int ranks[MOST_ARRAYS]
-    int labels[MOST_ARRAYS][2]  # where the loop's sizes have each core axis
+    int ranks[MAX_ARRAYS]
+    int labels[MAX_ARRAYS][2]  # where the loop's sizes have each core axis
     double least_work, member_work, most_work, least_members, most_elements  # see `Worth`
     double small_operands, small_elements, least_size
 
@@ -99,7 +99,7 @@ cdef class Replacement:
     def __init__(self, gufunc, tuple dtypes, run, shortcut):
         global slots_taken
         cdef const PyUFuncObject* core = <PyUFuncObject*>gufunc
-        if slots_taken == SLOTS or gufunc.nargs > MOST_ARRAYS or core.core_num_dim_ix >= MOST_SIZES:
+        if slots_taken == SLOTS or gufunc.nargs > MAX_ARRAYS or core.core_num_dim_ix >= MOST_SIZES:
             raise ValueError(f"there is no room to replace {gufunc.__name__}")
         cdef Slot* slot = slots + slots_taken
         self.slot, self.entry, self.gufunc, self.dtypes, self.run = slot, entries[slots_taken], gufunc, dtypes, run
@@ -141,7 +141,7 @@ cdef class Replacement:
         return 0
 
     cdef int exchange(self, InnerLoop loop, InnerLoop* old) except -1:
-        cdef int[MOST_ARRAYS] types
+        cdef int[MAX_ARRAYS] types
         for array, dtype in enumerate(self.dtypes):
             types[array] = dtype.num
         if PyUFunc_ReplaceLoopBySignature(
@@ -279,7 +279,7 @@ cdef Py_ssize_t hand_back(
     const Slot* slot, const char* marks, char** data, const Py_ssize_t* sizes, const Py_ssize_t* steps, void* own
 ) noexcept nogil:
     """Run NumPy's loop on each stretch of marked members, or on all if `marks` is null. Return their number."""
-    cdef char* starts[MOST_ARRAYS]
+    cdef char* starts[MAX_ARRAYS]
     cdef Py_ssize_t[MOST_SIZES] stretch
     cdef Py_ssize_t first = 0, stop, total = 0
     cdef int index
