@@ -60,28 +60,42 @@ struct Residence {
         char* base = arrays[0];  // by selects, since an index that is not a constant would put them in local memory
 #pragma unroll
         for (int other = 1; other < ARRAYS; ++other) base = either(other == array, arrays[other], base);
-        return base + batch.members.offset(array, batch.shares == 1 ? item : item / batch.shares);
+        return base + batch.members.offset(array, AXES == 1 || batch.shares == 1 ? item : item / batch.shares);
     }
 
     __device__ bool runs_down(int array) const { return abs(batch.rows[array]) < abs(batch.cols[array]); }
 
+    // Calls visit(own), visit(own + step) and so on, below `count`.
+    template <int UNROLLED, class Visit>
+    __device__ __forceinline__ static void stride(unsigned own, unsigned step, unsigned count, Visit visit) {
+#pragma unroll IS_KNOWN && AXES == 1 ? UNROLLED : 1
+        for (unsigned first = 0; first < count; first += step)
+            if ((IS_KNOWN && count % step == 0) || own < count - first) visit(int(first + own));
+    }
+
+    // The threads take whole lines and whole members at a time, so that each steps evenly through both memories.
+    template <class Visit> __device__ __forceinline__ static void walk(unsigned length, unsigned lines, Visit visit) {
+        const unsigned wide = min(length, COPIERS), high = min(lines, COPIERS / wide);
+        const unsigned deep = min(COPIERS / LANES, COPIERS / (wide * high)), copier = threadIdx.x % COPIERS;
+        if (copier >= wide * high * deep) return;
+        stride<4>(copier / (wide * high), deep, COPIERS / LANES, [&](int other) {
+            stride<4>(copier / wide % high, high, lines, [&](int far) {
+                stride<2>(copier % wide, wide, length, [&](int near) { visit(other, near, far); });
+            });
+        });
+    }
+
     // Calls visit(other, i, j) for each element of each team that copies with this one, between two barriers.
-    template <class Visit> __device__ void each_element(int rows, int cols, bool down, Visit visit) const {
-        const auto walk = [&](I length, I size, auto in_order) {
-#pragma unroll IS_KNOWN ? 4 : 1
-            for (I e = threadIdx.x % COPIERS; e < COPIERS / LANES * size; e += COPIERS) {
-                const I other = LANES >= WARP ? 0 : unsigned(e) / unsigned(size), own = e - other * size;
-                const I far = IN_SHARED || Index(size) >> 32 == 0 ? unsigned(own) / unsigned(length) : own / length;
-                in_order(int(other), int(own - far * length), int(far));
-            }
-        };
+    template <class Visit>
+    __device__ __forceinline__ void each_element(int rows, int cols, bool down, Visit visit) const {
         team.sync();
+        if (!rows || !cols) return;
         if constexpr (!IS_KNOWN)
-            walk(down ? rows : cols, I(rows) * cols, [&](int other, int near, int far) {
+            walk(down ? rows : cols, down ? cols : rows, [&](int other, int near, int far) {
                 visit(other, down ? near : far, down ? far : near);
             });
-        else if (down) walk(rows, I(rows) * cols, visit);
-        else walk(cols, I(rows) * cols, [&](int other, int j, int i) { visit(other, i, j); });
+        else if (down) walk(rows, cols, visit);
+        else walk(cols, rows, [&](int other, int j, int i) { visit(other, i, j); });
         if (IN_SHARED) await_fetches();
         team.sync();
     }
@@ -90,7 +104,7 @@ struct Residence {
         return at<E>(start(array, first + other), i * batch.rows[array] + j * batch.cols[array]);
     }
 
-    template <class E> __device__ void load(int array, int rows, int cols, Strided<E, I> target) const {
+    template <class E> __device__ __forceinline__ void load(int array, int rows, int cols, Strided<E, I> target) const {
         each_element(rows, cols, runs_down(array), [&](int other, int i, int j) {
             E& near = of_team(other, target(i, j));
             if (other >= items) near = E(0);
@@ -100,7 +114,7 @@ struct Residence {
     }
 
     // Stores value(other, i, j), which reads the rooms through `of_team`. A vector has one column.
-    template <class Value> __device__ void store(int array, int rows, int cols, Value value) const {
+    template <class Value> __device__ __forceinline__ void store(int array, int rows, int cols, Value value) const {
         each_element(rows, cols, runs_down(array), [&](int other, int i, int j) {
             if (other < items) element<decltype(value(0, 0, 0))>(array, other, i, j) = value(other, i, j);
         });
@@ -108,8 +122,9 @@ struct Residence {
 };
 
 // Calls `Body::run(residence)`. The launch takes the items from `first` to `stop`.
-template <class Body, int LANES, bool IN_SHARED, int AXES, class KnownBody>
-__global__ void __launch_bounds__(MAX_THREADS, 1) resident(
+// A multiprocessor has registers for LEAST_THREADS.
+template <class Body, int LANES, bool IN_SHARED, int AXES, class KnownBody, int LEAST_THREADS = MAX_THREADS>
+__global__ void __launch_bounds__(LEAST_THREADS, 1) resident(
     GRID_CONSTANT Batch<AXES> batch, GRID_CONSTANT Body given_body, char* a0, char* a1, char* a2, char* a3, char* a4,
     char* a5, char* a6, char* a7, char* workspace, Index first, Index stop
 ) {
@@ -118,7 +133,7 @@ __global__ void __launch_bounds__(MAX_THREADS, 1) resident(
     constexpr int MAILBOX_BYTES = LANES > WARP ? 16 * LANES / WARP : 0, TOGETHER = Home::COPIERS / LANES;
     const Body& body = KnownBody::in(given_body);
     const Index index = thread_in_grid() / Home::COPIERS * TOGETHER;
-    if (first + index >= stop) return;
+    if (!IN_SHARED && first + index >= stop) return;  // a body may need all the warps of a block
     char* const rooms = IN_SHARED
         ? block_shared + MAILBOX_BYTES + threadIdx.x / Home::COPIERS * TOGETHER * int(body.room_bytes)
         : workspace + index * body.room_bytes;

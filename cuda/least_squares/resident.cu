@@ -5,6 +5,7 @@
 #include "common/scalar.cuh"
 #include "drivers/resident.cuh"
 #include "least_squares/triangle.cuh"
+#include "qr/held.cuh"
 #include "qr/householder.cuh"
 #include "qr/scaling.cuh"
 
@@ -22,7 +23,8 @@ struct Verdict {
     int shift, rank;  // A was divided by 2^shift
 };
 
-template <class T, int DOWN, class Home>
+// ROWS x K is F's size, if it is held in registers. So are WIDTH right-hand sides, with RHS_DOWN lanes to each.
+template <class T, int DOWN, class Home, int ROWS = 0, int K = 0, int WIDTH = 0, int RHS_DOWN = DOWN>
 struct Solver {
     using R = Real<T>;
     using I = typename Home::I;
@@ -32,6 +34,7 @@ struct Solver {
     const Places& p;
     const Home& home;
     const Grid<Home::LANES, DOWN> grid{home.team};
+    const Grid<Home::LANES, RHS_DOWN> rhs_grid{home.team};
     const int rows = max(p.m, p.n), k = min(p.m, p.n);
     const bool is_wide = p.m < p.n, adjoint = is_wide || p.inverts;
     const R rtol = home.batch.tolerance >= 0 ? R(home.batch.tolerance) : rows * MACHINE_EPSILON<R>;
@@ -66,26 +69,28 @@ struct Solver {
     // They are continued with zeros.
     __device__ void load_columns(Index first) const {
         const int given = p.inverts ? 0 : p.m;
-        grid.each_entry(rows - given, p.width, [&](int i, int j) { c(given + i, j) = T(p.inverts && i == first + j); });
+        rhs_grid.each_entry(rows - given, p.width, [&](int i, int j) {
+            c(given + i, j) = T(p.inverts && i == first + j);
+        });
         if (p.inverts) return grid.sync();
         home.each_element(p.m, p.width, home.runs_down(B), [&](int other, int i, int j) {
             const T* const found = element<T>(B, other, i, first + j);
             const T b = found ? *found : T(0);
             home.of_team(other, c(i, j)) = either(adjoint, conjugate(b), b);
         });
-        scale_columns(grid, c, p.m, p.width, shifts);
+        scale_columns(rhs_grid, c, p.m, p.width, shifts);
     }
 
     __device__ void sum_residuals() const {
 #pragma unroll UNROLLED
-        for (int left = 0; left < p.width; left += grid.ACROSS) {
-            const int j = left + grid.column();
+        for (int left = 0; left < p.width; left += rhs_grid.ACROSS) {
+            const int j = left + rhs_grid.column();
             R sum = 0;
 #pragma unroll UNROLLED
-            for (int i = k + grid.row(); i < (j < p.width && !adjoint ? rows : 0); i += DOWN)
+            for (int i = k + rhs_grid.row(); i < (j < p.width && !adjoint ? rows : 0); i += RHS_DOWN)
                 sum = plus_square(sum, c(i, j));
-            if (!adjoint) sum = grid.sum_down(sum);
-            if (j < p.width && grid.row() == 0) residuals[j] = sum;
+            if (!adjoint) sum = rhs_grid.sum_down(sum);
+            if (j < p.width && rhs_grid.row() == 0) residuals[j] = sum;
         }
         grid.sync();
     }
@@ -160,10 +165,10 @@ struct Solver {
         if (!skips && grid.rank() == 0) verdict = {rank < 0 ? NOT_FINITE : verdict.shift, max(rank, 0)};
     }
 
-    __device__ void run() const {
+    __device__ __forceinline__ void run() const {
         load_matrix();
-        factor_qr(grid, f, rows, k, taus);
-        substitute_columns(grid, f, false, k, inverse, k, true);
+        factor_qr<ROWS, K>(grid, f, rows, k, taus);
+        substitute_columns<K, K>(grid, f, false, k, inverse, k, true);
         const bool regular = is_regular(), decomposes = grid.any(!regular);
         auto svd = decomposition();
         if (decomposes) find_rank(svd, regular), set_aside_triangle(regular);
@@ -171,11 +176,11 @@ struct Solver {
 #pragma unroll 1
         for (Index first = 0; first < span; first += p.width) {
             load_columns(first);
-            if (!adjoint) apply_q(grid, true, f, rows, k, taus, c, p.width);
+            if (!adjoint) apply_q<ROWS, WIDTH, K>(rhs_grid, true, f, rows, k, taus, c, p.width);
             sum_residuals();
             if (decomposes) svd.solve(grid, adjoint, c, p.width, small(p.parts), residuals, regular);
-            substitute_columns(grid, f, adjoint, k, c, p.width);
-            if (adjoint) apply_q(grid, false, f, rows, k, taus, c, p.width);
+            substitute_columns<K, WIDTH>(rhs_grid, f, adjoint, k, c, p.width);
+            if (adjoint) apply_q<ROWS, WIDTH, K>(rhs_grid, false, f, rows, k, taus, c, p.width);
             failed |= store_columns(first);
         }
         conclude(failed);
@@ -201,10 +206,10 @@ struct Solver {
     }
 };
 
-template <class T, int DOWN, Step STEP>
+template <class T, int DOWN, Step STEP, int... HELD>
 struct LeastSquares : Places {
-    template <class Home> __device__ void run(const Home& home) const {
-        const Solver<T, DOWN, Home> solver{*this, home};
+    template <class Home> __device__ __forceinline__ void run(const Home& home) const {
+        const Solver<T, DOWN, Home, HELD...> solver{*this, home};
         if constexpr (STEP == ALL) solver.run();
         if constexpr (STEP == LOAD) solver.load_matrix(), solver.load_columns(0);
         if constexpr (STEP == DECIDE) solver.decide();

@@ -3,21 +3,49 @@
 #include "common/divisor.cuh"
 #include "common/scalar.cuh"
 #include "common/strided.cuh"
+#include "qr/held.cuh"
 #include "qr/householder.cuh"
 #include "qr/scaling.cuh"
 #include "spectral/svd.cuh"
+#include "spectral/sweeps.cuh"
 
 template <class R> constexpr R MACHINE_EPSILON = sizeof(R) == 4 ? 0x1p-23 : 0x1p-52;
 
-// The diagonal is real. The zeros of an `x` that is an upper triangle are left alone.
-template <class Threads, class T, class I>
-__device__ void substitute_columns(
+// Back substitution on K x COUNT in registers. Each row is divided by its diagonal element only at the end.
+template <int K, int COUNT, class Threads, class T, class I>
+__device__ __forceinline__ void substitute_held(Strided<T, I> r, bool conjugated, Strided<T, I> x, bool is_triangle) {
+    using Down = Dealt<K, Threads::DOWN, 1>;
+    HeldBy<T, K, COUNT, Threads> held;
+    const auto reciprocal = [&](int i) { return rough_reciprocal(real_part(r(i, i))); };
+    held.load(x);
+    held.template each_step<K, true>([&](auto stage, int k) {
+        constexpr int FIRST = decltype(stage)::VALUE, SLOT = FIRST / Threads::DOWN;
+        const Strided<T, I> column = r.from(Down::index(0), k);
+#pragma unroll
+        for (int j = 0; j < held.COLS; ++j) {
+            if (is_triangle && j < FIRST / Threads::ACROSS) continue;
+            const T solved = Down::from(held.own[SLOT][j], k) * reciprocal(k);
+#pragma unroll
+            for (int i = 0; i <= SLOT; ++i) {
+                const T above = i < SLOT || Down::index(i) < k ? column(i * Threads::DOWN, 0) : T(0);
+                held.own[i][j] = minus_product(held.own[i][j], either(conjugated, conjugate(above), above), solved);
+            }
+        }
+    });
+    held.each([&](int i, int j) { held.own[i][j] = held.own[i][j] * reciprocal(Down::index(i)); });
+    held.store(x);
+}
+
+// The diagonal is real. The zeros of an `x` that is an upper triangle are left alone. K and COUNT are as in held.cuh.
+template <int K, int COUNT, class Threads, class T, class I>
+__device__ __forceinline__ void substitute_columns(
     Threads grid, Strided<T, I> r, bool adjoint, int k, Strided<T, I> x, int count, bool is_triangle = false
 ) {
     if (adjoint) {  // backwards, a lower triangle is an upper one
         r = {r.from(k - 1, k - 1).origin, -r.col, -r.row};
         x = {x.from(k - 1, 0).origin, -x.row, x.col};
     }
+    if constexpr (K > 0) return substitute_held<K, COUNT, Threads>(r, adjoint, x, is_triangle);
 #pragma unroll Threads::UNROLLED
     for (int first = 0; first < count; first += grid.ACROSS) {
         const int j = first + grid.column();
@@ -65,7 +93,8 @@ struct Decomposed {
         grid.sync();
         grid.each_entry(k, k, [&](int i, int j) { u(i, j) = either(i > j || skips, T(0), r(i, j)); });
         grid.sync();
-        const bool converged = decompose(grid, u, k, k, k, v, SvdScratch<T>(scratch, k));
+        const Sweepers<Threads::DOWN * Threads::ACROSS> alone;
+        const bool converged = decompose(grid, alone, u, k, k, k, v, SvdScratch<T>(scratch, k));
         grid.each_entry(is_complex<T> ? k : 0, k, [&](int i, int j) { v(i, j) = conjugate(v(i, j)); });
         grid.sync();
         int rank = 0;

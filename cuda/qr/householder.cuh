@@ -17,6 +17,20 @@ template <class R> __device__ Complex<R> moderate_reciprocal(Complex<R> z) {
     return conjugate(z) * rough_reciprocal(plus_square(R(0), z));
 }
 
+// The numbers of a reflector, from a column's head and the sum of all its squares.
+template <class T>
+struct Reflection {
+    Real<T> norm;    // the head becomes its negative
+    T inverse, tau;  // the former takes the rest of the column to v
+
+    __device__ Reflection(T head, Real<T> total) : norm(copysign(sqrt(total), real_part(head))) {
+        const T pivot = head + T(norm);
+        const Real<T> over_norm = rough_reciprocal(norm);
+        inverse = moderate_reciprocal(pivot);
+        tau = partwise(pivot, [&](Real<T> part) { return quotient(part, norm, over_norm, true); });
+    }
+};
+
 // LAPACK's larfg. Returns tau. H^H x is real and 0 below its head, which replaces x[0]; v replaces the rest.
 template <class Threads, class T, class I> __device__ T make_reflector(Threads grid, Strided<T, I> x, int length) {
     using R = Real<T>;
@@ -44,16 +58,14 @@ template <class Threads, class T, class I> __device__ T make_reflector(Threads g
         below = grid.sum_down(below);
         if (!is_safe) total = is_done ? 1 : below;
     }
-    const R norm = copysign(sqrt(total), real_part(head));
-    const T pivot = head + T(norm), inverse = moderate_reciprocal(pivot);
+    const Reflection<T> made(head, total);
     grid.sync();
     if (!is_done)
 #pragma unroll Threads::UNROLLED
         for (int i = grid.rank(); i < length; i += grid.size())
-            x(i, 0) = either(i == 0, T(-norm * undo), x(i, 0) * scale * inverse);
+            x(i, 0) = either(i == 0, T(-made.norm * undo), x(i, 0) * scale * made.inverse);
     grid.sync();
-    const R over_norm = rough_reciprocal(norm);
-    return either(is_done, T(0), partwise(pivot, [=](R part) { return quotient(part, norm, over_norm, true); }));
+    return either(is_done, T(0), made.tau);
 }
 
 // LAPACK's larf: replaces `count` columns c by H c. For H^H, pass conj(tau). v[0] is not read.

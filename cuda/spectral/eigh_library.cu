@@ -5,6 +5,7 @@
 #include "qr/scaling.cuh"
 #include "spectral/eigh.cuh"
 #include "spectral/eigh_team.cuh"
+#include "spectral/sweeps.cuh"
 
 enum { SCRATCH = 3, MATRICES, FOUND_VALUES, INFO };  // the places of the temporaries, each indexed by the member
 enum { MEASURE, LOAD, REDO, STORE };
@@ -49,7 +50,7 @@ struct EighAroundLibrary : Hermitian {
             if (share == 0 && team.rank() == 0) scratch.undo() = scale.undo();
         } else if (step == REDO && has_failed && share == 0) {
             load(home, Grid<Home::LANES, WARP>{team}, a);
-            decompose<0>(Grid<Home::LANES, 1>{team}, a, n, has_vectors, scratch);
+            decompose(Grid<Home::LANES, 1>{team}, Sweepers<Home::LANES>{}, a, n, has_vectors, scratch);
         } else if (step == STORE) {
             const R undo = scratch.undo();
             team.each(share ? 0 : n, [&](int j) {

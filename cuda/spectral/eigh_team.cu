@@ -3,15 +3,16 @@
 #include "qr/scaling.cuh"
 #include "spectral/eigh.cuh"
 #include "spectral/eigh_team.cuh"
+#include "spectral/sweeps.cuh"
 
-template <class T, int N>
+template <class T, int ROTATED, int DOWN = 1, int N = 0>
 struct EighInTeam : Hermitian {
-    template <class Home> __device__ void run(const Home& home) const {
-        const Grid<Home::LANES, 1> grid{home.team};
+    template <class Home> __device__ __forceinline__ void run(const Home& home) const {
+        const Grid<Home::LANES, DOWN> grid{home.team};
         const EighScratch<T> scratch{home.room(), n};
         const auto a = home.template matrix<T>((4 * n + 2) * sizeof(Real<T>) + n * sizeof(T), ld);
-        const Real<T> factor = load(home, grid, a);
-        decompose<N>(grid, a, n, has_vectors, scratch);
+        const Real<T> factor = load(home, Grid<Home::LANES, 1>{home.team}, a);
+        decompose<N, ROTATED>(grid, Sweepers<Home::LANES, N != 0>{int(room_bytes)}, a, n, has_vectors, scratch);
         if (grid.rank() == 0) scratch.undo() = factor;
         const auto source = [&](int other, int j) { return home.of_team(other, scratch.order()[j]); };
         home.store(VALUES, n, 1, [&](int other, int j, int) {

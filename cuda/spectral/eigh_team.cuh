@@ -1,12 +1,13 @@
 // The eigenproblem of a matrix that a team shares, in any memory: reduction to tridiagonal form, and the QR iteration.
-// The threads divide the rows. One of them makes each sweep, and all then apply its rotations.
 #pragma once
 #include "common/scalar.cuh"
 #include "common/strided.cuh"
+#include "qr/held.cuh"
 #include "qr/householder.cuh"
 #include "qr/scaling.cuh"
 #include "spectral/eigh.cuh"
 #include "spectral/rotations.cuh"
+#include "spectral/sweeps.cuh"
 
 // LAPACK's hetd2, on both triangles. e[i] couples rows i - 1 and i. `w` is room for a column.
 template <class Threads, class T, class I>
@@ -44,80 +45,26 @@ __device__ void reduce(Threads grid, Strided<T, I> a, int n, Real<T>* e, T* taus
     }
 }
 
-// Each sweep takes the last block that has not split, which goes from row `first` to row `last`.
-template <class Threads, class R, class Rotate>
-__device__ void iterate(Threads grid, R* d, R* e, int n, Rotation<R>* rotations, Rotate rotate) {
-    const auto larger = [](int x, int y) { return max(x, y); };
-#pragma unroll 1
-    for (int count = 0, last = n - 1; count < SWEEPS_PER_VALUE * n; ++count) {
-        int own_last = 0, split = 0;
-#pragma unroll 1
-        for (int i = 1 + grid.rank(); i <= last; i += grid.size()) {
-            if (couples(e[i] * e[i], d[i - 1], d[i])) own_last = i;
-            else e[i] = 0;
-        }
-        last = grid.reduce(own_last, larger);
-        if (!grid.any(last)) return;
-#pragma unroll 1
-        for (int i = 1 + grid.rank(); i < last; i += grid.size()) split = e[i] == 0 ? i : split;
-        const int first = grid.reduce(split, larger);
+// The same in registers. Each reflector is applied from the left and then from the right.
+template <int N, class Threads, class T, class I>
+__device__ __forceinline__ void reduce_held(Threads grid, Strided<T, I> a, Real<T>* e, T* taus) {
+    HeldBy<T, N, N, Threads> held;
+    held.load(a);
+    held.template each_step<N - 1>([&](auto stage, int k) {
+        constexpr int NEXT = decltype(stage)::VALUE + 1;
+        const T tau = held.template eliminate<NEXT, NEXT - 1>(a, k + 1, k);
         grid.sync();
-        if (grid.rank() == 0 && last) {
-            R beside = e[first + 1], next = d[first + 1];
-            Sweep<R> sweep(d[first], d[last - 1], e[last], d[last]);
-#pragma unroll 2
-            for (int i = first; i < last; ++i) {
-                const R own_beside = beside, own_next = next;
-                beside = e[i + 2], next = d[i + 2];  // a step ahead, and so perhaps one past the end
-                rotations[i] = sweep.step(e[i], d[i], own_beside, own_next);
-            }
-            sweep.end(e[last], d[last]);
-        }
-        grid.sync();
-        if (last) rotate(first, last);
-    }
-}
-
-// The same with vectors. If N is not 0, it is n, and each thread keeps its rows of z in registers meanwhile.
-template <int N, int LANES, class T, class R, class I>
-__device__ void iterate_with(Grid<LANES, 1> grid, R* d, R* e, int n, Rotation<R>* rotations, Strided<T, I> z) {
-    if constexpr (N == 0) {
-        iterate(grid, d, e, n, rotations, [&](int first, int last) {
-#pragma unroll 1
-            for (int i = grid.rank(); i < n; i += LANES) {
-                T left = z(i, first), right = z(i, first + 1);
-                for (int j = first; j < last; ++j) {
-                    const T next = z(i, min(j + 2, last));  // a step ahead, to hide its latency
-                    rotations[j].apply(left, right);
-                    z(i, j) = left, left = right, right = next;
-                }
-                z(i, last) = left;
-            }
-        });
-    } else {
-        constexpr int ROWS = (N + LANES - 1) / LANES;
-        T held[ROWS][N] = {};
-        const auto each_held = [&](auto visit) {
+        if (grid.rank() == 0) taus[k] = tau, e[k + 1] = real_part(a(k + 1, k));
+        auto turned = held.transposed();
+        auto reflector = turned.template read_reflector<NEXT>(a, k + 1, k, tau);
 #pragma unroll
-            for (int row = 0; row < ROWS; ++row) {
-                if (row * LANES + grid.rank() >= N) break;
-#pragma unroll
-                for (int j = 0; j < N; ++j) visit(held[row][j], z(row * LANES + grid.rank(), j));
-            }
-        };
-        grid.sync();
-        each_held([](T& own, T& shared) { own = shared; });
-        iterate(grid, d, e, n, rotations, [&](int first, int last) {
-#pragma unroll
-            for (int j = 0; j < N - 1; ++j) {
-                if (j >= last) break;
-                const Rotation<R> rotation = j < first ? Rotation<R>{1, 0} : rotations[j];
-#pragma unroll
-                for (T(&row)[N] : held) rotation.apply(row[j], row[j + 1]);
-            }
-        });
-        each_held([](T& own, T& shared) { shared = own; });
-    }
+        for (int i = NEXT / Threads::ACROSS; i < turned.ROWS; ++i) reflector.v[i] = conjugate(reflector.v[i]);
+        turned.template reflect<NEXT, NEXT>(reflector, false);
+        held = turned.transposed();
+    });
+    held.each([&](int i, int j) {
+        if (held.is_on_diagonal(i, j)) held.part_of(a)(i, j) = held.own[i][j];
+    });
 }
 
 // It takes 4 n + 2 reals and n elements, and starts at a pair of reals.
@@ -127,6 +74,8 @@ struct EighScratch {
     char* start;  // of the taus, then of the rotations, and at last of the order
     int n;
 
+    __device__ Rotation<R>* rotations() const { return &at<Rotation<R>>(start); }
+    __device__ Block& block() const { return *reinterpret_cast<Block*>(rotations() + n - 1); }
     __device__ T* column() const { return &at<T>(start, 2 * n * sizeof(R)); }
     __device__ R* d() const { return reinterpret_cast<R*>(column() + n); }
     __device__ R* e() const { return d() + n; }
@@ -134,14 +83,59 @@ struct EighScratch {
     __device__ int* order() const { return &at<int>(start); }
 };
 
-// Of a scaled and finite matrix. Value j is d[order[j]], and that column of `a` becomes its vector.
-template <int N, int LANES, class T, class I>
-__device__ void decompose(Grid<LANES, 1> grid, Strided<T, I> a, int n, bool has_vectors, EighScratch<T> scratch) {
+template <class T> __device__ void sweep(EighScratch<T> scratch) {
     using R = Real<T>;
-    T* const taus = &at<T>(scratch.start);
-    Rotation<R>* const rotations = &at<Rotation<R>>(scratch.start);
     R *const d = scratch.d(), *const e = scratch.e();
-    reduce(grid, a, n, e, taus, scratch.column());
+    const auto [first, last] = scratch.block();
+    if (!last) return;
+    R beside = e[first + 1], next = d[first + 1];
+    Sweep<R> sweep(d[first], d[last - 1], e[last], d[last]);
+#pragma unroll 2
+    for (int i = first; i < last; ++i) {
+        const R own_beside = beside, own_next = next;
+        beside = e[i + 2], next = d[i + 2];  // a step ahead, and so perhaps one past the end
+        scratch.rotations()[i] = sweep.step(e[i], d[i], own_beside, own_next);
+    }
+    sweep.end(e[last], d[last]);
+}
+
+// Each sweep takes the last block that has not split.
+template <class Threads, class Teams, class T, class Rotate>
+__device__ __forceinline__ void iterate(Threads grid, Teams sweepers, EighScratch<T> scratch, Rotate rotate) {
+    const auto largest = [&](int own) -> int {
+        return grid.IS_BLOCK ? grid.reduce(own, [](int x, int y) { return max(x, y); }) : grid.largest_in_lanes(own);
+    };
+    Real<T> *const d = scratch.d(), *const e = scratch.e();
+    if (scratch.n < 2) return;
+#pragma unroll 1
+    for (int count = 0, last = scratch.n - 1; count < SWEEPS_PER_VALUE * scratch.n; ++count) {
+        int own_last = 0, split = 0;
+#pragma unroll 1
+        for (int i = 1 + grid.rank(); i <= last; i += grid.size()) {
+            if (couples(e[i] * e[i], d[i - 1], d[i])) own_last = i;
+            else e[i] = 0;
+        }
+        last = largest(own_last);
+#pragma unroll 1
+        for (int i = 1 + grid.rank(); i < last; i += grid.size()) split = e[i] == 0 ? i : split;
+        const Block block{largest(split), last};
+        if (grid.rank() == 0) scratch.block() = block;
+        if (!sweepers.any(last)) return;
+        sweepers.each_room(count, [&](int bytes) { sweep(EighScratch<T>{scratch.start + bytes, scratch.n}); });
+        rotate(block);
+    }
+}
+
+// Of a scaled and finite matrix. Value j is d[order[j]], and that column of `a` becomes its vector.
+// Where N is n, the matrix is held in registers for the reflectors. Where ROTATED is, the vectors are for the sweeps.
+template <int N = 0, int ROTATED = 0, int LANES, int DOWN, class Teams, class T, class I>
+__device__ __forceinline__ void decompose(
+    Grid<LANES, DOWN> grid, Teams sweepers, Strided<T, I> a, int n, bool has_vectors, EighScratch<T> scratch
+) {
+    T* const taus = &at<T>(scratch.start);
+    Real<T>* const d = scratch.d();
+    if constexpr (N) reduce_held<N>(grid, a, scratch.e(), taus);
+    else reduce(grid, a, n, scratch.e(), taus, scratch.column());
     grid.each(n, [&](int i) {
         d[i] = real_part(a(i, i));
         if (!has_vectors) return;
@@ -150,11 +144,14 @@ __device__ void decompose(Grid<LANES, 1> grid, Strided<T, I> a, int n, bool has_
     });
     grid.sync();
     if (has_vectors) {
-        form_q(grid, a.from(1, 1), n - 1, n - 1, n - 1, taus);
+        form_q<N - 1, N - 1, N - 1>(grid, a.from(1, 1), n - 1, n - 1, n - 1, taus);
         grid.each(n, [&](int i) { a(i, 0) = a(0, i) = T(i == 0); });
-        iterate_with<N>(grid, d, e, n, rotations, a);
+        grid.sync();
+        Rotated<T, I, LANES, ROTATED, ROTATED> vectors{a, n};
+        iterate(grid, sweepers, scratch, [&](Block block) { vectors.apply(scratch.rotations(), block); });
+        vectors.put_back();
     } else {
-        iterate(grid, d, e, n, rotations, [](int, int) {});
+        iterate(grid, sweepers, scratch, [](Block) {});
     }
     grid.sync();
     grid.each(n, [&](int j) {

@@ -31,13 +31,28 @@ template <class R> __device__ R run_of(R half_gap, R square) {
     return half_gap + copysign(total * inverse, half_gap);
 }
 
-template <class R>
-struct alignas(2 * sizeof(R)) Rotation {
+// c + a * factor
+template <class R> __device__ R plus_multiple(R c, R a, R factor) { return fma(a, factor, c); }
+template <class R> __device__ Complex<R> plus_multiple(Complex<R> c, Complex<R> a, R factor) {
+    return {fma(a.re, factor, c.re), fma(a.im, factor, c.im)};
+}
+
+template <class R, int ALIGNMENT = 2 * sizeof(R)>
+struct alignas(ALIGNMENT) Rotation {
     R cosine, sine;
 
-    template <class T> __device__ void apply(T& x, T& y) const {
-        const T turned = x * cosine + y * sine;
-        y = y * cosine - x * sine, x = turned;
+    // Takes (f, g) to (r, 0). A pair whose squares underflow is negligible, and is left alone.
+    __device__ static Rotation of(R f, R g) {
+        const R square = fma(f, f, g * g), least = power_of_two<R>(4 - EXPONENT_BIAS<R>);
+        const R inverse = reciprocal_root(square);
+        return {square > least ? f * inverse : 1, square > least ? g * inverse : 0};
+    }
+
+    template <class T> __device__ T along(T a, T b) const { return plus_multiple(b * sine, a, cosine); }
+    template <class T> __device__ T across(T a, T b) const { return plus_multiple(b * cosine, a, -sine); }
+    template <class T> __device__ void apply(T& a, T& b) const {
+        const T turned = along(a, b);
+        b = across(a, b), a = turned;
     }
 };
 

@@ -4,6 +4,7 @@
 #include "drivers/resident.cuh"
 #include "qr/scaling.cuh"
 #include "spectral/svd.cuh"
+#include "spectral/sweeps.cuh"
 
 template <class T, int DOWN>
 struct SvdCall : Sized {
@@ -20,16 +21,18 @@ struct SvdCall : Sized {
         return scale_member(Grid<Home::LANES, DOWN>{home.team}, a, rows(), cols());
     }
 
-    template <class Home, class Matrix>
-    __device__ R solve(const Home& home, Matrix a, Matrix w, SvdScratch<T> scratch) const {
+    template <int M = 0, int N = 0, int VECTORS = 0, bool HOLDS_BOTH = false, class Home, class Matrix>
+    __device__ __forceinline__ R solve(const Home& home, Matrix a, Matrix w, SvdScratch<T> scratch) const {
         const R undo = load(home, a);
-        const bool converged = decompose(Grid<Home::LANES, DOWN>{home.team}, a, rows(), cols(), vectors, w, scratch);
-        return converged ? undo : not_a_number<R>();
+        const Grid<Home::LANES, DOWN> grid{home.team};
+        const Sweepers<Home::LANES, (M && Home::LANES > 1)> sweepers{int(room_bytes)};
+        if (decompose<M, N, VECTORS, HOLDS_BOTH>(grid, sweepers, a, rows(), cols(), vectors, w, scratch)) return undo;
+        return not_a_number<R>();
     }
 
     // Sorts on the way out. A NaN in `undo` makes all NaN.
     template <class Home, class Matrix>
-    __device__ void store(const Home& home, Matrix u, Matrix w, SvdScratch<T> scratch, R undo) const {
+    __device__ __forceinline__ void store(const Home& home, Matrix u, Matrix w, SvdScratch<T> scratch, R undo) const {
         const int k = cols();
         int* const order = reinterpret_cast<int*>(scratch.e);
         R* const sorted = reinterpret_cast<R*>(scratch.turns);
@@ -60,14 +63,15 @@ struct SvdCall : Sized {
 };
 
 // All in one launch. A room holds the scratch, W, and the matrix, which becomes U.
-template <class T, int DOWN>
+// HELD are the first parameters of `decompose`.
+template <class T, int DOWN, int... HELD>
 struct Svd : SvdCall<T, DOWN> {
     alignas(8) int ld, w_ld, w_at, a_at;
 
-    template <class Home> __device__ void run(const Home& home) const {
+    template <class Home> __device__ __forceinline__ void run(const Home& home) const {
         const auto a = home.template matrix<T>(a_at, ld), w = home.template matrix<T>(w_at, w_ld);
         const SvdScratch<T> scratch(home.room(), this->cols());
-        this->store(home, a, w, scratch, this->solve(home, a, w, scratch));
+        this->store(home, a, w, scratch, this->template solve<HELD...>(home, a, w, scratch));
     }
 };
 
@@ -82,7 +86,7 @@ struct SvdStep : SvdCall<T, WARP> {
         Index at, pitch;
     } parts[PARTS];
 
-    template <class Home> __device__ void run(const Home& home) const {
+    template <class Home> __device__ __forceinline__ void run(const Home& home) const {
         const int rows = this->rows(), k = this->cols();
         const auto part = [&](int which) {
             return home.room() + parts[which].at + blockIdx.x * (parts[which].pitch - this->room_bytes);

@@ -6,34 +6,13 @@
 #include "common/divisor.cuh"
 #include "common/scalar.cuh"
 #include "common/strided.cuh"
+#include "qr/held.cuh"
 #include "qr/householder.cuh"
 #include "qr/scaling.cuh"
 #include "spectral/rotations.cuh"
+#include "spectral/sweeps.cuh"
 
-template <class R>
-struct Turn {
-    R cosine, sine;
-
-    // Takes (f, g) to (r, 0). A pair whose squares underflow is negligible, and is left alone.
-    __device__ static Turn of(R f, R g) {
-        const R square = fma(f, f, g * g), least = power_of_two<R>(4 - EXPONENT_BIAS<R>);
-        const R inverse = reciprocal_root(square);
-        return {square > least ? f * inverse : 1, square > least ? g * inverse : 0};
-    }
-
-    template <class T> __device__ T along(T a, T b) const { return plus_multiple(b * sine, a, cosine); }
-    template <class T> __device__ T across(T a, T b) const { return plus_multiple(b * cosine, a, -sine); }
-
-    __device__ static R plus_multiple(R c, R a, R factor) { return fma(a, factor, c); }
-    __device__ static Complex<R> plus_multiple(Complex<R> c, Complex<R> a, R factor) {
-        return {fma(a.re, factor, c.re), fma(a.im, factor, c.im)};
-    }
-};
-
-// The rows from `first` to `last` of a bidiagonal matrix.
-struct Block {
-    int first, last;
-};
+template <class R> using Turn = Rotation<R, sizeof(R)>;  // as a room may have an odd size
 
 // 6 n reals, aligned as a T.
 template <class T>
@@ -45,6 +24,7 @@ struct SvdScratch {
 
     __device__ SvdScratch(char* at, int n)
         : d(reinterpret_cast<R*>(at)), e(d + n), turns(reinterpret_cast<Turn<R>*>(e + n)), n(n) {}
+    __device__ SvdScratch moved(int bytes) const { return {reinterpret_cast<char*>(d) + bytes, n}; }
     __device__ T* taus() const { return reinterpret_cast<T*>(turns); }  // until the sweeps start
     __device__ Block& block() const { return *reinterpret_cast<Block*>(turns + n - 1); }
 };
@@ -63,12 +43,15 @@ template <class T> __device__ Block sweep(SvdScratch<T> scratch, int last, int s
     using R = Real<T>;
     const R eps = power_of_two<R>(-FRACTION_BITS<R> - 1), floor = power_of_two<R>(1 - EXPONENT_BIAS<R> / 4);
     R *const d = scratch.d, *const e = scratch.e;
-    R below = fabs(d[last]), least = 1, most = 0;
+    if (!last) return {0, 0};
+    R below = fabs(d[last]), least = 1, most = 0, next_above = d[last - 1], next_size = e[last - 1];
     int first = last;
 #pragma unroll 1
     for (; first > 0; --first) {
-        const R above = fabs(d[first - 1]), size = fabs(e[first - 1]);
-        if (size > fma(slack * eps, above + below, floor)) least = fmin(least, above), most = fmax(most, fmax(below, size));
+        const R above = fabs(next_above), size = fabs(next_size);
+        if (first > 1) next_above = d[first - 2], next_size = e[first - 2];  // a step ahead, to hide the latency
+        if (size > fma(slack * eps, above + below, floor))
+            least = fmin(least, above), most = fmax(most, fmax(below, size));
         else if (first == last) --last;
         else break;
         below = above;
@@ -97,77 +80,79 @@ template <class T> __device__ Block sweep(SvdScratch<T> scratch, int last, int s
     return {first, last};
 }
 
-template <int ROWS, class T, class I>
-__device__ void turn_rows(Strided<T, I> a, int spacing, const Turn<Real<T>>* turns, Block block) {
-    T carried[ROWS], next[ROWS];
-#pragma unroll
-    for (int row = 0; row < ROWS; ++row) carried[row] = a(row * spacing, block.first);
-#pragma unroll 2
-    for (int k = block.first; k < block.last; ++k) {
-        const Turn<Real<T>> turn = turns[k];
-#pragma unroll
-        for (int row = 0; row < ROWS; ++row) next[row] = a(row * spacing, k + 1);
-#pragma unroll
-        for (int row = 0; row < ROWS; ++row) {
-            a(row * spacing, k) = turn.along(carried[row], next[row]);
-            carried[row] = turn.across(carried[row], next[row]);
+// LAPACK's gebd2. The taus from the right follow those from the left.
+template <int M, int N, int LANES, int DOWN, class T, class I>
+__device__ __forceinline__ void bidiagonalise(Grid<LANES, DOWN> grid, Strided<T, I> a, int m, int n, T* taus) {
+    if constexpr (M == 0) {
+        const Grid<LANES, 1> by_rows{grid};
+        const Strided<T, I> beside = a.from(0, 1).transposed();
+        for (int k = 0; k < n; ++k) {
+            T tau = make_reflector(grid, a.from(k, k), m - k);
+            reflect(grid, a.from(k, k), m - k, conjugate(tau), a.from(k, k + 1), n - k - 1);
+            if (grid.rank() == 0) taus[k] = tau;
+            if (k + 1 == n) break;
+            tau = make_reflector(by_rows, beside.from(k, k), n - k - 1);
+            reflect(by_rows, beside.from(k, k), n - k - 1, conjugate(tau), beside.from(k, k + 1), m - k - 1);
+            if (grid.rank() == 0) taus[n + k] = tau;
         }
+    } else {
+        HeldBy<T, M, N, Grid<LANES, DOWN>> held;
+        held.load(a);
+        held.template each_step<N>([&](auto stage, int k) {
+            constexpr int FIRST = decltype(stage)::VALUE;
+            T tau = held.template eliminate<FIRST, FIRST>(a, k, k);
+            if (grid.rank() == 0) taus[k] = tau;
+            if constexpr (FIRST + 1 < N) {
+                if (k + 1 == N) return;
+                auto turned = held.transposed();
+                tau = turned.template eliminate<FIRST + 1, FIRST>(a.transposed(), k + 1, k);
+                held = turned.transposed();
+                if (grid.rank() == 0) taus[N + k] = tau;
+            }
+        });
     }
-#pragma unroll
-    for (int row = 0; row < ROWS; ++row) a(row * spacing, block.last) = carried[row];
-}
-
-template <int LANES, class T, class I>
-__device__ void turn_columns(Team<LANES> team, Strided<T, I> a, int rows, const Turn<Real<T>>* turns, Block block) {
-    int i = team.rank();
-#pragma unroll 1
-    for (; i + 3 * LANES < rows; i += 4 * LANES) turn_rows<4>(a.from(i, 0), LANES, turns, block);
-    if (i + LANES < rows) turn_rows<2>(a.from(i, 0), LANES, turns, block), i += 2 * LANES;
-    if (i < rows) turn_rows<1>(a.from(i, 0), LANES, turns, block);
+    grid.sync();
 }
 
 // Leaves the singular values in `scratch.d`, unsorted and signed, and returns whether they have converged.
 // Unless `vectors` is 0, `a` becomes so many columns of U, at least n, and `w` becomes W. It ends with a barrier.
-template <int LANES, int DOWN, class T, class I>
-__device__ bool decompose(
-    Grid<LANES, DOWN> grid, Strided<T, I> a, int m, int n, int vectors, Strided<T, I> w, SvdScratch<T> scratch
+// M, N and VECTORS are as in held.cuh. If HOLDS_BOTH, U and W stay in registers during the sweeps.
+template <int M = 0, int N = 0, int VECTORS = 0, bool HOLDS_BOTH = false, class Threads, class Teams, class T, class I>
+__device__ __forceinline__ bool decompose(
+    Threads grid, Teams sweepers, Strided<T, I> a, int m, int n, int vectors, Strided<T, I> w, SvdScratch<T> scratch
 ) {
     constexpr int SWEEPS_PER_VALUE = 40, PATIENT_SWEEPS = 4, MOST_SLACK = 16;  // two sweeps are usual
-    const Grid<LANES, 1> by_rows{grid};
-    const Strided<T, I> beside = a.from(0, 1).transposed();
+    constexpr int LANES = Threads::DOWN * Threads::ACROSS;
     T* const taus = scratch.taus();
-    for (int k = 0; k < n; ++k) {
-        T tau = make_reflector(grid, a.from(k, k), m - k);
-        reflect(grid, a.from(k, k), m - k, conjugate(tau), a.from(k, k + 1), n - k - 1);
-        if (grid.rank() == 0) taus[k] = tau, scratch.d[k] = real_part(a(k, k));
-        if (k + 1 == n) break;
-        tau = make_reflector(by_rows, beside.from(k, k), n - k - 1);
-        reflect(by_rows, beside.from(k, k), n - k - 1, conjugate(tau), beside.from(k, k + 1), m - k - 1);
-        if (grid.rank() == 0) taus[n + k] = tau, scratch.e[k] = real_part(beside(k, k));
-    }
+    bidiagonalise<M, N>(grid, a, m, n, taus);
+    grid.each(n, [&](int k) {
+        scratch.d[k] = real_part(a(k, k));
+        if (k) scratch.e[k - 1] = real_part(a(k - 1, k));
+    });
     grid.each_entry(n, vectors ? n : 0, [&](int i, int j) {  // the reflectors from the right leave row 0 alone
         w(i, j) = either(i > j && j, a(max(j - 1, 0), i), T(i == j));
     });
     grid.sync();
-    if (vectors) form_q(grid, a, m, vectors, n, taus);
-    if (vectors && n > 1) form_q(grid, w.from(1, 1), n - 1, n - 1, n - 1, taus + n);
+    if (vectors) form_q<M, VECTORS, N>(grid, a, m, vectors, n, taus);
+    if (vectors && n > 1) form_q<N - 1, N - 1, N - 1>(grid, w.from(1, 1), n - 1, n - 1, n - 1, taus + n);
+    if (n < 2) return true;
 
-    Block block{0, max(n - 1, 0)};
+    Rotated<T, I, LANES, HOLDS_BOTH * M, N> left{a, m};
+    Rotated<T, I, LANES, HOLDS_BOTH * N, N> right{w, n};
+    Block block{0, n - 1};
+    if (grid.rank() == 0) scratch.block() = block;
 #pragma unroll 1
-    for (int done = 0; done < SWEEPS_PER_VALUE * n && grid.any(block.last > 0); ++done) {
-        // A card's reciprocals may put the shift an ulp off, and values that are a few ulps apart then never split.
-        const int slack = done < PATIENT_SWEEPS * n ? 1 : min(done / n - PATIENT_SWEEPS + 2, MOST_SLACK);
-        if (grid.rank() == 0) block = sweep(scratch, block.last, slack, vectors);
-        if constexpr (LANES > 1) {
-            if (grid.rank() == 0) scratch.block() = block;
-            grid.sync();
-            block = scratch.block();
-        }
-        if (vectors && block.last) {
-            turn_columns(grid, a, m, scratch.turns, block);
-            turn_columns(grid, w, n, scratch.turns + n, block);
-        }
-        grid.sync();
+    for (int done = 0; sweepers.any(block.last > 0) && done < SWEEPS_PER_VALUE * n; ++done) {
+        sweepers.each_room(done, [&](int bytes) {
+            // A card's reciprocals may put the shift an ulp off, and values that are a few ulps apart then never split.
+            const int slack = done < PATIENT_SWEEPS * n ? 1 : min(done / n - PATIENT_SWEEPS + 2, MOST_SLACK);
+            const SvdScratch<T> other = scratch.moved(bytes);
+            other.block() = sweep(other, other.block().last, slack, vectors);
+        });
+        block = scratch.block();
+        if (vectors) left.apply(scratch.turns, block), right.apply(scratch.turns + n, block);
     }
+    left.put_back(), right.put_back();
+    grid.sync();
     return !block.last;
 }

@@ -45,6 +45,8 @@ class Resident(NamedTuple):
     room_bytes: int  # for each team; a multiple of an element's
     options: tuple[int, ...] = ()  # the fields that its type adds to ``Sized``
     shares: int = 1  # the teams that divide a member's right-hand sides
+    pools: bool = False  # whether the teams of a block work in step, and gain from being many, up to 32
+    warps: int = 8  # for which a multiprocessor must have registers
 
     @property
     def shared_bytes(self) -> int:

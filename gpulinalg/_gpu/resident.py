@@ -14,11 +14,12 @@ from gpulinalg._gpu.body import Resident
 from gpulinalg._gpu.call import ARRAYS, Launcher, axes_needed, padded
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import device_index, loop, record, refuse_capture
-from gpulinalg._gpu.tiling import WARP, Shape, independent_warps
+from gpulinalg._gpu.tiling import MAX_THREADS, WARP, Shape, independent_warps
 
 Step = Callable[[Sequence[Any], int, int, int], None]  # takes the arrays, a workspace, and the first item and the stop
 
 _WORKSPACE_BYTES = 256 << 20  # unless one member needs more
+_POOLS = 3  # blocks on a multiprocessor, so that one has work while most warps of another wait
 
 
 def launcher(task: Task, body: Resident) -> Launcher:
@@ -31,7 +32,7 @@ def step(task: Task, body: Resident, *, in_shared: bool = False) -> Step:
     file, name, constants = prepare(task, body, in_shared)
     kernel = load(device_index(task.device), file, name, probe.card(task.device).shared_bytes)
     by_value, absent = tuple(map(CNumpyArray, constants)), (None,) * (ARRAYS - len(task.roles))
-    _, threads, shared_bytes = _shape(task.batch * body.shares, body, in_shared)
+    _, threads, shared_bytes = _shape(task, body, in_shared)
     block, teams = (threads,), threads // body.lanes
 
     def launch(arrays: Sequence[Any], workspace: int, first: int, stop: int) -> None:
@@ -61,7 +62,7 @@ def prepare(task: Task, body: Resident, in_shared: bool) -> tuple[str, str, tupl
     words, room, known = [task.m, task.n, body.room_bytes, *body.options], axes_needed(task), "Known<>"
     if in_shared and records.is_large(task):
         known = instance("Known", *words)
-        if len(task.members) == len(task.columns) == len(task.repeats) == 1:
+        if len(task.members) == len(task.columns) == len(task.repeats) == body.shares == 1:
             room = 1
 
     def packed(axes: Loop) -> list[int]:
@@ -77,11 +78,17 @@ def prepare(task: Task, body: Resident, in_shared: bool) -> tuple[str, str, tupl
         tolerance=int(np.float64(task.tolerance).view(np.int64)),
     )
     name = instance(str(body.template[0]), task.dtype, *body.template[1:])
-    return body.file, instance("resident", name, body.lanes, in_shared, room, known), (batch, record(body=words))
+    kernel = instance("resident", name, body.lanes, in_shared, room, known, body.warps * WARP)
+    return body.file, kernel, (batch, record(body=words))
 
 
-def _shape(items: int, body: Resident, in_shared: bool) -> Shape:
+def _shape(task: Task, body: Resident, in_shared: bool) -> Shape:
+    items = task.batch * body.shares
     shared_bytes = (body if in_shared else body._replace(room_bytes=0)).shared_bytes
     if body.lanes > WARP:
         return Shape(items, body.lanes, shared_bytes)
-    return independent_warps(items * body.lanes, max(shared_bytes, 1))
+    if not body.pools:
+        return independent_warps(items * body.lanes, max(shared_bytes, 1))
+    fitting = max(probe.card(task.device).shared_bytes // _POOLS // shared_bytes, 1)
+    warps = min(1 << (fitting.bit_length() - 1), body.lanes, MAX_THREADS // WARP)
+    return Shape(ceil_div(items * body.lanes, warps * WARP), warps * WARP, warps * shared_bytes)

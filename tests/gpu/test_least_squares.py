@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
+from numpy.testing import assert_allclose
 
 import gpulinalg as gl
 from gpulinalg._core import route
 from tests.support.backends import Backend
-from tests.support.matrices import gaussian
-from tests.support.orthogonal import assert_qr
+from tests.support.matrices import gaussian, with_condition
+from tests.support.orthogonal import assert_qr, hard_members
 from tests.support.pseudoinverses import assert_least_squares, assert_pseudoinverse
 from tests.table.least_squares import matrices
 
@@ -53,14 +55,33 @@ def test_members_beyond_shared_memory():
     ("shape", "dtype", "function"),
     [
         ((70, 3, 3), "float32", gl.qr),
-        ((9, 12, 12), "complex64", gl.qr),
         ((70, 4, 2), "float32", gl.lstsq),
+        pytest.param((21, 18, 11), "complex64", gl.lstsq, marks=pytest.mark.sanitized),
         ((5, 65, 7), "float64", gl.pinv),
+        ((5, 10, 19), "complex128", gl.pinv),
     ],
 )
 def test_the_kernels_of_large_batches(shape, dtype, function, patch):
     patch("_gpu.tiling.SPECIALISED_ELEMENTS", 0)
     check("fused", shape, dtype, [function])
+
+
+@pytest.mark.parametrize(
+    ("m", "n", "dtype", "mode"),
+    [(13, 13, "complex64", "reduced"), (19, 10, "float32", "complete"), (9, 21, "float64", "reduced")],
+)
+def test_reflectors_in_registers_are_lapacks_at_any_scale(m, n, dtype, mode, patch):
+    """Below the first row, the last two members are too small to be squared."""
+    patch("_gpu.tiling.SPECIALISED_ELEMENTS", 0)
+    plain, tiny = with_condition((4, m, n), dtype, 2), np.finfo(dtype).tiny ** 0.75
+    plain[1] = np.triu(plain[1].real) + 2 * np.eye(m, n)
+    plain[2] = plain[1] + np.tril(plain[2], -1) * tiny
+    plain[3, 1:] *= tiny
+    A = np.concatenate([plain, list(hard_members(m, n, np.dtype(dtype)).values())])
+    Q, R = Backend("cuda", "fused").run(gl.qr, A, mode)
+    assert_qr(A, Q, R)
+    for member, found in zip(plain, R, strict=False):
+        assert_allclose(np.diag(found), np.diag(scipy.linalg.qr(member)[1]), rtol=1e-3)
 
 
 @pytest.mark.parametrize(

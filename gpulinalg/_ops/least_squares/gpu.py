@@ -11,7 +11,8 @@ from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Resident
 from gpulinalg._gpu.tiling import round_up
 from gpulinalg._ops.least_squares.rules import LSTSQ, PINV, solved_columns
-from gpulinalg._ops.qr.gpu import LIBRARY_GRID, Grid, grid_for, in_workspace, looped, own_steps
+from gpulinalg._ops.qr.gpu import in_workspace, looped, own_steps
+from gpulinalg._ops.qr.grids import LIBRARY_GRID, Grid, best_grid, grid_for, holding_grid
 
 _VERDICT_BYTES, _SHIFT_BYTES = 8, 4
 _MOST_WIDTH = 8  # right-hand sides at a time, in the own kernels
@@ -66,7 +67,12 @@ def _fused(task: Task) -> Resident:
     (k, rows), columns = sorted((task.m, task.n)), solved_columns(task)
     width = _width(task)
     shares = max(min(count(task.repeats), columns // _MOST_WIDTH, _ENOUGH_TEAMS // max(task.batch, 1)), 1)
-    return _body(task, grid_for(task, rows, k, (rows + k) * (k + width) + k * k), "ALL", width, shares)
+    elements = (rows + k) * (k + width) + k * k
+    holding = holding_grid(task, rows, max(k, width), elements + k * (width + 6))
+    body = _body(task, holding or grid_for(task, rows, k, elements), "ALL", width, shares)
+    if not holding:
+        return body
+    return body._replace(template=(*body.template, rows, k, width, best_grid(holding.lanes, rows, width).down))
 
 
 def _fused_cost(task: Task) -> float:

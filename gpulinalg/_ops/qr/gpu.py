@@ -1,54 +1,21 @@
 """QR's kernels on a GPU. cuSOLVER has no batched routine."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from gpulinalg._core.devices import backend, load
 from gpulinalg._core.kernels import Kernel, no_limit
 from gpulinalg._core.operation import Runner
-from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Resident
-from gpulinalg._gpu.tiling import MAX_THREADS, WARP, power_of_two
+from gpulinalg._ops.qr.grids import LIBRARY_GRID, Grid, grid_for, holding_grid, warps_holding
 from gpulinalg._ops.qr.rules import ROUTINES, q_columns
 
-_WARP_BYTES = 7 << 10  # of shared memory, so that 32 warps fit a multiprocessor
 _MOST_OWN_ELEMENTS = 2**22
 # Estimated, not measured: a block takes 1 ns for each element and reflector, and cuSOLVER 6 us for each reflector.
 _ELEMENTS_PER_MEMBER = 6000
 _STEPS = "LOAD", "STORE_R", "STORE_Q"
-
-
-class Grid(NamedTuple):
-    """See ``Grid`` in cuda/qr/scaling.cuh."""
-
-    lanes: int
-    down: int
-
-    def leading(self, rows: int) -> int:
-        """Neighbouring columns start in other banks."""
-        return rows | 1 if self.down >= 16 else (ceil_div(rows, self.down) | 1) * self.down
-
-    def room(self, elements: int) -> int:
-        """So do neighbouring rooms."""
-        return elements if self.lanes >= WARP else (ceil_div(elements, self.lanes) | 1) * self.lanes
-
-
-LIBRARY_GRID = Grid(MAX_THREADS, WARP)
-
-
-def grid_for(task: Task, rows: int, cols: int, elements: int) -> Grid:
-    """For a room of about so many `elements`.
-
-    Few lanes waste the least, as all repeat the scalar work. Small calls share two kernels.
-    """
-    size = elements * task.dtype.itemsize
-    if not records.is_large(task):
-        return Grid(WARP, 4) if size <= 32 << 10 else Grid(MAX_THREADS, 16)
-    lanes = min(power_of_two(ceil_div(size * WARP, _WARP_BYTES)), MAX_THREADS)
-    across = min(power_of_two(ceil_div(cols, 4)), lanes)
-    return Grid(lanes, min(lanes // across, WARP))
 
 
 def looped(description: str, launcher: Callable[[Task, Any], Callable[..., None]]) -> Kernel:
@@ -100,11 +67,17 @@ def own_steps(task: Task, body: Resident) -> Callable[..., None]:
 def _body(task: Task, step: str = "ALL", grid: Grid | None = None) -> Resident:
     """A room holds a flag, the taus, the matrix, which becomes Q, and the scales of its columns."""
     q, k = q_columns(task), min(task.m, task.n)
-    grid = grid or grid_for(task, task.m, max(task.n, q), task.m * max(task.n, q))
+    cols = max(task.n, q)
+    holding = None if grid else holding_grid(task, task.m, cols, task.m * cols)
+    grid = grid or holding or grid_for(task, task.m, cols, task.m * cols)
     ld, is_r_alone = grid.leading(task.m), task.routine.name == "qr_r"
-    room = grid.room(1 + k + ld * max(task.n, q) + task.n) * task.dtype.itemsize
+    room = grid.room(1 + k + ld * cols + task.n) * task.dtype.itemsize
     options = ld, q, k if is_r_alone else q, len(task.roles) - 1
-    return Resident("qr/resident.cu", ("Qr", grid.down, step), grid.lanes, room, options)
+    body = Resident("qr/resident.cu", ("Qr", grid.down, step), grid.lanes, room, options)
+    if not holding:
+        return body
+    warps = warps_holding(task, grid.held(task.m, cols))
+    return body._replace(template=(*body.template, task.m, task.n, q), warps=warps)
 
 
 def _by_library(task: Task, library: Any) -> Callable[..., None]:

@@ -13,6 +13,7 @@ from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Resident
 from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, power_of_two, round_up
+from gpulinalg._ops.qr.grids import holding_grid, warps_holding
 from gpulinalg._ops.spectral.eigh_api import has_vectors
 
 _REGISTER_SIZES = {"f": 8, "d": 8, "F": 8, "D": 6}  # the largest that do not spill
@@ -47,7 +48,7 @@ def _thread_cost(task: Task) -> float:
 
 
 def _team_lanes(task: Task) -> int:
-    """One lane makes the sweeps while the others wait, so a large batch takes the fewest that leave enough warps."""
+    """For a matrix that stays in shared memory: in a large batch, the fewest that leave enough warps."""
     if not records.is_large(task):
         return WARP if task.n <= WARP else MAX_THREADS // 2
     by_memory = ceil_div(_room_elements(task) * task.dtype.itemsize * WARP, _WARP_BYTES)
@@ -65,11 +66,21 @@ def _room_elements(task: Task) -> int:
 
 def _in_team(task: Task) -> Resident:
     """Neighbouring rooms start in other banks."""
-    n, lanes = task.n, _team_lanes(task)
-    holds_vectors = records.is_large(task) and ceil_div(n, lanes) * n * task.dtype.itemsize <= _HELD_BYTES
-    step = min(lanes, WARP // 2)
+    n = task.n
+
+    def rotated(lanes: int) -> int:
+        return ceil_div(n, lanes) * n * has_vectors(task)
+
+    holding = holding_grid(task, n, n, _room_elements(task), rotated) if n > 1 else None
+    lanes = holding.lanes if holding else _team_lanes(task)
+    holds_vectors = records.is_large(task) and rotated(lanes) * task.dtype.itemsize <= _HELD_BYTES
+    step = 2 if holding else min(lanes, WARP // 2)
     elements = (ceil_div(_room_elements(task), step) | 1) * step
-    return _body(task, "team", "EighInTeam", lanes, elements, n | 1, n * holds_vectors)
+    body = _body(task, "team", "EighInTeam", lanes, elements, n | 1, n * holds_vectors)
+    if not holding:
+        return body
+    warps = warps_holding(task, max(holding.held(n, n), rotated(lanes) * holds_vectors))
+    return body._replace(template=(*body.template, holding.down, n), pools=True, warps=warps)
 
 
 def _by_library(is_batched: bool, task: Task) -> Runner:

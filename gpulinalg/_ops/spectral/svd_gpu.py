@@ -10,7 +10,7 @@ from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Resident
 from gpulinalg._gpu.tiling import MAX_THREADS, WARP, power_of_two
-from gpulinalg._ops.qr.gpu import Grid
+from gpulinalg._ops.qr.grids import HELD_BYTES, Grid, holding_grid, warps_holding
 from gpulinalg._ops.spectral.svd_shapes import tall
 
 FILE = "spectral/svd.cu"
@@ -19,13 +19,17 @@ _WARP_BYTES = 14 << 10  # of shared memory, so that 16 warps fit a multiprocesso
 _BATCHED_SIZE = 32
 
 
-def _grid(task: Task) -> Grid:
-    """One lane takes the sweeps while the others wait, so teams are as small as the memory allows.
-
-    Small calls share three kernels.
-    """
+def _room_elements(task: Task) -> int:
     rows, cols, vectors = tall(task)
-    size = (rows * max(cols, vectors) + cols * (cols * bool(vectors) + SCRATCH_REALS)) * task.dtype.itemsize
+    return rows * max(cols, vectors) + cols * (cols * bool(vectors) + SCRATCH_REALS)
+
+
+def _grid(task: Task) -> Grid:
+    """For a matrix that stays in shared memory. Small calls share three kernels.
+
+    One lane takes the sweeps while the others wait, so teams are as small as the memory allows.
+    """
+    (rows, cols, _), size = tall(task), _room_elements(task) * task.dtype.itemsize
     if not records.is_large(task):
         return Grid(4, 1) if rows <= 8 else Grid(WARP, 2) if size <= 2 * _WARP_BYTES else Grid(4 * WARP, 4)
     lanes = min(power_of_two(ceil_div(size * WARP, _WARP_BYTES)), MAX_THREADS)
@@ -33,12 +37,30 @@ def _grid(task: Task) -> Grid:
 
 
 def _body(task: Task) -> Resident:
-    (rows, cols, vectors), grid, size = tall(task), _grid(task), task.dtype.itemsize
-    ld, w_ld = (rows, cols) if grid.lanes == 1 else (grid.leading(rows), grid.leading(cols))
+    (rows, cols, vectors), size = tall(task), task.dtype.itemsize
+
+    def rotated(lanes: int) -> int:
+        return (ceil_div(rows, lanes) + ceil_div(cols, lanes)) * cols * bool(vectors)
+
+    holding = holding_grid(task, rows, max(cols, vectors), _room_elements(task), rotated)
+    grid = holding or _grid(task)
+    ld, w_ld = (rows, cols) if grid.lanes == 1 else (rows | 1, cols | 1) if holding else map(grid.leading, (rows, cols))
     w_at = SCRATCH_REALS * cols // (2 if task.dtype.kind == "c" else 1)
     a_at = w_at + w_ld * cols * bool(vectors)
-    room = grid.room(max(a_at + ld * max(cols, vectors), 1)) * size
-    return Resident(FILE, ("Svd", grid.down), grid.lanes, room, (vectors, ld, w_ld, w_at * size, a_at * size))
+    elements, options = max(a_at + ld * max(cols, vectors), 1), (vectors, ld, w_ld, w_at * size, a_at * size)
+    body = Resident(FILE, ("Svd", grid.down), grid.lanes, grid.room(elements) * size, options)
+    if not holding:
+        return body
+    warps = warps_holding(task, grid.held(rows, max(cols, vectors)))
+    with_both = warps_holding(task, rotated(grid.lanes))
+    # U and W stay in registers for the sweeps, unless a warp is the team and others would have to make way.
+    holds_both = 0 < rotated(grid.lanes) * size <= HELD_BYTES and (grid.lanes < WARP or with_both >= warps)
+    return body._replace(
+        template=(*body.template, rows, cols, vectors, holds_both),
+        room_bytes=(elements | 1) * size,  # for the sweeps, which have a lane in each room
+        pools=grid.lanes > 1,
+        warps=min(warps, with_both) if holds_both else warps,
+    )
 
 
 def _batched_limit(task: Task) -> str | None:

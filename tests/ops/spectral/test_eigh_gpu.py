@@ -25,7 +25,7 @@ def patch(monkeypatch):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize(("dtype", "n"), [("float64", 2), ("float32", 5), ("complex64", 4), ("float64", 11)])
+@pytest.mark.parametrize(("dtype", "n"), [("float64", 2), ("float32", 5), ("complex64", 4), ("complex64", 11)])
 def test_the_kernels_of_large_batches_in_either_order_of_threads(dtype, n, patch):
     patch.setattr("gpulinalg._gpu.tiling.SPECIALISED_ELEMENTS", 0)
     patch.setattr("gpulinalg._ops.spectral.eigh_gpu._MANY", 0)

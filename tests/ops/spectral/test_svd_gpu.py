@@ -6,7 +6,8 @@ import pytest
 import gpulinalg as gl
 from gpulinalg._core import route
 from tests.gpu.calls import BATCHED, FUSED, LOOPED, device_array_at
-from tests.ops.spectral.test_svd import lapack_kinds
+from tests.ops.spectral.test_svd import awkward, lapack_kinds
+from tests.support.layouts import same_bits
 from tests.support.matrices import gaussian
 from tests.support.singular_values import assert_svd
 
@@ -23,11 +24,20 @@ def replanned(monkeypatch):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize(("shape", "dtype"), [((3, 3), "float32"), ((4, 60), "complex64")])
-def test_the_kernel_of_a_large_batch(shape, dtype, replanned):
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((3, 3), "float32"), ((4, 60), "complex64"), ((11, 10), "float32"), ((23, 21), "float64")]
+)
+def test_the_kernel_of_a_large_batch_in_either_order_of_threads(shape, dtype, replanned):
+    """The last block has spare teams, and in the last case the vectors stay in shared memory."""
     replanned.setattr("gpulinalg._gpu.tiling.SPECIALISED_ELEMENTS", 1)
-    A = np.concatenate([lapack_kinds(shape, np.dtype(dtype)), gaussian((18, *shape), dtype)])
-    assert_svd(A, FUSED.run(gl.svd, A, full_matrices=False), False)
+    A = np.concatenate([lapack_kinds(shape, np.dtype(dtype)), awkward(17, shape, np.dtype(dtype))])
+    forward = FUSED.run(gl.svd, A, full_matrices=False)
+    assert_svd(A, forward, False)
+    replanned.setenv("CUDASIM_ORDER", "reverse")  # a real card simply runs it again
+    A[0] = np.nan
+    reverse = FUSED.run(gl.svd, A, full_matrices=False)
+    assert all(np.isnan(part[0]).all() for part in reverse)
+    assert same_bits(*(tuple(part[1:] for part in parts) for parts in (forward, reverse)))
 
 
 def test_close_values_converge_when_reciprocals_are_an_ulp_off(replanned):
