@@ -37,18 +37,11 @@ __device__ int solve_tiles(const Tiles& tiles, Window window, int n, int last, T
     const auto put = [&](int tile, int row, T unknown) {
         tiles.tile(tile)[Tiles::X * PLANE + row * PITCH + threadIdx.x] = either(info, not_a_number<T>(), unknown);
     };
-    T solved[WIDTH] = {};  // the newest first
+    Unknowns<T, WIDTH> unknowns;
     const auto substitute = [&](int tile, int row) {
         T* const line = tiles.tile(tile) + row * PITCH;
         const auto u = [&](int j) { return line[j * PLANE + (FACTORED ? tiles.source_column(j) : threadIdx.x)]; };
-        T sum = line[B * PLANE + threadIdx.x];
-#pragma unroll
-        for (int j = WIDTH - 1; j > 0; --j) {
-            solved[j] = solved[j - 1];
-            sum = minus_product(sum, u(j), solved[j]);
-        }
-        solved[0] = Divisor<T>(u(0)).divide(sum);
-        put(tile, row, solved[0]);
+        put(tile, row, unknowns.next(u, line[B * PLANE + threadIdx.x]));
     };
 #pragma unroll 1
     for (int tile = 0; tile < last; ++tile) {
@@ -67,7 +60,7 @@ __device__ int solve_tiles(const Tiles& tiles, Window window, int n, int last, T
         for (int row = ROWS; row < steps; ++row) eliminate(tile, row, true);
         if (tile) window.exchange(false, checkpoints + Index(tile - 1) * SAVED);
 #pragma unroll
-        for (int i = 0; i < LOWER; ++i) put(tile, ROWS + i, solved[i]);  // so that whole sectors are stored
+        for (int i = 0; i < LOWER; ++i) put(tile, ROWS + i, unknowns.solved[i]);  // so that whole sectors are stored
 #pragma unroll UNROLLED
         for (int row = steps - 1; row >= 0; --row) substitute(tile, row);
     }

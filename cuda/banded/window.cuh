@@ -91,12 +91,34 @@ struct Window {
     }
 
     // The last column of the band is zero between steps.
-    __device__ void exchange(bool saving, T* checkpoint) {
+    template <int SPACING = WARP> __device__ void exchange(bool saving, T* checkpoint) {
 #pragma unroll
         for (int i = 0; i < LOWER; ++i)
 #pragma unroll
             for (int j = 0; j < WIDTH; ++j)
-                copy_either_way(saving, checkpoint[(i * WIDTH + j) * WARP], rows[i][j + (j == WIDTH - 1)]);
+                copy_either_way(saving, checkpoint[(i * WIDTH + j) * SPACING], rows[i][j + (j == WIDTH - 1)]);
+    }
+};
+
+// The last unknowns that back substitution has found.
+template <class T, int WIDTH>
+struct Unknowns {
+    static constexpr int SAVED = WIDTH - 1;
+    T solved[WIDTH] = {};  // the newest first
+
+    // From a row of U, whose elements u(j) start on the diagonal, and its right-hand side.
+    template <class Row> __device__ T next(Row u, T sum) {
+#pragma unroll
+        for (int j = WIDTH - 1; j > 0; --j) {
+            solved[j] = solved[j - 1];
+            sum = minus_product(sum, u(j), solved[j]);
+        }
+        return solved[0] = Divisor<T>(u(0)).divide(sum);
+    }
+
+    template <int SPACING> __device__ void exchange(bool saving, T* checkpoint) {
+#pragma unroll
+        for (int j = 0; j < SAVED; ++j) copy_either_way(saving, checkpoint[j * SPACING], solved[j]);
     }
 };
 

@@ -97,6 +97,7 @@ def test_kernels_compile_for_the_oldest_card_that_nvrtc_knows():
     kernels += [("qr/resident.cu", "resident<Qr<Complex<double>, 4, ALL>, 32, true, 4, Known<>>")]
     kernels += [("banded/per_thread.cu", name) for name in _BANDED]
     kernels += [("banded/per_team.cu", "per_team<float, 256, 4, 4>")]
+    kernels += [("banded/per_line.cu", "per_line<float, 1, 1, 4, 4>")]
     kernels += [(f"spectral/eigh_{file}.cu", f"resident<{body}, 4, Known<>>") for file, body in _EIGH.items()]
     kernels += [("spectral/svd.cu", "resident<Svd<double, 2>, 32, true, 4, Known<>>")]
     kernels += [("least_squares/resident.cu", "resident<LeastSquares<float, 32, DECIDE>, 256, false, 4, Known<>>")]

@@ -20,6 +20,8 @@ _MOST_WINDOW_BYTES = 640  # of the rows that a thread holds; ptxas keeps them in
 _MOST_DIAGONALS = 29  # a word has a bit for each plane of a tile
 _TILE_BYTES = 28 << 10  # a tridiagonal line's run is then 128 bytes; on an H100, half that took up to 1.7 times as long
 _LEAST_ROWS, _MOST_ROWS = 4, 32
+_LINE_ROWS, _LINE_DIAGONALS = 128, 5  # the least and the most. In fewer rows, a lane's stretch would forget too little
+_LINES_PER_PROCESSOR = 8  # two to a scheduler, so that even systems that never forget hardly wait for each other
 _EVERY_CARDS_BYTES = (48 << 10) - MAILBOX_BYTES
 
 
@@ -64,6 +66,23 @@ def _column_limit(task: Task) -> str | None:
     return f"needs {WARP} right-hand sides of a longer system"
 
 
+def line_bytes(task: Task) -> int:
+    """Of a system in cuda/banded/per_line.cu."""
+    lower, upper = bandwidths(task)
+    return (task.m + lower) * (lower + upper + 2) * task.dtype.itemsize
+
+
+def _line_limit(task: Task) -> str | None:
+    """All the systems must be on the card at once."""
+    lower, upper = bandwidths(task)
+    if task.m >= _LINE_ROWS and lower and lower + upper < _LINE_DIAGONALS:
+        card = probe.card(task.device)
+        together = min((card.shared_bytes - MAILBOX_BYTES) // line_bytes(task), _LINES_PER_PROCESSOR)
+        if 0 < task.batch * task.nrhs <= together * card.processors:
+            return None
+    return "needs few, long and narrow systems"
+
+
 def _record(name: str, description: str, reason: str, limit: Callable[[Task], str | None], cost: float) -> Kernel:
     def build(task: Task) -> Runner:
         launcher = getattr(load("gpulinalg._ops.banded.gpu_launch"), f"per_{name}")
@@ -73,6 +92,7 @@ def _record(name: str, description: str, reason: str, limit: Callable[[Task], st
 
 
 _RECORDS = (
+    _record("line", "a stretch of rows per thread", "the systems are too few to fill the GPU", _line_limit, -1),
     _record("column", "a right-hand side per thread", "each matrix is factored once for all", _column_limit, 0),
     _record("thread", "a system per thread", "the band fits in registers", partial(_thread_limit, False), 1),
     _record("team", "a system per warp or block", "the band is too wide for one thread", no_limit, 2),

@@ -11,7 +11,7 @@ from gpulinalg._core.task import Task
 from gpulinalg._gpu import probe
 from gpulinalg._gpu.compile import instance, load
 from gpulinalg._gpu.launch import capacity, device_index, loop, record, refuse_capture
-from gpulinalg._ops.banded.gpu import GRAPH_SIZE, MAILBOX_BYTES, WARP, tiling
+from gpulinalg._ops.banded.gpu import GRAPH_SIZE, MAILBOX_BYTES, WARP, line_bytes, tiling
 from gpulinalg._ops.banded.rules import GTSV, bandwidths
 
 Launcher = Callable[..., None]
@@ -72,6 +72,11 @@ def _in_threads(task: Task, factored: bool, systems: Any) -> Launcher:
     return _launcher(
         task, "per_thread", "per_thread", (*bandwidths(task), rows, shape.threads, factored), shape, systems
     )
+
+
+def per_line(task: Task) -> Launcher:
+    shape = _Shape(task.batch * task.nrhs, WARP, line_bytes(task), 0)
+    return _launcher(task, "per_line", "per_line", bandwidths(task), shape, _systems(task))
 
 
 def per_team(task: Task) -> Launcher:

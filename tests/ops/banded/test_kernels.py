@@ -134,6 +134,30 @@ def test_a_gpu_factors_a_matrix_once_for_many_right_hand_sides(l_and_u, dtype):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("l_and_u", "dtype", "n"),
+    [pytest.param((1, 1), "f8", 159, marks=pytest.mark.sanitized), ((1, 1), "c8", 160), ((2, 2), "f4", 128)],
+    ids=str,
+)
+def test_a_warp_that_shares_a_line_gives_the_bits_of_one_thread(l_and_u, dtype, n):
+    """Whether the system forgets a wrong start or not, and with failures in any lane."""
+    (_, upper), ab, B = l_and_u, banded(l_and_u, (8,), n, dtype), gaussian((8, n, 2), dtype)
+    ab[1, upper] += 8
+    ab[2], ab[2, upper] = -1, sum(l_and_u)
+    ab[3, upper, 70], ab[4, upper, 0] = np.nan, np.inf
+    ab[5][:, [0]] = ab[6][:, [41, 90]] = ab[7][:, [n - 1]] = 0
+    placed = GPU.put(ab), GPU.put(B)
+    assert gl.explain(gl.solve_banded, l_and_u, *placed).kernel == "a stretch of rows per thread"
+    results = by_each_kernel(gl.solve_banded, l_and_u, *placed, check_errors=False)
+    assert_array_equal(results["line"].get(), results["thread"].get())
+    residuals.assert_solves(whole(l_and_u, ab[:3]), B[:3], results["line"][:3].get())
+    with pytest.raises(gl.SingularMatrixError) as error:
+        gl.solve_banded(l_and_u, *placed, out=placed[1])
+    assert error.value.info[5:].tolist() == [1, 42, n]
+    assert_array_equal(placed[1].get(), results["line"].get())
+
+
+@pytest.mark.gpu
 def test_a_gpu_call_is_one_launch_and_waits_only_to_check():
     cudasim = pytest.importorskip("cudasim")
     operands = [GPU.put(array) for array in (*diagonals(banded((1, 1), (40,), 70, float)), np.ones(70))]
@@ -150,7 +174,7 @@ def test_a_short_system_can_be_captured_and_a_long_one_is_refused(l_and_u):
 
     ab, B = banded(l_and_u, (5,), 32, float), gaussian((5, 32, 2), float)
     with cupy.cuda.Stream(non_blocking=True) as stream:
-        short, long = (GPU.put(ab), GPU.put(B)), (cupy.ones((ab.shape[1], 2000)), cupy.ones(2000))
+        short, long = (GPU.put(ab), GPU.put(B)), (cupy.ones((ab.shape[1], 9000)), cupy.ones(9000))
         out = cupy.empty_like(short[1])
         gl.solve_banded(l_and_u, *short, check_errors=False, out=out)
         out[...] = 0
