@@ -15,6 +15,7 @@ import gpulinalg as gl
 from gpulinalg.__main__ import main
 from gpulinalg._cli import cases, demo, measure, peers, report, timing
 from gpulinalg._cli.cases import Case
+from gpulinalg._cli.reference import Reference
 from gpulinalg._cli.workload import workloads
 from gpulinalg._core.operation import OPERATIONS
 from tests.support.tools import QUICK, quick_and_untuned  # noqa: F401
@@ -170,6 +171,19 @@ def test_a_wrong_result_fails_bench_and_the_demonstration(monkeypatch, capsys):
     monkeypatch.setattr(peers, "our_call", lambda *_: (lambda a, b: gl.solve(a, b) * (1 + 1e-9), {}))
     assert (main([]), main(bench)) == (1, 1)
     assert capsys.readouterr().out.count("WRONG") == 2
+
+
+def test_a_complex_qr_may_leave_its_last_diagonal_element_complex():
+    """As MKL's does, under PyTorch, in larger matrices."""
+    operands = cases.Operands(Case("qr", 5, 4, "complex128"))
+    reference, (Q, R) = Reference(operands), gl.qr(*operands.arrays)
+
+    def accepts(phases):
+        return reference.accepts((Q * phases, R / phases[:, None]), peers.ours("cpu"))
+
+    assert accepts(np.array([1, 1, 1, 1, 0.6 + 0.8j]))
+    assert not accepts(np.array([1, 1, 1, 0.6 + 0.8j, 1]))
+    assert not accepts(np.array([1, 1, 1, 1, 1.001]))
 
 
 @pytest.mark.parametrize(
