@@ -4,6 +4,8 @@
 # rows below the pivot one place left, which makes room for what a swap fills in, so a finished row is that of U.
 # The row goes on with its right-hand side, or else with the step's swap and multipliers, for those that come later.
 
+from libc.math cimport INFINITY
+
 from pyx.simd.numbers cimport constant, is_zero, magnitude, minus_product, pick, plus, quotient, scaled, times
 from pyx.simd.vector cimport choose, equal, greater, is_constant, lanes_of, mask, plane, splat, vec
 
@@ -27,7 +29,7 @@ cdef inline void align_first_rows(vec* a, Py_ssize_t ld, Py_ssize_t lower, Py_ss
 cdef inline unsigned eliminate(
     vec* top, Py_ssize_t ld, Py_ssize_t below, Py_ssize_t width, bint carrying
 ) noexcept nogil:
-    """One step, on `below` rows under the `top` one. Return the lanes whose pivot is zero."""
+    """One step, on `below` rows under the `top` one. Return the lanes whose pivot is zero, or may be infinite."""
     cdef plane largest = magnitude(top[0]), chosen = splat(0)
     cdef Py_ssize_t i, j
     cdef vec multiplier, pivot
@@ -56,7 +58,7 @@ cdef inline unsigned eliminate(
             top[width + i] = multiplier
     if not carrying:
         top[width].re = chosen
-    return lanes_of(is_zero(pivot))
+    return lanes_of(is_zero(pivot) | equal(magnitude(pivot), splat(INFINITY)))
 
 
 cdef inline void substitute_forward(const vec* step, vec* x, Py_ssize_t below) noexcept nogil:

@@ -1,6 +1,8 @@
 # The two sweeps over a block: several groups of lanes, which take each step in turn because it waits on a division.
 # A lane holds a system, or a right-hand side of the one system that all lanes share. Rows come and go a tile at a time.
 
+from libc.math cimport NAN, isfinite, isinf
+
 from pyx.banded.band cimport Band, Diagonal, band_of, diagonal, width_of
 from pyx.banded.elimination cimport align_first_rows, eliminate, remainder, row_vecs, substitute_forward
 from pyx.core.loops cimport Loop, pieces
@@ -9,7 +11,7 @@ from pyx.simd.blocks cimport transfer_in_line
 from pyx.simd.lanes cimport Vectors
 from pyx.simd.numbers cimport COMPLEX, ITEM_BYTES, Divisor, constant, divided, divisor, not_a_number, pick, quotient
 from pyx.simd.transposes cimport Lines, move_adjacent
-from pyx.simd.vector cimport LANES, equal, is_constant, load_ints, prefetch, rarely, splat, vec
+from pyx.simd.vector cimport LANES, equal, is_constant, load_ints, loose_real, prefetch, rarely, real, splat, vec
 from pyx.simd.views cimport vec_rows
 
 cdef enum:
@@ -21,6 +23,7 @@ cdef struct Group:
     Lines lines[ARRAYS]
     Py_ssize_t even  # steps from this group's first on that the lines reach by stepping
     int info[LANES]
+    unsigned infinite  # a bit for each lane that has had an infinite pivot
 
 cdef struct Stream:
     const char* next
@@ -125,12 +128,40 @@ cdef void store_solution(const Block* block, Py_ssize_t top, Py_ssize_t bottom) 
     move_rows(True, block, block.call.solution, block.solution_offset, top, bottom, block.x)
 
 
-cdef void note_zero_pivots(Block* block, Py_ssize_t group, unsigned lanes, Py_ssize_t row) noexcept nogil:
+cdef bint is_finite_up_to(const Block* block, const Group* group, Py_ssize_t lane, Py_ssize_t row) noexcept nogil:
+    """Of a system's matrix. The last rows come first, as an infinity there is what makes a pivot infinite."""
+    cdef const Band* band = band_of(block.call)
+    cdef Py_ssize_t i, k
+    cdef Diagonal given
+    cdef const Lines* lines
+    cdef const loose_real* parts
+    for i in reversed(range(row + 1)):
+        for k in range(-band.lower, band.upper + 1):
+            given = diagonal(block.call, k)
+            lines = &group.lines[given.array]
+            if given.first <= i < given.stop:
+                given.offset += i * block.call.layout.rows[given.array]
+                parts = <loose_real*>(lines.base + lines.offsets[lane] + given.offset)
+                if not (isfinite(parts[0]) and isfinite(parts[<int>COMPLEX])):
+                    return False
+    return True
+
+
+cdef void judge_pivots(Block* block, Py_ssize_t group, unsigned lanes, Py_ssize_t row, vec* pivot) noexcept nogil:
+    """Note a zero. One that overflowed becomes NaN, as its reciprocal of 0 would make the solution finite and wrong."""
     cdef Group* own = block.groups + group
+    cdef real* re = <real*>pivot
     cdef Py_ssize_t index
-    for index in range(own.lines[0].count):
-        if lanes >> index & 1 and not own.info[index]:
-            own.info[index], block.failed = row + 1, True
+    for index in range(LANES):
+        if not lanes >> index & 1:
+            continue
+        if re[index] == 0 and re[index + COMPLEX * LANES] == 0:
+            if index < own.lines[0].count and not own.info[index]:
+                own.info[index], block.failed = row + 1, True
+        elif (isinf(re[index]) or isinf(re[index + COMPLEX * LANES])) and not own.infinite >> index & 1:
+            own.infinite |= 1u << index
+            if is_finite_up_to(block, own, index, row + band_of(block.call).lower):
+                re[index] = NAN
 
 
 cdef inline void step_down(
@@ -140,7 +171,7 @@ cdef inline void step_down(
     cdef Py_ssize_t ld = row_vecs(lower, width, factoring and solving), count = block.count, i, group, ahead
     cdef Py_ssize_t tile = band_of(block.call).tile
     cdef Vectors a = block.a, x = block.x
-    cdef unsigned zeros
+    cdef unsigned unusual
     for i in range(first, stop):
         fetch_ahead(block)
         for group in range(count):
@@ -149,9 +180,9 @@ cdef inline void step_down(
                 continue
             for ahead from 0 <= ahead < ld * <Py_ssize_t>sizeof(vec) * is_constant(ld) by 64:
                 prefetch(<char*>(a.first + group * a.spacing + (i + tile) * ld) + ahead, 0, 3)
-            zeros = eliminate(a.first + group * a.spacing + i * ld, ld, below, width, solving)
-            if rarely(zeros):
-                note_zero_pivots(block, group, zeros, i)
+            unusual = eliminate(a.first + group * a.spacing + i * ld, ld, below, width, solving)
+            if rarely(unusual):
+                judge_pivots(block, group, unusual, i, a.first + group * a.spacing + i * ld)
 
 
 cdef inline void sweep_down_of(
@@ -170,7 +201,9 @@ cdef inline void sweep_down_of(
 
 
 cdef inline void sweep_down_as(Block* block, bint factoring, bint solving) noexcept nogil:
-    cdef Py_ssize_t lower = band_of(block.call).lower, width = width_of(band_of(block.call))
+    cdef Py_ssize_t lower = band_of(block.call).lower, width = width_of(band_of(block.call)), group
+    for group in range(block.count if factoring else 0):
+        block.groups[group].infinite = 0
     if lower == 1 and width == 3:
         sweep_down_of(block, factoring, solving, 1, 3)
     elif lower == 2 and width == 5:

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gpulinalg as gl
 from tests.ops.banded.calls import WIDE, everywhere, solve
 from tests.support import residuals
-from tests.support.backends import each_dtype
+from tests.support.backends import each_dtype, on
 from tests.support.bands import banded, inside, whole
 from tests.support.cases import naming
 from tests.support.layouts import same_bits
@@ -90,6 +90,22 @@ def test_an_infinite_pivot_has_the_reciprocal_zero(backend, dtype):
             assert X[1, 0] == 0
             residuals.assert_solves(A[1, 1:, 1:], b[1:], X[1, 1:])
             residuals.assert_solves(A[::2], b, X[::2])
+
+
+@on("cpu")
+@each_dtype
+@pytest.mark.parametrize("nrhs", [1, 19])
+def test_a_pivot_that_overflows_gives_no_finite_solution(backend, dtype, nrhs):
+    large = 1.5 * 2.0 ** (np.finfo(dtype).maxexp - 1)
+    for l_and_u in [one for one in bands(backend) if min(one)]:
+        ab, B, main = np.zeros((37, sum(l_and_u) + 1, N), dtype), np.ones((N, nrhs), dtype), l_and_u[1]
+        ab[:, main] = large
+        for member, row in [(0, 0), (18, N // 2), (36, N - 2)]:
+            ab[member, main + 1, row], ab[member, main - 1, row + 1] = -large, large
+        with naming(l_and_u):
+            failed = np.isnan(solve(backend, l_and_u, ab, B)).any(axis=1)
+            assert_array_equal(failed, np.broadcast_to(np.arange(37)[:, None] % 18 == 0, failed.shape))
+            assert np.isnan(solve(backend, l_and_u, ab[0], B)).any(axis=0).all()
 
 
 @everywhere
