@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 import gpulinalg as gl
-from tests.support.singular import KINDS
+from tests.support.singular import ALL_KINDS
 
 COUNTS = {2: 20_000, 3: 20_000, 4: 20_000, 8: 10_000, 16: 5000, 32: 2000, 64: 500, 128: 100, 512: 10}  # of each kind
 DTYPES = ("float32", "float64", "complex64", "complex128")
@@ -23,7 +23,7 @@ def main() -> None:
     print("Percent reported: of all, and of the worst kind and dtype\n")
     print(f"| n | matrices | {' | '.join(REPORTS)} |\n|{'--:|' * (2 + len(REPORTS))}")
     for n, count in COUNTS.items():
-        batches = (make(count, n, dtype) for make in KINDS.values() for dtype in DTYPES)
+        batches = (make(count, n, dtype) for make in ALL_KINDS.values() for dtype in DTYPES)
         shares = np.array([[100 * report(A).mean() for report in REPORTS.values()] for A in batches])
         cells = (f"{column.mean():.5g} ({column.min():.4g})" for column in shares.T)
         print(f"| {n} | {count * len(shares):,} | {' | '.join(cells)} |", flush=True)

@@ -112,7 +112,8 @@ struct Factorisation {
     // For a square member with a suspect pivot. It leaves a zero pivot if the member is exactly singular, and factors
     // of a scaled copy if the determinant needs that. Returns the exponent to add to the determinant's.
     template <int LANES> __device__ int settle(Team<LANES> team, int n) const {
-        const bool has_zero = team.first(n, [&](int k) { return is_zero(factors(k, k)); });
+        const bool has_zero =
+            team.first(steps_before_infinity(team, factors, n), [&](int k) { return is_zero(factors(k, k)); });
         if (has_zero ? !wanted.determinant : !in_doubt(team, factors, n, room)) return 0;
         const Span<Real<T>> span = span_of(team, original, n);
         const bool rescales = wanted.determinant && span.least < span.largest * Margins<Real<T>>::UNDERFLOW;
@@ -123,6 +124,7 @@ struct Factorisation {
         const int exponent = scaled ? equilibrate(team, original, n, factors, swaps) : 0;
         if (scaled || residues.origin == factors.origin) refactor(team, n, n, true, scaled);
         if (dependent < n) zero_pivot(team, n, n, dependent);
+        else mark_overflow(team, factors, n, wanted.determinant);
         return exponent;
     }
 };

@@ -56,19 +56,27 @@ template <class T, int N, class F> __device__ __forceinline__ void factor(T (&a)
     }
 }
 
+// The sum of U clears nearly every matrix that is evenly scaled, at a fraction of the cost.
 template <class T, int N> __device__ __forceinline__ bool has_suspect(const T (&a)[N][N]) {
-    bool found = false;
-    Real<T> largest = 0;
+    Real<T> least = pivot_size(a[0][0]), largest = least, total = 0;
 #pragma unroll
-    for (int k = 0; k < N; ++k) largest = fmax(largest, pivot_size(a[k][k]));
+    for (int k = 1; k < N; ++k) {
+        least = fmin(least, pivot_size(a[k][k])), largest = fmax(largest, pivot_size(a[k][k]));
+#pragma unroll
+        for (int j = 0; j < k; ++j) total += pivot_size(a[j][k]);
+    }
+    const Real<T> least_safe = least_safe_pivot(largest);
+    if (!is_nan(total) && !may_be_suspect(least, total, least_safe, N)) return false;
+    Signs<Real<T>> signs;
 #pragma unroll
     for (int k = 0; k < N; ++k) {
         Terms<Real<T>> terms;
 #pragma unroll
-        for (int j = 0; j < k; ++j) terms.add(pivot_size(a[k][j]), pivot_size(a[j][k]), pivot_size(a[j][j]));
-        found |= terms.suspect(pivot_size(a[k][k]), least_safe_pivot(largest), N);
+        for (int j = 0; j < k; ++j) terms.add(pivot_size(a[k][j]), pivot_size(a[j][k]), pivot_size(a[j][j]), N);
+        signs = signs | terms.signs(pivot_size(a[k][k]), least_safe, N);
+        if (signs.may_have_suspect()) return true;  // at once, or the overlapping sums would spill
     }
-    return found;
+    return false;
 }
 
 // The whole warp takes each of its suspect members in turn, while all factors wait in the matrix's place.

@@ -51,6 +51,6 @@ __device__ bool survives_refinement(Team<LANES> team, const Factorisation<T, Ind
     }
     const auto add = [](auto s, auto t) { return s + t; };
     const double refined = ldexp(pivot_size(team.reduce(sum, add)), member.scaling);
-    const float products = team.reduce(terms_of(member.factors, k, team.rank(), team.size()), add).products;
+    const float products = team.reduce(terms_of(member.factors, n, k, team.rank(), team.size()), add).row_size();
     return isfinite(refined) && refined > SHARE * fmax(pivot, M::EPSILON * products);
 }

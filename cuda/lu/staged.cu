@@ -117,9 +117,13 @@ struct Screen : LuStep {
 #pragma unroll 8
         for (int j = team.lane(); j < k; j += LANES) column += pivot_size(a(j, k));
         column = team.reduce(column, sum);
-        if (!warp.any(Terms<R>{column, column}.suspect(pivot, 0, n))) return;
-        const bool small = team.reduce(terms_of(a, k, team.lane(), LANES), sum).suspect(pivot, 0, n);
+        if (!warp.any(may_be_suspect(pivot, column, R(0), n))) return;
         Status& status = staged.status();
+        if (n <= SURE_SIZE) {
+            if (all_signs(warp, a, n, R(0)).may_have_suspect() && warp.lane() == 0) status.suspect = true;
+            return;
+        }
+        const bool small = team.reduce(terms_of(a, n, k, team.lane(), LANES), sum).dwarf(pivot, n);
         if (small && index < n && team.lane() == 0 && atomicExch(&status.small_pivot, k + 1)) status.suspect = true;
     }
 };
@@ -153,7 +157,7 @@ struct Redo : LuStep {
             const int k = status.info - 1;
             const bool doubted = det != ABSENT || (is_complex<T> && staged.workspace.batched);
             if (status.redone() && k >= 0 && !team.first(steps(), [&](int i) { return is_zero(a(i, i)); }))
-                if (!doubted || team.any(terms_of(a, k).suspect(pivot_size(a(k, k)), 0, n)))
+                if (!doubted || team.any(terms_of(a, n, k).dwarf(pivot_size(a(k, k)), n)))
                     own.zero_pivot(team, m, n, k);
         }
         if (!status.redone()) return;

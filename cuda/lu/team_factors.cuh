@@ -76,11 +76,10 @@ struct TeamFactors {
     // sizes add up to more than any column's.
     __device__ __forceinline__ bool may_have_suspect(RowSizes sizes) const {
         const R total = team.reduce(sizes.upper, [](R x, R y) { return x + y; });
-        const Terms<R> most{total, total};
-        return team.any(is_nan(total) || most.suspect(sizes.least_pivot, least_safe_pivot(total), call.n));
+        return team.any(is_nan(total) || may_be_suspect(sizes.least_pivot, total, least_safe_pivot(total), call.n));
     }
 
-    // Whether one of this thread's pivots is suspect. The pivots' sizes pass through the room, to be read as vectors.
+    // Whether one of the team's pivots may be suspect. The pivots' sizes pass through the room, to be read as vectors.
     __device__ __forceinline__ bool has_suspect() const {
         constexpr int STEP = 4;
         struct alignas(16) Sizes {
@@ -89,7 +88,7 @@ struct TeamFactors {
         R* const pivots = reinterpret_cast<R*>(room());
         team.each(call.n, [&](int k) { pivots[k] = pivot_size(element(k, k)); });
         team.sync();
-        bool found = false;
+        Signs<R> signs;
         team.each(call.n, [&](int k) {
             Terms<R> terms;
             R earlier = 0;  // bounds the pivots that can have made a multiplier of this row underflow
@@ -100,17 +99,17 @@ struct TeamFactors {
                 for (int t = 0; t < STEP; ++t) {
                     if (t >= count) break;
                     if (t % LENGTH == 0) lower = a.vector(k, Columns::place(k, first + t));
-                    terms.add(pivot_size(lower[t % LENGTH]), pivot_size(element(first + t, k)), sizes.item[t]);
+                    terms.add(pivot_size(lower[t % LENGTH]), pivot_size(element(first + t, k)), sizes.item[t], call.n);
                     earlier += sizes.item[t];
                 }
             };
 #pragma unroll 1
             for (int first = 0; first < (k & -STEP); first += STEP) add(first, STEP);
             add(k & -STEP, k & (STEP - 1));
-            found |= terms.suspect(pivots[k], least_safe_pivot(earlier), call.n);
+            signs = signs | terms.signs(pivots[k], least_safe_pivot(earlier), call.n);
         });
         team.sync();
-        return found;
+        return joined(team, signs).may_have_suspect();
     }
 
     // A whole warp calls mend(member, one of its lanes) for each of its members in which a thread `is_rare`, and a

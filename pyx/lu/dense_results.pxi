@@ -1,4 +1,4 @@
-# What each routine makes of a dense group's factors. A group with a pivot that is suspect, or not moderate, is done
+# What each routine makes of a dense group's factors. A group with a pivot that is in doubt, or not moderate, is done
 # again by the general route.
 # Uses: determinants.pxi, elimination.pxi, solves.pxi, suspects.pxi, swaps.pxi
 
@@ -12,8 +12,10 @@ from pyx.runtime.call cimport Call
 from pyx.simd.lanes cimport UNROLLED_SIZE
 from pyx.simd.numbers cimport COMPLEX
 from pyx.simd.transposes cimport Lines, move_contiguous, point_evenly
-from pyx.simd.vector cimport LANES, PLANES, REAL_BYTES, plane, prefetch, rarely, splat, store, vec
-from pyx.simd.views cimport lane_view, vec_rows
+from pyx.simd.vector cimport (
+    LANES, PLANES, REAL_BYTES, is_constant, lanes_of, plane, prefetch, rarely, splat, store, vec,
+)
+from pyx.simd.views cimport View, lane_view, vec_rows
 
 cdef enum Routine:
     GETRF
@@ -84,14 +86,45 @@ cdef inline void store_determinants(Call* call, Py_ssize_t member, Determinant d
     move_vector(True, call, 1, member, 1, &value)
 
 
-cdef inline bint is_unfit(bint ordered, vec* a, Py_ssize_t n, const plane* pivots) noexcept nogil:
+cdef inline bint is_unfit_of(bint ordered, vec* a, Py_ssize_t n, const plane* pivots) noexcept nogil:
+    cdef vec[3 * DENSE_SIZE] room
+    cdef View factors = lane_view(a, n)
+    if lanes_of(out_of_range(factors, n, True, True)):
+        return True
+    if not has_small_pivot(factors, n):
+        return False
     if not ordered:
         swap_multipliers(a, n, n, pivots)
-    return has_suspects(lane_view(a, n), n, True, True)
+    if is_constant(n) and not may_have_suspects(factors, n, True):  # the same, sooner
+        return False
+    return lanes_in_doubt(factors, n, True, room) != 0
 
 
-cdef bint is_unfit_in_memory(bint ordered, vec* a, Py_ssize_t n, const plane* pivots) noexcept nogil:
-    return is_unfit(ordered, a, n, pivots)
+cdef bint is_unfit(bint ordered, vec* a, Py_ssize_t n, const plane* pivots) noexcept nogil:
+    if n == 2:
+        return is_unfit_of(ordered, a, 2, pivots)
+    if n == 3:
+        return is_unfit_of(ordered, a, 3, pivots)
+    if n == 4:
+        return is_unfit_of(ordered, a, 4, pivots)
+    return is_unfit_of(ordered, a, n, pivots)
+
+
+cdef inline bint is_unfit_in_registers(bint ordered, vec* a, int n, plane* pivots) noexcept nogil:
+    """They go to memory and back here, or else the compiler would keep them there for every group."""
+    cdef vec[UNROLLED_SIZE * UNROLLED_SIZE] parked
+    cdef plane[UNROLLED_SIZE] parked_pivots
+    cdef int i, j
+    for i in range(n):
+        parked_pivots[i] = pivots[i]
+        for j in range(n):
+            parked[i * n + j] = a[i * n + j]
+    cdef bint unfit = is_unfit(ordered, parked, n, parked_pivots)
+    for i in range(n):
+        pivots[i] = parked_pivots[i]
+        for j in range(n):
+            a[i * n + j] = parked[i * n + j]
+    return unfit
 
 
 cdef void store_determinants_in_memory(Call* call, Py_ssize_t member, const vec* a, const plane* pivots) noexcept nogil:
@@ -110,7 +143,7 @@ cdef inline void finish_dense(
     cdef vec[DENSE_SIZE] rows
     cdef bint small = n <= MOST_IN_REGISTERS
     if rarely(not is_clear(e.sizes[group].least, e.sizes[group].total, n)) and (
-        is_unfit(e.ordering, a, n, pivots) if small else is_unfit_in_memory(e.ordering, a, n, pivots)
+        is_unfit_in_registers(e.ordering, a, n, pivots) if small else is_unfit(e.ordering, a, n, pivots)
     ):
         run_groups(call, scratch, member, member + LANES)
     elif kind == DET and small:

@@ -10,7 +10,7 @@ from pyx.runtime.call cimport Call
 from pyx.runtime.pool cimport interrupted
 from pyx.simd.lanes cimport first_zero_lanes
 from pyx.simd.transposes cimport move_integers
-from pyx.simd.vector cimport LANES, loose_int, plane, rarely, real, vec
+from pyx.simd.vector cimport LANES, lanes_of, loose_int, plane, rarely, real, vec
 from pyx.simd.views cimport View, first_zero, lane_view, padded
 
 cdef struct Room:
@@ -22,7 +22,8 @@ cdef struct Room:
 
 cdef void screen_group(Group* group, bint ordered, bint for_det) noexcept nogil:
     cdef Py_ssize_t m = group.call.layout.m, n = group.call.layout.n, ld = lane_ld(n)
-    if group.call.flags.pivot and m == n > 1 and may_have_suspects(lane_view(group.a, ld), n):
+    cdef View a = lane_view(group.a, ld)
+    if group.call.flags.pivot and m == n > 1 and (lanes_of(out_of_range(a, n, True, False)) or has_small_pivot(a, n)):
         if not ordered:
             swap_multipliers(group.a, ld, n, <plane*>group.extra)
         review_lanes(group, for_det)
@@ -80,8 +81,10 @@ cdef void screen_member(Member* member, bint for_det) noexcept nogil:
     cdef Py_ssize_t n = member.call.layout.n, k
     cdef View a = member.factors
     cdef Room room = room_of(member)
-    cdef bint by_vectors = n > LANES and not member.by_lapack
-    if not (work_has_suspects(a, n, <real*>room.vecs) if by_vectors else has_suspects(a, n, False, False)):
+    if n > LANES and not member.by_lapack:
+        if not work_needs_review(a, n, <real*>room.vecs):
+            return
+    elif not (lanes_of(out_of_range(a, n, False, False)) or may_have_suspects(a, n, False)):
         return
     # To a cautious call, a suspect costs less than the estimates that might clear it.
     cdef bint in_doubt = member.call.tolerance or lanes_in_doubt(a, n, False, room.vecs)

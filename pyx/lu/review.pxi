@@ -10,24 +10,45 @@ from pyx.lu.exact cimport NO_MEMORY, Matrix, first_dependent_column
 from pyx.runtime.call cimport Call
 from pyx.runtime.pool cimport interrupted
 from pyx.simd.numbers cimport (
-    COMPLEX, EXPONENT_BIAS, FRACTION_BITS, constant, is_zero, magnitude, minus_product, plus, power_bits, quotient,
-    scaled, times,
+    COMPLEX, EXPONENT_BIAS, FRACTION_BITS, constant, is_zero, magnitude, minus_product, not_a_number, plus, power_bits,
+    quotient, scaled, times,
 )
 from pyx.simd.transposes cimport Lines
 from pyx.simd.vector cimport REAL_BYTES, choose, lane, lanes_of, larger, plane, real, real_bits, smaller, splat, vec
 from pyx.simd.views cimport View, element, first_zero, lane_view, set_element
 
 
-cdef bint may_underflow(View a, Py_ssize_t n) noexcept nogil:
-    """Whether the matrix is finite, and some quotient of its elements is nearly too small to hold."""
-    cdef plane least = splat(INFINITY), most = splat(0), check = splat(0), size
+cdef inline real half_size(View a, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    """It is finite if the element is."""
+    return lane(magnitude(scaled(element(a, i, j), splat(0.5))), 0)
+
+
+cdef bint is_finite(View a, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i, j
     for i in range(n):
         for j in range(n):
-            size = magnitude(scaled(element(a, i, j), splat(0.5)))
-            least = smaller(choose(is_zero(element(a, i, j)), least, size), least)
-            most, check = larger(size, most), check + (size - size)
-    return lane(check, 0) == 0 and lane(most, 0) > lane(least * power_bits(EXPONENT_BIAS + UNDERFLOW_SPAN), 0)
+            if not half_size(a, i, j) < INFINITY:
+                return False
+    return True
+
+
+cdef bint may_underflow(View a, Py_ssize_t n) noexcept nogil:
+    """Whether the matrix is finite, and some quotient of its elements is nearly too small to hold."""
+    cdef plane least = splat(INFINITY), most = splat(0), size
+    cdef Py_ssize_t i, j
+    for i in range(n):
+        for j in range(n):
+            size = splat(half_size(a, i, j))
+            least, most = smaller(choose(is_zero(element(a, i, j)), least, size), least), larger(size, most)
+    return lane(most, 0) > lane(least * power_bits(EXPONENT_BIAS + UNDERFLOW_SPAN), 0) and is_finite(a, n)
+
+
+cdef Py_ssize_t steps_before_infinity(View a, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(n):
+        if half_size(a, k, k) == INFINITY:
+            return k
+    return n
 
 
 cdef void eliminate_without_underflow(View a, Py_ssize_t n) noexcept nogil:
@@ -105,7 +126,11 @@ cdef void zero_pivot(View a, Py_ssize_t n, Py_ssize_t k, vec* x) noexcept nogil:
 
 
 cdef bint review(Call* call, char* member, View factors, bint for_det, vec* room) noexcept nogil:
-    """Give an exactly singular matrix a zero pivot. Return whether the factors have taken in their row swaps."""
+    """Give an exactly singular matrix a zero pivot. Return whether the factors have taken in their row swaps.
+
+    A pivot that overflowed has the reciprocal 0, which would make the results finite and wrong. So it becomes NaN, as
+    do those after it. A determinant may overflow with it.
+    """
     cdef Py_ssize_t n = call.layout.n, k
     if call.tolerance:  # a cautious call: any pivot in doubt counts as zero, and the caller looks into it
         set_element(factors, n - 1, n - 1, constant(0))
@@ -115,13 +140,17 @@ cdef bint review(Call* call, char* member, View factors, bint for_det, vec* room
     if redone:
         copy_band(factors, given, n, n, -n, n)
         eliminate_without_underflow(factors, n)
-    if first_zero(factors, n):
+    cdef Py_ssize_t sound = steps_before_infinity(factors, n)
+    if first_zero(factors, sound):
         return redone
     k = first_dependent_column(Matrix(member, n, given.row, given.col, REAL_BYTES, COMPLEX), call.team)
     if k == NO_MEMORY:
         call.out_of_memory = True
     elif k < n:
         zero_pivot(factors, n, k, room)
+    elif sound < n and is_finite(given, n):
+        for k in range(sound + for_det, n):
+            set_element(factors, k, k, not_a_number())
     return redone
 
 

@@ -24,8 +24,12 @@ def _low_rank(count, n, dtype, rank):
     return _draw(rng, (count, n, rank), dtype, whole=True) @ _draw(rng, (count, rank, n), dtype, whole=True)
 
 
-def _scaled(A, axis):
-    exponents = np.random.default_rng(A.shape).integers(-20, 20, A.shape[:-1])
+def _sparse(*size):
+    return _dependent_rows(*size, sparse=True, combined=True)
+
+
+def _scaled(A, axis, reach=20):
+    exponents = np.random.default_rng([*A.shape, -axis]).integers(-reach, reach, A.shape[:-1])
     return A * np.expand_dims(2.0**exponents, axis).astype(A.dtype)
 
 
@@ -35,8 +39,14 @@ KINDS = {
     "integers, rank n - 1": lambda count, n, dtype: _low_rank(count, n, dtype, n - 1),
     "integers, rank n / 2": lambda count, n, dtype: _low_rank(count, n, dtype, n // 2),
     "sparse, equal rows": lambda *size: _dependent_rows(*size, sparse=True),
-    "sparse, dependent rows": lambda *size: _dependent_rows(*size, sparse=True, combined=True),
-    "sparse, dependent columns": lambda *size: _dependent_rows(*size, sparse=True, combined=True).mT,
+    "sparse, dependent rows": _sparse,
+    "sparse, dependent columns": lambda *size: _sparse(*size).mT,
     "equal rows, scaled rows": lambda *size: _scaled(_dependent_rows(*size), -1),
     "equal rows, scaled columns": lambda *size: _scaled(_dependent_rows(*size), -2),
+}
+# Beyond n = 32, a few in a hundred of these are missed.
+ALL_KINDS = KINDS | {
+    "sparse, scaled rows": lambda *size: _scaled(_sparse(*size), -1),
+    "sparse, scaled columns": lambda *size: _scaled(_sparse(*size), -2),
+    "sparse, scaled rows and columns": lambda *size: _scaled(_scaled(_sparse(*size), -1, 10), -2, 10),
 }

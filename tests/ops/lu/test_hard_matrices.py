@@ -171,6 +171,35 @@ def test_pivots_near_overflow(backend, dtype):
 
 
 @each_dtype
+def test_a_pivot_that_overflows_gives_no_finite_result(backend, dtype):
+    """LAPACK takes its reciprocal for 0. In the last member, that would also make the next pivot 0."""
+    top = 2.0 ** (np.finfo(dtype).maxexp - 1)
+    unit = 0.75 + 0.75j if dtype.kind == "c" else 1
+    for n in backend.sizes(dtype, (2, 3, 4, 7, 17, 65)):
+        whole = np.tile(np.eye(n, dtype=dtype), (4, 1, 1))
+        whole[1, -2:, -2:] = whole[2:, :2, :2] = [[1.5, 1.5], [-1.5, 1.5]]
+        if n > 2:
+            whole[3, 1:3, 2], whole[3, 2, 1] = (1, 0), 1
+        A, b = whole * unit * top, np.full(n, top, dtype)
+        for members in (A, np.tile(A, (9, 1, 1))):
+            with naming(members.shape):
+                LU, pivots, info = backend.run(gl.lu_factor_ex, members)
+                assert not info.any()
+                for X in (
+                    backend.run(gl.inv, members),
+                    backend.run(gl.solve, members, b),
+                    backend.run(gl.lu_solve, LU, pivots, b),
+                ):
+                    assert np.isfinite(X[::4]).all()
+                    assert_array_equal(np.isnan(X).reshape(len(X), -1).any(axis=1), np.arange(len(X)) % 4 > 0)
+                logabsdet = backend.run(gl.slogdet, members).logabsdet
+                expected = np.resize(np.linalg.slogdet(whole * unit).logabsdet + n * np.log(top), len(members))
+                assert (np.isclose(logabsdet, expected) | ~(logabsdet < np.inf)).all()
+                assert not np.isnan(logabsdet[1::4]).any()
+                assert_allclose(backend.run(gl.rcond, members)[:4], gl.rcond(whole), rtol=0.5)
+
+
+@each_dtype
 def test_det_is_exact_where_the_products_are_and_overflows_only_where_it_must(backend, dtype):
     info = np.finfo(dtype)
     big = info.maxexp * 3 // 4

@@ -10,11 +10,11 @@ from tests.support import residuals
 from tests.support.backends import each_dtype, on
 from tests.support.cases import naming
 from tests.support.matrices import gaussian, general, scaled
-from tests.support.singular import KINDS
+from tests.support.singular import ALL_KINDS, KINDS
 
 
 def singular_ones(dtype, n, count):
-    return np.concatenate([make(count, n, dtype) for make in KINDS.values()])
+    return np.concatenate([make(count, n, dtype) for make in ALL_KINDS.values()])
 
 
 @each_dtype
@@ -50,6 +50,21 @@ def test_999_in_1000_are_reported_and_their_factors_are_right(backend, dtype):
             assert np.isnan(X[info != 0]).all()
             assert_array_equal(backend.run(gl.det, A)[info != 0], 0)
             assert_array_equal(backend.run(gl.rcond, A)[info != 0], 0)
+
+
+@each_dtype
+def test_a_rounding_error_times_a_large_element_is_no_pivot(backend, dtype):
+    """One row is a multiple of another, and keeps a rounding error in L or in U that alone makes a later pivot."""
+    rng, reach = np.random.default_rng(0), np.finfo(dtype).nmant - 3
+    for n in backend.sizes(dtype, (4, 7, 13, 32)):
+        if n > 32:
+            continue
+        count = 32 if backend.on_gpu else 8000 // n
+        A = rng.integers(-9, 10, (count, n, n)) * (rng.random((count, n, n)) < 0.4) + np.eye(n)
+        A[:, n // 2] = 3 * A[:, 0]
+        for shape in [(count, 1, n), (count, n, 1)]:
+            info = backend.run(gl.lu_factor_ex, scaled(A.astype(dtype), rng.integers(-reach, reach, shape))).info
+            assert np.count_nonzero(info == 0) <= count // 1000, f"{n=}, {shape=}"
 
 
 @each_dtype
