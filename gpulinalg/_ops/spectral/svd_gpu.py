@@ -16,6 +16,7 @@ from gpulinalg._ops.spectral.svd_shapes import tall
 FILE = "spectral/svd.cu"
 SCRATCH_REALS = 6  # for each singular value, as in ``SvdScratch``
 _WARP_BYTES = 14 << 10  # of shared memory, so that 16 warps fit a multiprocessor
+_MOST_WARP_BYTES = 2 * _WARP_BYTES  # a larger member gets a block
 _BATCHED_SIZE = 32
 
 
@@ -25,13 +26,15 @@ def _room_elements(task: Task) -> int:
 
 
 def _grid(task: Task) -> Grid:
-    """For a matrix that stays in shared memory. Small calls share three kernels.
+    """For a matrix that stays in shared memory. Small calls share four kernels.
 
     One lane takes the sweeps while the others wait, so teams are as small as the memory allows.
     """
     (rows, cols, _), size = tall(task), _room_elements(task) * task.dtype.itemsize
     if not records.is_large(task):
-        return Grid(4, 1) if rows <= 8 else Grid(WARP, 2) if size <= 2 * _WARP_BYTES else Grid(4 * WARP, 4)
+        if size > _MOST_WARP_BYTES:
+            return Grid(4 * WARP, 4)
+        return Grid(4, 1) if rows <= 8 else Grid(WARP, 8 if rows >= 8 * cols else 2)
     lanes = min(power_of_two(ceil_div(size * WARP, _WARP_BYTES)), MAX_THREADS)
     return Grid(lanes, min(max(lanes // power_of_two(cols), 1), WARP))
 
@@ -42,7 +45,8 @@ def _body(task: Task) -> Resident:
     def rotated(lanes: int) -> int:
         return (ceil_div(rows, lanes) + ceil_div(cols, lanes)) * cols * bool(vectors)
 
-    holding = holding_grid(task, rows, max(cols, vectors), _room_elements(task), rotated)
+    room = _room_elements(task)
+    holding = room * size <= _MOST_WARP_BYTES and holding_grid(task, rows, max(cols, vectors), room, rotated)
     grid = holding or _grid(task)
     ld, w_ld = (rows, cols) if grid.lanes == 1 else (rows | 1, cols | 1) if holding else map(grid.leading, (rows, cols))
     w_at = SCRATCH_REALS * cols // (2 if task.dtype.kind == "c" else 1)
