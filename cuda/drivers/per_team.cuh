@@ -7,12 +7,16 @@
 #include "common/tile.cuh"
 #include "drivers/call.cuh"
 
-// From `teams.TeamShape`. Each warp of a team can hold all rows, ROWS to a lane, of COLS columns in registers.
-template <int TEAM_LANES, int LANE_ROWS, int WARP_COLS, int MOST_THREADS, int LEAST_BLOCKS, bool FITTED>
+// From `teams.TeamShape`. A warp has ROWS rows to a lane, and holds COLS columns of them in registers.
+template <
+    int TEAM_LANES, int LANE_ROWS, int HELD_COLS, int LAST_LANE_ROWS, int LAST_HELD_COLS, int MOST_THREADS,
+    int LEAST_BLOCKS, bool FITTED, bool FEW_COLUMNS>
 struct TeamShape {
-    static constexpr int LANES = TEAM_LANES, ROWS = LANE_ROWS, COLS = WARP_COLS;
-    static constexpr int THREADS = MOST_THREADS, BLOCKS = LEAST_BLOCKS;  // which bound the registers
-    static constexpr bool IS_FITTED = FITTED;                            // to one call's sizes, which are constants
+    static constexpr int LANES = TEAM_LANES, ROWS = LANE_ROWS, COLS = HELD_COLS;
+    static constexpr int LAST_ROWS = LAST_LANE_ROWS, LAST_COLS = LAST_HELD_COLS;  // of a last panel, if it differs
+    static constexpr int THREADS = MOST_THREADS, BLOCKS = LEAST_BLOCKS;           // which bound the registers
+    static constexpr bool IS_FITTED = FITTED;                                     // to one call's constant sizes
+    static constexpr bool BY_ROWS = FEW_COLUMNS;                                  // as the sweeps go
 };
 
 // A team's part of shared memory, from `team_layout.TeamTiling`. The matrix comes first, and the scratch is the body's.
@@ -21,6 +25,7 @@ struct TeamTiling {
     alignas(8) int pitch, rhs_pitch;
     alignas(8) int chunk;     // the right-hand sides that are in shared memory at once
     alignas(8) bool whole;    // whether one chunk holds them all
+    alignas(8) bool beside;   // they lie in the matrix's tile, after its last column
     alignas(8) bool flipped;  // the tile holds the transpose of the matrix
     // A bit for each array says how it is copied:
     alignas(8) unsigned down;     // with neighbouring lanes going down a column
@@ -64,24 +69,39 @@ struct Worker {
     }
 
     // Calls visit(address, i, j, place) for a block of an array whose column j starts at column(j). The place is an
-    // element or a Vector of tile_row(i). The inner loops only add: the compiler would leave 64-bit products in them.
-    template <bool EVEN, class Column, class Row, class Visit>
-    __device__ void each_element(int array, int rows, int cols, Column column, Row tile_row, Visit visit) const {
+    // element or a Vector in the tile's row order[i]. The inner loops only add: the compiler would leave 64-bit
+    // products in them.
+    template <bool EVEN, class Column, class Order, class Visit>
+    __device__ void each_element(
+        int array, Tile<T> tile, int rows, int cols, Column column, Order order, Visit visit
+    ) const {
         const Geometry<AXES>& geometry = member.geometry;
         char* const start = member.start(array);
         const auto along_rows = [&](auto unit) {
             constexpr int SIZE = sizeof(unit) / sizeof(T);
-            int across = WIDTH;  // the lanes of one row
+            // Whole passes of the lanes come first. The other columns get fewer lanes to a row.
+            const int most = Shape::IS_FITTED ? cols - cols % (WIDTH * SIZE) : 0;
 #pragma unroll
-            for (int half = WIDTH / 2; half; half /= 2) across = half * SIZE >= cols ? half : across;
-            const int first = team.rank() / across, stride = team.size() / across;
-            const Index step = stride * geometry.rows[array];
+            for (int part = !Shape::IS_FITTED; part < 2; ++part) {
+                const int left = part ? most : 0, right = part ? cols : most, units = (right - left + SIZE - 1) / SIZE;
+                const int shift = 32 - __clz(max(min(units, WIDTH), 1) - 1), across = 1 << shift;
+                const int first = team.rank() >> shift, stride = team.size() >> shift;
+                const int even_rows = Shape::IS_FITTED ? rows - rows % stride : 0;
+                const Index step = stride * geometry.rows[array];
+                if (left == right) continue;
 #pragma unroll 1
-            for (int j = (team.rank() & across - 1) * SIZE; j < cols; j += across * SIZE) {
-                char* element = start + column(j) + first * geometry.rows[array];
-#pragma unroll(Shape::IS_FITTED ? 4 : 1)
-                for (int i = first; i < rows; i += stride, element += step)
-                    visit(element, i, j, reinterpret_cast<decltype(unit)*>(tile_row(i) + j));
+                for (int j = left + (team.rank() & across - 1) * SIZE; j < right; j += across * SIZE) {
+                    char* element = start + column(j) + first * geometry.rows[array];
+                    const Tile<T> own = tile.from(first, j);
+                    const auto copy = [&](int i) {
+                        visit(element, i, j, reinterpret_cast<decltype(unit)*>(&own(order[i] - first, 0)));
+                        element += step;
+                    };
+#pragma unroll 4
+                    for (int turn = 0; turn < even_rows / stride; ++turn) copy(first + turn * stride);
+#pragma unroll 1
+                    for (int i = first + even_rows; i < rows; i += stride) copy(i);
+                }
             }
         };
         if (tiling.down >> array & 1) {
@@ -95,7 +115,7 @@ struct Worker {
 #pragma unroll 1
                 for (int i = team.lane(); i < rows; i += WIDTH, row += WIDTH * geometry.rows[array]) {
                     char* element = row + column(first);
-                    T* const in_tile = tile_row(i);
+                    T* const in_tile = &tile(order[i], 0);
 #pragma unroll(Shape::IS_FITTED && EVEN ? 4 : 1)
                     for (int j = first; j < cols; j += stride) {
                         visit(element, i, j, in_tile + j);
@@ -131,16 +151,14 @@ struct Worker {
 
     __device__ void fetch_matrix() const {
         const Call& call = member.call;
-        const Tile<T> tile = a();
         const Band read = tiling.flipped ? Band{-call.read.highest, -call.read.lowest} : call.read;
         const auto column = [&](int j) { return j * member.geometry.cols[MATRIX]; };
-        const auto tile_row = [=](int i) { return &tile(i, 0); };
         const auto visit = [=](char* element, int i, int j, auto* place) {
             const Band touched{read.lowest - int(sizeof(*place) / sizeof(T) - 1), read.highest};
             if ((read.lowest < 0 && read.highest > 0) || touched.holds(i, j)) fetch(place, element);
         };
         if (has_run(MATRIX)) each_in_run(call.m, call.n, visit);
-        else each_element<true>(MATRIX, call.m, call.n, column, tile_row, visit);
+        else each_element<true>(MATRIX, a(), call.m, call.n, column, Unmoved{}, visit);
     }
 
     // The whole warp stores its members' results, which are one run of memory. Stores that fill only parts of sectors,
@@ -169,8 +187,7 @@ struct Worker {
         if (has_run(array)) {
             store_run(array, tile, rows, cols, failed, value);
         } else if (live()) {
-            const auto tile_row = [&](int i) { return &tile(order[i], 0); };
-            each_element<EVEN>(array, rows, cols, column, tile_row, [&](char* element, int i, int j, auto* place) {
+            each_element<EVEN>(array, tile, rows, cols, column, order, [&](char* element, int i, int j, auto* place) {
                 auto held = *place;
 #pragma unroll
                 for (int t = 0; t < sizeof(held) / sizeof(T); ++t) {
@@ -189,13 +206,11 @@ struct Worker {
         store<true>(array, a(), rows, cols, column, Unmoved{}, failed, value);
     }
 
-    // Starts to copy `cols` columns of B from `first` on, with row i in row before[i] of the tile.
-    template <class Order>
-    __device__ __forceinline__ void fetch_rhs(Tile<T> tile, Index first, int cols, Order before) const {
+    // Starts to copy `cols` columns of B from `first` on, with row i in row before[i] of `x()`.
+    template <class Order> __device__ __forceinline__ void fetch_rhs(Index first, int cols, Order before) const {
         const auto column = [&](int j) { return member.geometry.columns.offset(0, first + j); };
-        const auto tile_row = [&](int i) { return &tile(before[i], 0); };
         const auto visit = [](char* element, int, int, auto* place) { fetch(place, element); };
-        each_element<AXES == 1>(member.call.b, member.call.n, cols, column, tile_row, visit);
+        each_element<AXES == 1>(member.call.b, x(), member.call.n, cols, column, before, visit);
     }
 
     // Calls solve(cols) with each chunk of B, or of the identity, in `x()`, and stores what it leaves there in X.
@@ -213,7 +228,7 @@ struct Worker {
             const int cols = max(Index(0), min(Index(tiling.chunk), left));
             const auto column = [=](int j) { return member.geometry.columns.offset(1, first + j); };
             if (call.b != ABSENT) {
-                if (!has_rhs) fetch_rhs(tile, first, cols, before);
+                if (!has_rhs) fetch_rhs(first, cols, before);
             } else {
                 team.each(call.n * tile.pitch / LENGTH, [&](int v) { tile.vector(0, v * LENGTH) = {}; });
                 team.sync();
@@ -236,6 +251,7 @@ __global__ void __launch_bounds__(Shape::THREADS, Shape::BLOCKS) per_team(
     extern __shared__ __align__(16) char block_shared[];
     constexpr int LANES = Shape::LANES;
     constexpr bool IS_BLOCK = Team<LANES>::IS_BLOCK;
+    __builtin_assume(threadIdx.x < Shape::THREADS);
     const Body& body = KnownBody::in(given_body);
     const TeamTiling& tiling = KnownTiling::in(given_tiling);
     const Index parts = tiling.parts(), items = geometry.members.count * parts;

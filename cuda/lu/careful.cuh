@@ -151,11 +151,12 @@ struct SharedMember {
     }
 };
 
-template <int LANES, class T>
+// A kernel that only SOLVES wants nothing more, and compiles sooner for saying so.
+template <int LANES, bool SOLVES = false, class T>
 __device__ __noinline__ int settle_in_shared(SharedMember<T> member, Wanted wanted, int scaling) {
     const Team<LANES> team{member.shared(member.mailbox_at)};
     team.sync();
-    const int exponent = member.factorisation(wanted, scaling).settle(team, member.n);
+    const int exponent = member.factorisation(SOLVES ? Wanted{} : wanted, scaling).settle(team, member.n);
     team.sync();
     return exponent;
 }

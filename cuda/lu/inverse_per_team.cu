@@ -11,11 +11,11 @@
 #include "drivers/per_team.cuh"
 #include "lu/call.cuh"
 #include "lu/careful.cuh"
+#include "lu/handover.cuh"
 #include "lu/pivots.cuh"
 #include "lu/slab.cuh"
 #include "lu/team_factors.cuh"
 #include "lu/unblocked.cuh"
-#include "triangular/blocked.cuh"
 
 // Leaves the inverse as `TeamInverse::store` does. Returns the info.
 template <int LANES, class T> __device__ __noinline__ int invert_in_shared(SharedMember<T> shared, int positions_at) {
@@ -52,7 +52,7 @@ template <class T, class Shape, int AXES>
 struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
     using Base = TeamFactors<T, Shape, AXES, Rotated<T, Shape>>;
     using Base::a, Base::call, Base::room, Base::team, Base::worker;
-    using S = Slab<T, Shape>;
+    using S = SharingSlab<T, Shape>;
     static constexpr int ROWS = S::ROWS, LENGTH = S::LENGTH, VECTORS = S::VECTORS, LAST = VECTORS - 1;
     static constexpr int LARGEST_LOWER = 1024;  // of inv(L)'s RowSizes. A random matrix stays far below
 
@@ -70,18 +70,19 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
             const int k = step + own;
             if (own && call.n % LENGTH && own >= call.n % LENGTH && k >= call.n) break;
             const unsigned chosen = slab.find_pivot(LAST, own);
-            slab.store_pivot_row(k, chosen, 0);
+            bool is_pivot[ROWS];
+#pragma unroll
+            for (int r = 0; r < ROWS; ++r) is_pivot[r] = slab.position[r] == chosen;
+            slab.swap(k, chosen, 0, ROWS * S::WIDTH);
             Vector<T> pivot_row = slab.tile.vector(k, LAST * LENGTH);
             const Divisor<T> divisor(pivot_row[own], true);
             T multipliers[ROWS];
 #pragma unroll
             for (int r = 0; r < ROWS; ++r) {
-                const bool is_pivot = slab.position[r] == chosen;
                 Vector<T>& row = slab.a[r][LAST];
-                made[r][own] = multipliers[r] = either(is_pivot, T(0), divisor.divide(row[own], true));
+                made[r][own] = multipliers[r] = either(is_pivot[r], T(0), divisor.divide(row[own], true));
                 subtract_multiple(row, multipliers[r], pivot_row);
-                row[own] = either(is_pivot, T(1), -multipliers[r]);
-                slab.retire(r, k, chosen);
+                row[own] = either(is_pivot[r], T(1), -multipliers[r]);
             }
             slab.update(k, multipliers, 0, LAST);
         }
@@ -118,14 +119,13 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
             const int i = slab.row(r), k = slab.position[r] & ~RETIRED;
             const Divisor<T> divisor(pivots[r]);
 #pragma unroll
-            for (int v = 0; v < VECTORS; ++v) {
+            for (Vector<T>& vector : slab.a[r])
 #pragma unroll
-                for (T& element : slab.a[r][v].item) {
+                for (T& element : vector.item) {
                     element = divisor.divide(element, true);
                     zeros = zeros + element * Real<T>(0);
                 }
-                ::store(slab.address(i, v), slab.a[r][v]);
-            }
+            slab.store_vectors(slab.address(i), r, 0, VECTORS);
             if (team.warp() == 0) this->swaps()[k] = i, this->positions()[i] = Rotated<T, Shape>::place(call.n - 1, k);
         }
         return is_nan(zeros);
@@ -139,7 +139,7 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
         worker.await();
         Vector<T> held[ROWS][VECTORS];
         unsigned position[ROWS];
-        S slab{team, a.from(0, team.warp() * Shape::COLS), n, Shape::COLS, room(), held, position};
+        S slab{{team, a.from(0, team.warp() * Shape::COLS), n, Shape::COLS, held, position}, room()};
         eliminate(slab);
 
         const auto sizes = this->measure_rows(true);

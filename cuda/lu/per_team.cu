@@ -23,7 +23,7 @@ struct Positions {
     __device__ int operator[](int i) const { return apply ? rows[i] : i; }
 };
 
-template <class T, class Shape, int AXES>
+template <class T, class Shape, int AXES, bool FACTORS, bool SOLVES>
 struct TeamLu : TeamFactors<T, Shape, AXES> {
     using R = Real<T>;
     using Base = TeamFactors<T, Shape, AXES>;
@@ -42,7 +42,6 @@ struct TeamLu : TeamFactors<T, Shape, AXES> {
     __device__ __forceinline__ void find_positions() const {
         const int* const swapped = swaps();
         team.each(call.m, [&](int row) {
-            if (!call.factored && swapped[0] == NO_SWAPS) return;
             positions()[row] = final_position(row, call.steps(), [=](int step) { return swapped[step]; });
         });
         team.sync();
@@ -61,17 +60,29 @@ struct TeamLu : TeamFactors<T, Shape, AXES> {
     __device__ __forceinline__ int settle(bool suspect, int scaling) const {
         return this->each_rare_member(suspect, [&](SharedMember<T> member, int lane) {
             const int own_scaling = Team<WARP>{}.from_lane(scaling, lane);
-            return settle_in_shared<Base::HELPERS>(member, call.wanted(), own_scaling);
+            return settle_in_shared<Base::HELPERS, SOLVES>(member, call.wanted(), own_scaling);
         });
     }
 
-    // Right-hand sides that fit in the padding of the rows go through the elimination for nothing. That spares the
-    // forward sweep and the store of L, unless the screen needs it. Either way gives the same bits.
-    __device__ int count_riders() const {
-        const int spare = -call.n & Base::LENGTH - 1, cols = worker.tiling.chunk;
-        const bool is_plain = call.b != ABSENT && call.settles_suspects() && !call.transpose && !call.conjugate;
-        const bool fits = worker.tiling.whole && cols <= spare && call.n < PANEL_COLS<Shape>;
-        return Shape::IS_FITTED && is_plain && fits ? cols : 0;
+    // Right-hand sides beside the matrix go through the elimination with it. That spares the forward sweep, and L,
+    // unless the screen needs it. Either way gives the same bits.
+    __device__ int riders() const { return Shape::IS_FITTED && worker.tiling.beside ? worker.tiling.chunk : 0; }
+
+    // Returns whether a member of the warp or block took the careful path, and the exponent for its determinant.
+    __device__ __forceinline__ bool factor(int scaling, int& exponent) const {
+        using E = Elimination<T, Shape>;
+        const E elimination{
+            team, a, call.m, call.n + riders(), call.pivot, swaps(), reinterpret_cast<typename E::Moves*>(room())
+        };
+        bool needs_screen = false;
+        elimination.run([&] {
+            if (!call.settles_suspects()) return true;
+            needs_screen = !Shape::IS_FITTED || this->may_have_suspect(this->measure_rows(false));
+            return needs_screen || (!riders() && call.det == ABSENT);
+        });
+        const bool suspect = needs_screen && this->has_suspect(), is_careful = needs_screen && team.any(suspect);
+        if (is_careful) exponent = settle(suspect, scaling);
+        return is_careful;
     }
 
     // The swaps come before the sweeps, or after them for a transpose. Returns the norm of the inverse, for rcond.
@@ -80,13 +91,14 @@ struct TeamLu : TeamFactors<T, Shape, AXES> {
         const Diagonal backward = call.transpose ? Diagonal::UNIT : Diagonal::ANY;
         const Sweeps<T, Shape, AXES> sweeps{
             worker, reinterpret_cast<Divisor<T>*>(room()), forward, backward, call.transpose != worker.tiling.flipped,
-            false, has_ridden
+            false
         };
         sweeps.prepare();
         R inverse_norm = 0;
         const auto substitute = [&](int cols) {
             sweeps(cols);
-            if (call.rcond != ABSENT) inverse_norm = larger_or_nan(inverse_norm, measure(worker.x(), cols).sum);
+            if (FACTORS && call.rcond != ABSENT)
+                inverse_norm = larger_or_nan(inverse_norm, measure(worker.x(), cols).sum);
         };
         const Positions before{positions(), !call.transpose}, after{positions(), call.transpose};
         worker.solve_chunks(failed, substitute, before, after, has_ridden);
@@ -118,62 +130,50 @@ struct TeamLu : TeamFactors<T, Shape, AXES> {
 
     __device__ __forceinline__ void run() const {
         const Member<AXES>& member = worker.member;
-        const bool refused = pivots_are_refused(member, call), bad = call.factored && load_pivots();
-        const bool leader = worker.live() && team.rank() == 0;
-        const bool permutes = call.lu == ABSENT && call.det == ABSENT;
-        if (call.factored && permutes) find_positions();
-        const int riders = count_riders();
-        if (riders) worker.fetch_rhs(a.from(0, call.n), 0, riders, Unmoved{});
+        const bool refused = !FACTORS && pivots_are_refused(member, call), bad = !FACTORS && load_pivots();
+        const bool leader = worker.live() && team.rank() == 0, permutes = SOLVES || call.p != ABSENT;
+        if (riders()) worker.fetch_rhs(0, riders(), Unmoved{});
+        if (!FACTORS && permutes) find_positions();
         worker.await();
         R norm = 0;
         int scaling = 0, exponent = 0;
-        if (call.rcond != ABSENT) {
-            scaling = -split(measure(a, call.n).peak).exponent;
-            norm = measure(a, call.n, scaling).sum;
-            team.sync();
-        }
-        // Where the positions are enough, swaps are made only by the careful path, if it factors again.
-        const Pivoting pivoting{!permutes || !call.settles_suspects(), swaps(), positions()};
-        bool needs_screen = false;
-        const auto gate = [&] {
-            return needs_screen = !Shape::IS_FITTED || this->may_have_suspect(this->measure_rows(false));
-        };
-        const auto wants_lower = [&] { return !riders || gate(); };
-        if (!call.factored) factor<Shape>(team, a, call.m, call.n + riders, call.pivot, pivoting, room(), wants_lower);
         bool may_have_zero = call.zero_fails();
-        if (call.settles_suspects()) {
-            const bool suspect = (riders ? needs_screen : gate()) && this->has_suspect();
-            may_have_zero = team.any(suspect);
-            if (may_have_zero) {
-                if (!pivoting.keeps_swaps && team.rank() == 0) swaps()[0] = NO_SWAPS;
-                exponent = settle(suspect, scaling);
-                if (permutes) find_positions();
+        if constexpr (FACTORS) {
+            if (SOLVES && call.rcond != ABSENT) {
+                scaling = -split(measure(a, call.n).peak).exponent;
+                norm = measure(a, call.n, scaling).sum;
+                team.sync();
             }
+            may_have_zero = factor(scaling, exponent) || !call.settles_suspects();
         }
+        const bool has_ridden = riders() && !may_have_zero;
+        if (FACTORS && permutes && !has_ridden) find_positions();
         const int zero = may_have_zero ? team.first(call.steps(), [&](int i) { return is_zero(a(i, i)); }) : 0;
         const int info = bad ? BAD_PIVOTS : zero;
         worker.report(info);
         if (refused) return;
 
-        if (call.lu != ABSENT) {
+        if constexpr (SOLVES) {
+            const R inverse_norm = solve(info != 0, has_ridden);
+            if (leader && FACTORS && call.rcond != ABSENT)
+                at<R>(member.start(call.rcond)) = reciprocal_condition(norm, inverse_norm, info, call.n);
+        } else if (FACTORS && call.lu != ABSENT) {
             write_factors();
         } else if (call.p != ABSENT) {
             write_unpacked(bad);
-        } else if (call.det != ABSENT) {
+        } else {
             Scaled<T> det = product<T>(team, call.n, [&](int i) { return swaps()[i] == i ? a(i, i) : -a(i, i); });
             det.exponent += exponent;
             if (leader) write_determinant(member, call, det, bad);
-        } else {
-            const R inverse_norm = solve(info != 0, riders && !needs_screen);
-            if (leader && call.rcond != ABSENT)
-                at<R>(member.start(call.rcond)) = reciprocal_condition(norm, inverse_norm, info, call.n);
         }
     }
 };
 
+// The template's arguments repeat what the call says, so that only its own part is compiled.
+template <bool FACTORS, bool SOLVES>
 struct LuPerTeam : Lu {
     template <class T, class Shape, int AXES>
     __device__ __forceinline__ void run(const Worker<T, Shape, AXES>& worker) const {
-        TeamLu<T, Shape, AXES>{{worker, *this, worker.team, worker.a()}}.run();
+        TeamLu<T, Shape, AXES, FACTORS, SOLVES>{{worker, *this, worker.team, worker.a()}}.run();
     }
 };

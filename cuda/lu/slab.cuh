@@ -67,47 +67,32 @@ struct Claim {
 template <class R> __device__ R signed_size(R x) { return x; }
 template <class R> __device__ R signed_size(Complex<R> z) { return pivot_size(z); }
 
-// What the leading warp of a block tells the others of a vector of steps. It takes 34 bytes for each row.
-template <class T>
-struct Handover {
-    static constexpr int LENGTH = Vector<T>::LENGTH;
-    struct alignas(LENGTH) Rows {
-        unsigned char item[LENGTH];
-    };
-    Vector<T>* multipliers;    // of which there are two sets, used in turn
-    Rows* pivots;              // the rows that were chosen, by where they started
-    unsigned char* positions;  // after a warp's last step
-
-    __device__ Handover(char* room, int rows, int step) {
-        char* const bytes = room + 2 * rows * sizeof(Vector<T>);
-        multipliers = reinterpret_cast<Vector<T>*>(room) + step / LENGTH % 2 * rows;
-        pivots = reinterpret_cast<Rows*>(bytes) + step / LENGTH;
-        positions = reinterpret_cast<unsigned char*>(bytes + rows);
-    }
-};
-
 // One warp's columns of a panel, in registers. A lane has every WIDTH-th row.
 //
 // Rows are only renamed. A pivot row is stored where it belongs, and the other lanes read it from there. Its registers
 // hold garbage from then on, so no step has to spare them. The multipliers move once, at the end.
-template <class T, class Shape>
+template <class T, class Shape, int ROWS, int COLS>
 struct Slab {
-    static constexpr int ROWS = Shape::ROWS, LENGTH = Vector<T>::LENGTH, VECTORS = Shape::COLS / LENGTH;
-    static constexpr int WIDTH = Team<Shape::LANES>::WIDTH;
+    static constexpr int LENGTH = Vector<T>::LENGTH, VECTORS = COLS / LENGTH, WIDTH = Team<Shape::LANES>::WIDTH;
     Team<Shape::LANES> team;
     Tile<T> tile;
     int rows, cols;
-    char* room;  // for a block's Handovers
     // The arrays lie outside, or the compiler would learn the sizes only after unrolling, and take half as long again.
     Vector<T> (&a)[ROWS][VECTORS];
     unsigned (&position)[ROWS];
 
+    __device__ int steps() const { return min(rows, cols); }
     __device__ int row(int r) const { return r * WIDTH + team.lane(); }
     __device__ bool has_row(int r) const { return (r + 1) * WIDTH <= rows || row(r) < rows; }
-    __device__ unsigned address(int i, int v) const {
-        return shared_address(tile.origin) + (i * tile.pitch + v * LENGTH) * sizeof(T);
-    }
+    __device__ unsigned address(int i) const { return shared_address(tile.origin) + i * tile.pitch * sizeof(T); }
     __device__ bool has_vector(int v) const { return v * LENGTH < cols; }
+
+    // Stores a held row's vectors from `first` to `stop`. Padding that is never stored takes no registers.
+    template <int V = 0> __device__ __forceinline__ void store_vectors(unsigned to, int r, int first, int stop) const {
+        const bool is_half = Shape::IS_FITTED && V == VECTORS - 1 && cols <= V * LENGTH + LENGTH / 2;
+        if (V >= first && V < stop && has_vector(V)) store<V>(to, a[r][V], is_half);
+        if constexpr (V + 1 < VECTORS) store_vectors<V + 1>(to, r, first, stop);
+    }
 
     __device__ __forceinline__ void load() {
 #pragma unroll
@@ -134,33 +119,27 @@ struct Slab {
 
     // Stores as row k, from a vector on, the row for which is_pivot(r) holds.
     template <class Test> __device__ __forceinline__ void store_row(int k, int first, Test is_pivot) const {
-        unsigned addresses[VECTORS];
+        const unsigned to = address(k);
 #pragma unroll
-        for (int v = 0; v < VECTORS; ++v) addresses[v] = address(k, v);
-#pragma unroll
-        for (int r = 0; r < ROWS; ++r) {
-            if (!is_pivot(r)) continue;
-#pragma unroll
-            for (int v = 0; v < VECTORS; ++v)
-                if (v >= first && has_vector(v)) store(addresses[v], a[r][v]);
-        }
+        for (int r = 0; r < ROWS; ++r)
+            if (is_pivot(r)) store_vectors(to, r, first, VECTORS);
         __syncwarp();
     }
 
-    __device__ __forceinline__ void store_pivot_row(int k, unsigned chosen, int first) const {
-        store_row(k, first, [&](int r) { return position[r] == chosen; });
-    }
-
-    // The row at `chosen` trades positions with row k, and retires.
-    __device__ __forceinline__ void retire(int r, unsigned k, unsigned chosen) {
-        position[r] = position[r] == chosen ? RETIRED | k : position[r] == k ? chosen : position[r];
+    // The row at `chosen` trades positions with row k, retires, and is stored. No row past `deepest` can have got to k.
+    __device__ __forceinline__ void swap(unsigned k, unsigned chosen, int first, int deepest) {
+        store_row(k, first, [&](int r) {
+            if (position[r] == chosen) return position[r] = RETIRED | k, true;
+            if (r * WIDTH <= deepest && position[r] == k) position[r] = chosen;
+            return false;
+        });
     }
 
     // From an element of a vector on. The padding is spared where that takes no test.
     __device__ __forceinline__ void subtract(int r, int v, int first, T multiplier, Vector<T> pivot_row) {
 #pragma unroll
         for (int t = 0; t < LENGTH; ++t)
-            if (t >= first && (!Shape::IS_FITTED || Shape::LANES > WARP || v < VECTORS - 1 || v * LENGTH + t < cols))
+            if (t >= first && (!Shape::IS_FITTED || v < VECTORS - 1 || v * LENGTH + t < cols))
                 a[r][v][t] = minus_product(a[r][v][t], multiplier, pivot_row[t]);
     }
 
@@ -175,17 +154,16 @@ struct Slab {
         }
     }
 
-    // Step k, in one of its own columns. Returns the position that was swapped with k.
-    __device__ __forceinline__ unsigned eliminate(unsigned k, int column, bool pivot) {
-        const int v = column / LENGTH, own = column % LENGTH;
+    // LU's step k. Returns the position that was swapped with k.
+    __device__ __forceinline__ unsigned eliminate(int k, bool pivot) {
+        const int v = k / LENGTH, own = k % LENGTH;
         const unsigned chosen = pivot ? find_pivot(v, own) : k;
-        store_pivot_row(k, chosen, v);
+        swap(k, chosen, v, k);
         Vector<T> pivot_row = tile.vector(k, v * LENGTH);
         const Divisor<T> divisor(pivot_row[own], Shape::IS_FITTED && pivot);
         T multipliers[ROWS];
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
-            retire(r, k, chosen);
             a[r][v][own] = multipliers[r] = divisor.divide(a[r][v][own], pivot);
             subtract(r, v, own + 1, multipliers[r], pivot_row);
         }
@@ -193,52 +171,11 @@ struct Slab {
         return chosen;
     }
 
-    // Tells the other warps what the vector of steps from `step` on did to one of this lane's rows.
-    __device__ __forceinline__ void hand_over(int step, bool is_last, int r, Vector<T> multipliers) const {
-        const Handover<T> handover(room, rows, step);
-        const unsigned own = position[r] - (RETIRED | step);
-        if (!has_row(r)) return;
-        handover.multipliers[row(r)] = multipliers;
-        if (own < LENGTH) handover.pivots->item[own] = row(r);
-        if (is_last) handover.positions[row(r)] = position[r];
-    }
-
-    // Those that the last leader left, after so many steps.
-    __device__ __forceinline__ void take_positions(int steps) {
-#pragma unroll
-        for (int r = 0; r < ROWS; ++r) {
-            if (has_row(r)) position[r] = Handover<T>(room, rows, 0).positions[row(r)];
-            position[r] |= position[r] < steps ? RETIRED : 0;
-        }
-    }
-
-    // Takes the vector of steps from `step` on that another warp has handed over, of `steps` in all.
-    __device__ __forceinline__ void follow(int step, int steps) {
-        const Handover<T> handover(room, rows, step);
-        const auto pivots = *handover.pivots;
-        Vector<T> given[ROWS] = {};
-#pragma unroll
-        for (int r = 0; r < ROWS; ++r)
-            if (has_row(r)) given[r] = handover.multipliers[row(r)];
-#pragma unroll
-        for (int t = 0; t < LENGTH; ++t) {
-            if (steps % LENGTH && step + t >= steps) break;
-            T multipliers[ROWS];
-#pragma unroll
-            for (int r = 0; r < ROWS; ++r) multipliers[r] = given[r][t];
-            store_row(step + t, 0, [&](int r) { return pivots.item[t] == row(r); });
-            update(step + t, multipliers, 0);
-        }
-    }
-
-    // `first` is the slab's first column in the panel, which had `steps` pivots.
-    __device__ __forceinline__ void store_multipliers(int first, int steps) const {
+    __device__ __forceinline__ void store_multipliers() const {
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
             const int i = has_row(r) ? position[r] : 0;
-#pragma unroll
-            for (int v = 0; v < VECTORS; ++v)
-                if (has_vector(v) && i >= min(first + (v + 1) * LENGTH, steps)) store(address(i, v), a[r][v]);
+            store_vectors(address(i), r, 0, i < steps() ? i / LENGTH : VECTORS);
         }
     }
 };

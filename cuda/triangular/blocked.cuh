@@ -5,6 +5,14 @@
 #include "common/team.cuh"
 #include "common/tile.cuh"
 
+constexpr int PANEL = 8;
+
+template <class T>
+struct alignas(16) Strip {
+    T item[PANEL];
+    __device__ T& operator[](int index) { return item[index]; }
+};
+
 // The first `count` elements of row i.
 template <class T> __device__ __forceinline__ Strip<T> strip_of(Tile<T> a, int i, int count) {
     constexpr int LENGTH = Vector<T>::LENGTH;
@@ -13,11 +21,6 @@ template <class T> __device__ __forceinline__ Strip<T> strip_of(Tile<T> a, int i
     for (int t = 0; t < PANEL; t += LENGTH)
         if (t < count) reinterpret_cast<Vector<T>&>(strip[t]) = a.vector(i, t);
     return strip;
-}
-
-template <class T> __device__ __forceinline__ void subtract_multiple(Vector<T>& sum, T factor, Vector<T> row) {
-#pragma unroll
-    for (int v = 0; v < Vector<T>::LENGTH; ++v) sum[v] = minus_product(sum[v], factor, row[v]);
 }
 
 // Solves with a diagonal block of `depth` rows.
@@ -41,9 +44,6 @@ __device__ __forceinline__ void solve_block(
         for (T& element : x[i].item) element = divisor.divide(element);
     }
 }
-
-// Exact for the thread counts of a block, and a fifth of the instructions of an integer division.
-__device__ inline int small_quotient(int a, int b) { return __fdividef(a + 0.5f, b); }
 
 // One sweep over `cols` columns of `x`, with the first n columns of `a`. Going forward, there may be more `rows`.
 //

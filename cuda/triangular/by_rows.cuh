@@ -12,7 +12,7 @@ enum class Diagonal { NONE, UNIT, ROOTS, ANY };
 template <class T, int LANES, int ROWS, bool IS_FITTED>
 struct Column {
     static constexpr int WIDTH = Team<LANES>::WIDTH, LENGTH = Vector<T>::LENGTH;
-    static constexpr int UNROLLED = IS_FITTED ? PANEL / LENGTH : 1;
+    static constexpr int UNROLLED = IS_FITTED ? 8 / LENGTH : 1;
     Team<LANES> team;
     int n;
     T (&x)[ROWS];

@@ -16,14 +16,10 @@ struct Sweeps {
     Divisor<T>* divisors;  // room for one to a row
     Diagonal forward, backward;
     bool transposed, hermitian;
-    bool beside = false;  // a few right-hand sides lie in the matrix's tile, after its last column
-
-    // Up to here, a turn for each column takes fewer instructions than the blocked sweeps.
-    __device__ bool by_rows() const { return worker.tiling.chunk <= max(4, 2 * worker.team.warps()); }
 
     // A barrier must follow.
     __device__ void prepare() const {
-        if (by_rows()) return;
+        if constexpr (Shape::BY_ROWS) return;
         const Tile<T> a = worker.a();
         const bool conjugates = worker.member.call.conjugate;
         const auto op = [](bool asked, T value) { return either(asked, conjugate(value), value); };
@@ -40,7 +36,7 @@ struct Sweeps {
 
     __device__ __forceinline__ void operator()(int cols) const {
         if (Shape::LANES < WARP) cols = worker.tiling.chunk;  // the teams of a warp must take the same branches
-        if (by_rows()) solve_by_rows(cols);
+        if constexpr (Shape::BY_ROWS) solve_by_rows(cols);
         else solve_blocked(cols);
     }
 
@@ -50,17 +46,21 @@ struct Sweeps {
         T held[Shape::ROWS];
         Column<T, Shape::LANES, Shape::ROWS, Shape::IS_FITTED> column{worker.team, call.n, held};
 #pragma unroll 1
-        for (int j = worker.team.warp(); j < (call.n ? cols : 0); j += worker.team.warps()) {
-            column.load(beside ? worker.a().from(0, call.n + j) : worker.x().from(0, j));
-            column.conjugate_if(call.conjugate);
-            if (forward != Diagonal::NONE) column.template sweep<true>(worker.a(), transposed, forward);
-            column.conjugate_if(hermitian);
-            if (backward != Diagonal::NONE)
-                column.template sweep<false>(worker.a(), transposed != hermitian, backward);
-            column.conjugate_if(call.conjugate != hermitian);
-            column.store(worker.x().from(0, j));
+        for (int first = 0; first < (call.n ? cols : 0); first += worker.team.warps()) {
+            const int j = first + worker.team.warp();
+            if (j < cols) {
+                column.load(worker.x().from(0, j));
+                column.conjugate_if(call.conjugate);
+                if (forward != Diagonal::NONE) column.template sweep<true>(worker.a(), transposed, forward);
+                column.conjugate_if(hermitian);
+                if (backward != Diagonal::NONE)
+                    column.template sweep<false>(worker.a(), transposed != hermitian, backward);
+                column.conjugate_if(call.conjugate != hermitian);
+            }
+            if (Shape::IS_FITTED && worker.tiling.beside) worker.team.sync();  // a row's last vector may include X
+            if (j < cols) column.store(worker.x().from(0, j));
+            worker.team.sync();
         }
-        worker.team.sync();
     }
 
     __device__ __forceinline__ void solve_blocked(int cols) const {

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpulinalg._core.task import Task
+from gpulinalg._gpu.holding import Holding
 
 ABSENT = -1  # the place of an array that a call lacks
 
@@ -25,10 +26,9 @@ class Body(NamedTuple):
     row_bytes: int  # of scratch in shared memory, for each row of the matrix
     options: tuple[int, ...] = ()  # the fields that its C++ type adds to ``Call``
     # How a team works:
-    in_registers: bool = False  # its warps divide the columns, and hold them in registers
-    whole_slabs: bool = False  # all of them at once, and as many to each warp, with the tile padded to fit
-    block_row_bytes: int = 0  # the least scratch for that, in a team of several warps
-    row_per_thread: bool = False  # it needs a thread for each row, and a tile of whole panels
+    holding: Holding = Holding()
+    variant: tuple[bool, ...] = ()  # the arguments of its C++ type, if that is a template
+    rhs_beside: bool = False  # the right-hand sides are further columns of the matrix's tile
     reads_either_way: bool = False  # the tile may hold the transpose, which spares a column-major matrix a turn
     prefix: str = ""  # of its files, where a family has several bodies, such as "spectral/eigh_"
 

@@ -47,8 +47,9 @@ def prepare(task: Task, body: Body, driver: str, card: probe.Card) -> Launch:
         layout += [word for stage in stages for word in stage]
         rest = [0] * len(Stage._fields) * (ARRAYS - len(stages))
     else:
-        team = fitted_shape(task, body, card) if is_large else general_shape(task)
+        team = (fitted_shape if is_large else general_shape)(task, body, card)
         body_type, size = f"{body.name}PerTeam", instance("TeamShape", *team)
+        body_type = instance(body_type, *body.variant) if body.variant else body_type
         task, tiles = with_copies(task, lay_out(task, body, team.lanes, card), team.lanes)
         shape, *rest = team_launch(task, body, team, tiles, card)
         layout = list(tiles)

@@ -9,7 +9,7 @@ from gpulinalg._gpu.body import Body
 from gpulinalg._gpu.probe import Card
 from gpulinalg._gpu.tiling import VECTOR_BYTES, WARP, round_up
 
-PANEL = 8  # as in tile.cuh
+PANEL = 8  # as in triangular/blocked.cuh
 LEAST_LANES = 4
 _NARROW = 4  # lanes do not run along an axis this short while the other is longer
 _BANK_BYTES = 128  # one pass over all banks
@@ -28,6 +28,7 @@ class TeamTiling(NamedTuple):
     rhs_pitch: int
     chunk: int
     whole: bool
+    beside: bool
     flipped: bool
     down: int = 0
     vectors: int = 0
@@ -38,7 +39,7 @@ def lay_out(task: Task, body: Body, lanes: int, card: Card) -> TeamTiling:
     """With even chunks of right-hand sides, about as large as the matrix. If nothing fits, it exceeds the card."""
     length = VECTOR_BYTES // task.dtype.itemsize
     chunk = min(body.nrhs, max(round_up(task.n, PANEL), min(lanes, WARP)))
-    while chunk > 1 and _places(task, body, lanes, chunk).team_bytes > card.shared_bytes:
+    while chunk > 1 and not body.rhs_beside and _places(task, body, lanes, chunk).team_bytes > card.shared_bytes:
         chunk = (chunk - 1) // length * length or 1
     if chunk < body.nrhs:
         chunk = min(chunk, round_up(ceil_div(body.nrhs, ceil_div(body.nrhs, chunk)), length))
@@ -54,7 +55,7 @@ def with_copies(task: Task, tiling: TeamTiling, lanes: int) -> tuple[Task, TeamT
         if role.rank < 2 and not role.has_rhs:
             continue
         width = tiling.chunk if role.has_rhs and tiling.chunk else task.n
-        has_vectors = _has_vectors(task, array, width)
+        has_vectors = _has_vectors(task, array, width) and not (role.has_rhs and tiling.beside)
         goes_down = abs(task.rows[array]) <= abs(task.cols[array])
         if min(task.m, width) <= _NARROW and task.m != width and not has_vectors:
             goes_down = width < task.m
@@ -64,13 +65,16 @@ def with_copies(task: Task, tiling: TeamTiling, lanes: int) -> tuple[Task, TeamT
 
 
 def _places(task: Task, body: Body, lanes: int, chunk: int) -> TeamTiling:
-    size, padding = task.dtype.itemsize, PANEL if body.row_per_thread else 1
-    width = round_up(task.n, ceil_div(lanes, WARP) * VECTOR_BYTES // size if body.whole_slabs else padding)
-    pitch, rhs_pitch = _odd_vectors(width, size), chunk and _odd_vectors(chunk, size)
-    rhs_at = round_up(task.m, padding) * pitch * size
-    scratch_at = rhs_at + task.m * rhs_pitch * size
-    row_bytes = max(body.row_bytes, body.block_row_bytes * (lanes > WARP))
-    mailbox_at = scratch_at + round_up(round_up(task.m, max(padding, 4)) * row_bytes, VECTOR_BYTES)
+    size, width = task.dtype.itemsize, body.holding.tile_cols(task, lanes)
+    if body.rhs_beside:
+        pitch = rhs_pitch = odd_vectors(width + chunk, size)
+        rhs_at, scratch_at = width * size, task.m * pitch * size
+    else:
+        pitch, rhs_pitch = odd_vectors(width, size), chunk and odd_vectors(chunk, size)
+        rhs_at = max(task.m * pitch * size, body.holding.least_tile_bytes(task, lanes))
+        scratch_at = rhs_at + task.m * rhs_pitch * size
+    row_bytes = max(body.row_bytes, body.holding.block_row_bytes * (lanes > WARP))
+    mailbox_at = scratch_at + round_up(round_up(task.m, 4) * row_bytes, VECTOR_BYTES)
     if lanes > WARP:  # each warp can show the others two vectors
         team_bytes, pair_skew = mailbox_at + lanes // WARP * 2 * VECTOR_BYTES, 0
     else:  # the next team starts at the bank where this one's lanes end, whether they read elements or vectors
@@ -78,7 +82,7 @@ def _places(task: Task, body: Body, lanes: int, chunk: int) -> TeamTiling:
         team_bytes = mailbox_at + (offset - mailbox_at - 1) % _BANK_BYTES + 1
     flipped = body.reads_either_way and abs(task.rows[0]) < abs(task.cols[0])
     offsets = team_bytes, pair_skew, rhs_at, scratch_at, mailbox_at
-    return TeamTiling(*offsets, pitch, rhs_pitch, chunk, chunk == body.nrhs, flipped)
+    return TeamTiling(*offsets, pitch, rhs_pitch, chunk, chunk == body.nrhs, body.rhs_beside, flipped)
 
 
 def _has_vectors(task: Task, array: int, width: int) -> bool:
@@ -96,7 +100,7 @@ def _needs_run(task: Task, array: int, lanes: int, goes_down: bool, has_vectors:
     role, size = task.roles[array], task.dtype.itemsize
     is_permuted = role.has_rhs and task.flags.transpose
     is_unpacked = task.m != task.n and role.name != "LU"
-    is_fetched_by_teams = role.is_operand and (array > 0 or has_vectors)
+    is_fetched_by_teams = role.is_operand and (array > 0 or has_vectors or lanes >= WARP // 2)
     if is_fetched_by_teams or is_permuted or is_unpacked or len(task.members) > 1 or len(task.columns) > 1:
         return False
     lines = [(task.m, task.rows[array]), (task.nrhs if role.has_rhs else task.n, task.cols[array])]
@@ -107,5 +111,5 @@ def _needs_run(task: Task, array: int, lanes: int, goes_down: bool, has_vectors:
     return bool(is_partial and is_dense and task.members[0].strides[array] == near * far * size > 0)
 
 
-def _odd_vectors(elements: int, itemsize: int) -> int:
+def odd_vectors(elements: int, itemsize: int) -> int:
     return (ceil_div(elements * itemsize, VECTOR_BYTES) | 1) * VECTOR_BYTES // itemsize

@@ -7,23 +7,11 @@ from gpulinalg._core.task import Task
 from gpulinalg._gpu.body import Body
 from gpulinalg._gpu.probe import Card
 from gpulinalg._gpu.team_layout import LEAST_LANES, PANEL, TeamTiling, lay_out
-from gpulinalg._gpu.tiling import (
-    MAX_THREADS,
-    VECTOR_BYTES,
-    WARP,
-    Shape,
-    independent_warps,
-    power_of_two,
-    round_up,
-)
+from gpulinalg._gpu.tiling import MAX_THREADS, WARP, Shape, independent_warps, power_of_two
 
 FEW_COLUMNS = 4  # of right-hand sides, which one warp solves for as quickly as a block
-# Fewer lanes for each matrix save instructions, but fewer warps then fit in shared memory. On an H100 this much for
-# each warp was the fastest, from n = 12 to 128.
-_WARP_BYTES = 16 << 10
-_LANE_ROWS = 4  # the most, in a team of less than a warp
-_SLAB_REGISTERS, _SLAB_COLS = 128, 32  # more columns would take too long to compile
-_OTHER_REGISTERS, _LEAST_REGISTERS, _REGISTER_FILE, _WORD_BYTES = 48, 128, 65536, 4
+_LANE_ROWS = 5  # the most, in a team of less than a warp
+_OTHER_REGISTERS, _LEAST_REGISTERS, _REGISTER_FILE = 48, 128, 65536
 _TIGHT_REGISTERS = 72  # in place of the others, for the kinds of kernel that ptxas was seen to spill with fewer
 _QUARTERS = 4  # of a multiprocessor, each of which gives its registers to whole warps
 _BUSY_THREADS = 512  # for each multiprocessor
@@ -35,38 +23,42 @@ class TeamShape(NamedTuple):
     lanes: int  # more than a warp has mean a block for each matrix
     rows: int
     cols: int
+    last_rows: int
+    last_cols: int
     threads: int
     blocks: int
     is_fitted: bool
+    by_rows: bool
 
 
-def general_shape(task: Task) -> TeamShape:
+def size_class(task: Task) -> int:
+    return power_of_two(max(task.m, task.n, PANEL))
+
+
+def lane_rows(rows: int, lanes: int) -> int:
+    """Each warp of a team divides all rows among its lanes."""
+    return ceil_div(max(rows, 1), min(lanes, WARP))
+
+
+def general_shape(task: Task, body: Body, card: Card) -> TeamShape:
     """For small batches. A few of these serve all sizes, and give each matrix many threads."""
-    size = power_of_two(max(task.m, task.n, PANEL))
-    lanes, rows = (size, 1) if size <= WARP else (MAX_THREADS, size // WARP)
-    cols = min(PANEL, _SLAB_REGISTERS // 2 // _column_words(task, rows))
-    return TeamShape(lanes, rows, cols, MAX_THREADS, 1, False)
+    size = size_class(task)
+    lanes = size if size <= WARP else MAX_THREADS
+    cols, by_rows = body.holding.general(task, size, lanes).cols, _goes_by_rows(lay_out(task, body, lanes, card), lanes)
+    return TeamShape(lanes, lane_rows(size, lanes), cols, 0, 0, MAX_THREADS, 1, False, by_rows)
 
 
 def fitted_shape(task: Task, body: Body, card: Card) -> TeamShape:
     """For large batches of one size."""
-    lanes, length = _fitted_lanes(task, body, card), VECTOR_BYTES // task.dtype.itemsize
-    rows, cols, registers = ceil_div(max(task.m, 1), min(lanes, WARP)), length, _LEAST_REGISTERS
-    if body.in_registers:
-        warps, words = ceil_div(lanes, WARP), _column_words(task, rows)
-        most = task.n if body.whole_slabs else min(_SLAB_COLS, _SLAB_REGISTERS // words // length * length)
-        panels = ceil_div(task.n, warps * most)
-        cols = round_up(ceil_div(task.n, warps * panels), length)
-        is_complex = task.dtype.kind == "c"
-        if panels > 1:
-            is_tight = is_complex or rows > 2 or cols > 24 or task.n % (warps * cols) > 0
-        else:
-            is_tight = is_complex and body.whole_slabs and lanes < WARP
-        registers = max(registers, (cols + 4) * words + (_TIGHT_REGISTERS if is_tight else _OTHER_REGISTERS))
-    threads = lanes if lanes > WARP else 4 * WARP
-    by_memory = ceil_div(card.shared_bytes // lay_out(task, body, lanes, card).team_bytes * lanes, threads)
+    lanes = _fitted_lanes(task, body, card)
+    threads, tiling = lanes if lanes > WARP else 4 * WARP, lay_out(task, body, lanes, card)
+    by_memory = ceil_div(card.shared_bytes // tiling.team_bytes * lanes, threads)
+    cols, last_rows, last_cols, held = body.holding.fitted(task, lanes, by_memory * threads <= MAX_THREADS)
+    is_tight = task.dtype.kind == "c" and lanes < WARP
+    registers = max(_LEAST_REGISTERS, held + (_TIGHT_REGISTERS if is_tight else _OTHER_REGISTERS))
     by_registers = _REGISTER_FILE // (_QUARTERS * WARP * registers) * _QUARTERS * WARP // threads
-    return TeamShape(lanes, rows, cols, threads, max(1, min(by_registers, by_memory)), True)
+    blocks, by_rows = max(1, min(by_registers, by_memory)), _goes_by_rows(tiling, lanes)
+    return TeamShape(lanes, lane_rows(task.m, lanes), cols, last_rows, last_cols, threads, blocks, True, by_rows)
 
 
 def team_launch(task: Task, body: Body, team: TeamShape, tiling: TeamTiling, card: Card) -> tuple[Shape, int, int]:
@@ -82,26 +74,13 @@ def team_launch(task: Task, body: Body, team: TeamShape, tiling: TeamTiling, car
     return independent_warps(teams * team.lanes, warp_bytes, team.threads), parts, chunks
 
 
-def least_warps(task: Task) -> int:
-    """That hold the whole matrix in registers."""
-    vectors = _SLAB_REGISTERS * _WORD_BYTES // VECTOR_BYTES // ceil_div(task.m, WARP)
-    return ceil_div(task.n * task.dtype.itemsize, max(vectors, 1) * VECTOR_BYTES)
+def _goes_by_rows(tiling: TeamTiling, lanes: int) -> bool:
+    """Up to here, a turn for each right-hand side takes fewer instructions than the blocked sweeps."""
+    return tiling.chunk <= max(FEW_COLUMNS, 2 * lanes // WARP)
 
 
 def _fitted_lanes(task: Task, body: Body, card: Card) -> int:
-    size = max(task.m, task.n)
-    by_memory = power_of_two(ceil_div(lay_out(task, body, WARP, card).team_bytes * WARP, _WARP_BYTES))
-    lanes = min(max(by_memory, min(power_of_two(ceil_div(size, _LANE_ROWS)), WARP), LEAST_LANES), MAX_THREADS)
-    if body.row_per_thread:
-        return max(lanes, PANEL, power_of_two(size) if size <= WARP else round_up(size, WARP))
-    if body.whole_slabs:
-        vectors = ceil_div(size * task.dtype.itemsize, VECTOR_BYTES)
-        warps = max(lanes // WARP, least_warps(task))
-        return lanes if warps == 1 else WARP * ceil_div(vectors, ceil_div(vectors, warps))
-    if body.in_registers and size <= 2 * WARP and body.nrhs <= FEW_COLUMNS and task.dtype.itemsize <= 8:
-        return min(lanes, WARP)  # one warp that takes its panels in turn was up to 15% faster than two
-    return lanes
-
-
-def _column_words(task: Task, rows: int) -> int:
-    return rows * task.dtype.itemsize // _WORD_BYTES
+    team_bytes = lay_out(task, body, WARP, card).team_bytes
+    by_memory = power_of_two(ceil_div(team_bytes * WARP, body.holding.warp_bytes))
+    by_rows = min(power_of_two(ceil_div(max(task.m, task.n), _LANE_ROWS)), WARP)
+    return body.holding.lanes(task, min(max(by_memory, by_rows, LEAST_LANES), MAX_THREADS), team_bytes, card)

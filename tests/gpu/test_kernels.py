@@ -67,7 +67,9 @@ def test_kernels_that_are_compiled_for_one_call_with_every_option(dtype, n):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize(("dtype", "n", "nrhs"), [("float32", 13, 2), ("float64", 35, 1), ("float64", 67, 1)])
+@pytest.mark.parametrize(
+    ("dtype", "n", "nrhs"), [("float32", 13, 2), ("float32", 36, 4), ("float64", 30, 1), ("float64", 67, 3)]
+)
 def test_a_large_batch_gets_the_bits_of_a_small_one_in_either_order_of_threads(dtype, n, nrhs, request, monkeypatch):
     """Its kernels carry right-hand sides along, skip the screen or hold all rows, but not beside a rare member."""
     A, B = general((21 if n < 32 else 6, n, n), dtype), gaussian((21 if n < 32 else 6, n, nrhs), dtype, 1)
@@ -85,6 +87,18 @@ def test_a_large_batch_gets_the_bits_of_a_small_one_in_either_order_of_threads(d
         for call, parts in zip(calls, expected, strict=True):
             for found, part in zip(FUSED.run(*call), parts, strict=True):
                 assert_array_equal(found, part)
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(
+    ("dtype", "m", "n"), [("float64", 130, 22), ("float32", 10, 70), ("float32", 38, 50), ("complex128", 19, 19)]
+)
+def test_a_large_batch_is_factored_to_the_same_bits_in_panels_of_any_shape(dtype, m, n, request):
+    A = general((3, m, n), dtype)
+    A[1, :, 5] = 0
+    expected = checked_result(FUSED, gl.lu_factor_ex, Sample(A))
+    request.getfixturevalue("specialising")
+    assert same_bits(FUSED.run(gl.lu_factor_ex, A), expected)
 
 
 def _shifted(array):

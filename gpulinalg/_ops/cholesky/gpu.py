@@ -6,15 +6,14 @@ from gpulinalg._core.kernels import Kernel
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
 from gpulinalg._gpu.body import Band, Body, operand_count
-from gpulinalg._gpu.teams import FEW_COLUMNS
-from gpulinalg._gpu.tiling import WARP, is_large
+from gpulinalg._gpu.holding import Holding
+from gpulinalg._ops.cholesky.gpu_holding import Staircase
 from gpulinalg._ops.triangular.gpu import LIBRARY_COST, REGISTER_SIZES, divisor_bytes, looped_cost
 
 if TYPE_CHECKING:
     from gpulinalg._gpu.staging import Staging
 
 _INFO_BYTES = 4
-_HELD_BYTES = 5 << 10  # a larger matrix gets a warp of its own, whose shuffles then cost more than panels do
 
 
 def _is_factored(task: Task) -> bool:
@@ -23,20 +22,18 @@ def _is_factored(task: Task) -> bool:
 
 def _body(task: Task) -> Body:
     """A team inverts a matrix in its own place, and so solves only for a B."""
-    options = _is_factored(task), operand_count(task)  # the fields of ``Cholesky`` in call.cuh
-    sizes, only_solves = (task.nrhs * task.is_given_rhs, divisor_bytes(task)), task.routine.name == "potrs"
+    factored, inverts = _is_factored(task), task.routine.name in ("poinv", "potri")
+    only_solves = task.routine.name == "potrs"
     return Body(
-        "Cholesky", Band(-task.n, 0), *sizes, options, row_per_thread=not only_solves, reads_either_way=only_solves
+        "Cholesky",
+        Band(-task.n, 0),
+        task.nrhs * task.is_given_rhs,
+        divisor_bytes(task),
+        (factored, operand_count(task)),  # the fields of ``Cholesky`` in call.cuh
+        Holding() if only_solves else Staircase(),
+        (not factored, inverts),
+        reads_either_way=only_solves,
     )
-
-
-def _team_body(task: Task) -> Body:
-    """A large batch of small matrices is factored in registers, which needs a kernel for its size."""
-    is_small = task.n <= WARP and task.n**2 * task.dtype.itemsize <= _HELD_BYTES and task.nrhs <= FEW_COLUMNS
-    if task.routine.name not in ("potrf", "posv") or not is_small or not is_large(task):
-        return _body(task)
-    held = _body(task)._replace(name="HeldCholesky", prefix="cholesky/")
-    return held._replace(in_registers=True, whole_slabs=True, row_per_thread=False)
 
 
 def _steps(staging: "Staging") -> None:
@@ -73,7 +70,7 @@ def _steps(staging: "Staging") -> None:
 # "auto" loops over as few matrices as it does for a triangular solve.
 _RECORDS = [
     records.per_thread(_body, REGISTER_SIZES),
-    records.per_team(_team_body),
+    records.per_team(_body),
     records.staged("batched", "cuSOLVER potrfBatched, cuBLAS trsmBatched", _body, _steps, lambda _: LIBRARY_COST),
     records.staged("looped", "cuSOLVER potrf and potrs", _body, _steps, looped_cost),
 ]

@@ -5,13 +5,14 @@ import numpy as np
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import probe
 from gpulinalg._gpu.body import ABSENT, Band, Body, place
+from gpulinalg._gpu.holding import Holding
 from gpulinalg._gpu.team_layout import lay_out
-from gpulinalg._gpu.teams import least_warps
+from gpulinalg._gpu.teams import FEW_COLUMNS
 from gpulinalg._gpu.tiling import MAX_THREADS, WARP, is_large
+from gpulinalg._ops.lu.gpu_holding import Panels, Slabs, least_warps
 from gpulinalg._ops.triangular.gpu import divisor_bytes
 
 INT_BYTES = 4
-_HANDOVER_BYTES = 34  # for each row, as in slab.cuh
 
 
 def is_factored(task: Task) -> bool:
@@ -35,10 +36,10 @@ def room_row_bytes(task: Task) -> int:
 
 
 def body(task: Task) -> Body:
-    """A row's scratch is its swap, its position, and room for the careful path, which its divisor takes afterwards."""
+    """A row's scratch is its swap, its position, and room for the elimination, the careful path and a divisor."""
     factored, p = is_factored(task), place(task, "P")
     solves = task.routine.name in ("gesv", "getrs", "inv", "rcond")
-    room = divisor_bytes(task) if solves else settles_suspects(task) * room_row_bytes(task)
+    room = divisor_bytes(task) if solves else (not factored) * room_row_bytes(task)
     options = (  # the fields of ``Lu`` in call.cuh
         factored,
         p != ABSENT and task.roles[p].rank == 1,
@@ -53,17 +54,23 @@ def body(task: Task) -> Body:
         solved_columns(task),
         2 * INT_BYTES + room,
         options,
-        in_registers=not factored,
-        block_row_bytes=2 * INT_BYTES + (0 if factored else _HANDOVER_BYTES),
+        holding=Holding() if factored else Panels(),
+        variant=(not factored, solves),
         reads_either_way=factored and solves,
     )
 
 
 def team_body(task: Task) -> Body:
-    """A large batch is inverted in registers, if they hold a matrix. That needs a kernel for its size."""
-    if task.routine.name != "inv" or not is_large(task) or least_warps(task) * WARP > MAX_THREADS:
-        return body(task)
-    row_bytes = 2 * INT_BYTES + room_row_bytes(task)
-    inverse = body(task)._replace(name="Inverse", prefix="lu/inverse_", nrhs=0, row_bytes=row_bytes, whole_slabs=True)
+    """In the kernel for a large batch, an inverse is made in registers, and few right-hand sides ride along."""
+    plain = body(task)
+    if not is_large(task) or not settles_suspects(task):
+        return plain
+    if task.routine.name == "inv" and least_warps(task) * WARP <= MAX_THREADS:
+        row_bytes = 2 * INT_BYTES + room_row_bytes(task)
+        special = Body("Inverse", plain.read, 0, row_bytes, plain.options, Slabs(), prefix="lu/inverse_")
+    elif task.is_given_rhs and 0 < task.nrhs <= FEW_COLUMNS and not (task.flags.transpose or task.flags.conjugate):
+        special = plain._replace(holding=Panels(task.nrhs), rhs_beside=True)
+    else:
+        return plain
     card = probe.card(task.device)
-    return inverse if lay_out(task, inverse, MAX_THREADS, card).team_bytes <= card.shared_bytes else body(task)
+    return special if lay_out(task, special, MAX_THREADS, card).team_bytes <= card.shared_bytes else plain
