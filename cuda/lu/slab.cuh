@@ -157,7 +157,8 @@ struct Slab {
     // LU's step k. Returns the position that was swapped with k.
     __device__ __forceinline__ unsigned eliminate(int k, bool pivot) {
         const int v = k / LENGTH, own = k % LENGTH;
-        const unsigned chosen = pivot ? find_pivot(v, own) : k;
+        // If the compiler knew the pivot's row, it would put off the other rows' updates, and spill what they need.
+        const unsigned chosen = pivot ? find_pivot(v, own) : team.from_lane(k + team.lane(), 0);
         swap(k, chosen, v, k);
         Vector<T> pivot_row = tile.vector(k, v * LENGTH);
         const Divisor<T> divisor(pivot_row[own], Shape::IS_FITTED && pivot);
