@@ -156,19 +156,21 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
 
         int info = 0;
         if (team.any(is_rare)) {
-            // A zero pivot has decided the matter, and so has NaN, which has spread to every row.
-            unsigned found = 0;  // the first zero's step with its bits inverted, or else 1 for NaN
+            // A zero pivot has decided the matter unless an infinite one came first. So has NaN, which has spread.
+            unsigned found = 0;  // the first such step with its bits inverted, over a bit for zero. Or else 1 for NaN
 #pragma unroll
             for (int r = 0; r < ROWS; ++r) {
-                const unsigned own = is_zero(pivots[r]) ? ~(position[r] & ~RETIRED) : is_nan(pivots[r]);
+                const bool is_extreme = is_zero(pivots[r]) || isinf(larger_part(pivots[r]));
+                const unsigned own = is_extreme ? ~position[r] << 1 | is_zero(pivots[r]) : is_nan(pivots[r]);
                 if (slab.has_row(r)) found = max(found, own);
             }
             found = team.largest_in_lanes(found);
+            if (found % 2 == 0) found = 0;
             if (!team.IS_BLOCK || !found)
                 info = this->each_rare_member(is_rare && !found, [&](SharedMember<T> member, int) {
                     return invert_in_shared<Base::HELPERS>(member, member.factors_at + positions_at);
                 });
-            if (found > 1) info = ~found + 1;
+            if (found > 1) info = (~found >> 1) + 1;
         }
         worker.report(info);
         worker.write(call.x, n, n, info, [=](int i, int j, T, Tile<T> tile) {

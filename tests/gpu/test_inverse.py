@@ -86,6 +86,14 @@ def test_nan_spreads_and_an_infinite_pivot_has_the_reciprocal_zero(dtype, n):
     residuals.assert_inverse(A[3], inverse[3])
 
 
+def test_a_zero_that_follows_an_overflowed_pivot_is_no_sign_of_singularity(dtype, n):
+    A = np.eye(n, dtype=dtype)
+    A[:3, :3] = [[1.5, 1.5, 0], [-1.5, 1.5, 1], [0, 1, 0]]
+    inverse, info = FUSED.run(gl.inv_ex, scaled(A, np.finfo(dtype).maxexp - 1))
+    assert info == 0
+    assert np.isnan(inverse).any()
+
+
 def test_the_residual_stays_small_where_the_inverses_of_the_factors_cancel(dtype, n):
     """Both are large, but the large rows of inv(U) are a small vector times L."""
     random = np.random.default_rng(n)

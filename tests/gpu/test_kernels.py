@@ -95,8 +95,10 @@ def test_a_large_batch_gets_the_bits_of_a_small_one_in_either_order_of_threads(d
 )
 def test_a_large_batch_is_factored_to_the_same_bits_in_panels_of_any_shape(dtype, m, n, request):
     A = general((3, m, n), dtype)
+    checked_result(FUSED, gl.lu_factor_ex, Sample(A))
     A[1, :, 5] = 0
-    expected = checked_result(FUSED, gl.lu_factor_ex, Sample(A))
+    expected = FUSED.run(gl.lu_factor_ex, A)
+    assert_array_equal(expected.info, [0, 6, 0])
     request.getfixturevalue("specialising")
     assert same_bits(FUSED.run(gl.lu_factor_ex, A), expected)
 

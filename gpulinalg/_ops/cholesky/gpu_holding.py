@@ -8,7 +8,7 @@ from gpulinalg._gpu.team_layout import odd_vectors
 from gpulinalg._gpu.teams import size_class
 from gpulinalg._gpu.tiling import WARP
 
-_THIN_REGISTERS = 56  # with fewer of the triangle to a thread, a block does better with half the warps
+_THIN_REGISTERS = 56  # with fewer of a real triangle to a thread, a block does better with half the warps
 
 
 class Staircase(Holding):
@@ -17,7 +17,7 @@ class Staircase(Holding):
     warp_bytes = 22 << 10  # each warp repeats a step's scalar work
 
     def lanes(self, task: Task, proposed: int, team_bytes: int, card: Card) -> int:
-        is_thin = registers_of(task, task.n**2) // 2 <= _THIN_REGISTERS * proposed
+        is_thin = task.dtype.kind == "f" and registers_of(task, task.n**2) // 2 <= _THIN_REGISTERS * proposed
         return proposed // 2 if proposed > 2 * WARP and is_thin else proposed
 
     def general(self, task: Task, size: int, lanes: int) -> Held:

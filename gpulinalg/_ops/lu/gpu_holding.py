@@ -65,12 +65,15 @@ class Slabs(Holding):
     block_row_bytes = 8 + 34  # a swap and a position, and a share of the Handover
 
     def lanes(self, task: Task, proposed: int, team_bytes: int, card: Card) -> int:
+        if task.dtype.char == "d" and task.n <= 3 * WARP:
+            proposed = min(proposed, 6 * WARP)  # two such blocks have room for their registers, but not two of eight
         vectors, warps = _vectors(task), max(proposed // WARP, least_warps(task))
         return proposed if warps == 1 else WARP * ceil_div(vectors, ceil_div(vectors, warps))
 
     def fitted(self, task: Task, lanes: int, is_roomy: bool) -> Held:
         cols = self.tile_cols(task, lanes) // ceil_div(lanes, WARP)
-        return Held(cols, registers=registers_of(task, (cols + (4 if lanes >= WARP else 5)) * lane_rows(task.m, lanes)))
+        spare = 5 if lanes < WARP < cols else 4  # as ptxas was seen to need
+        return Held(cols, registers=registers_of(task, (cols + spare) * lane_rows(task.m, lanes)))
 
     def tile_cols(self, task: Task, lanes: int) -> int:
         return round_up(task.n, ceil_div(lanes, WARP) * VECTOR_BYTES // task.dtype.itemsize)
