@@ -1,4 +1,4 @@
-// Cholesky's routines share their kernels. They read and make lower triangles only.
+// Cholesky's routines share their code. They read and make lower triangles only.
 #pragma once
 #include "common/divisor.cuh"
 #include "common/scalar.cuh"

@@ -8,7 +8,6 @@
 #include "drivers/per_team.cuh"
 #include "triangular/sweeps.cuh"
 
-// The template's arguments repeat what the call says, so that only its own part is compiled.
 template <bool FACTORS, bool INVERTS>
 struct CholeskyPerTeam : Cholesky {
     // Leaves the factor or the inverse in the tile. Returns an inverse's info.

@@ -63,27 +63,28 @@ __device__ __forceinline__ void solve(const Warp<T, N, AXES>& warp, T (&a)[N][N]
     });
 }
 
+template <bool FACTORS, bool INVERTS>
 struct CholeskyPerThread : Cholesky {
     template <class T, int N, int AXES> __device__ __forceinline__ bool run(const Warp<T, N, AXES>& warp) const {
         T a[N][N];
         warp.read_matrix(a);
-        if (!factored) factor(a);
+        if constexpr (FACTORS) factor(a);
         int failure = 0;
 #pragma unroll
         for (int k = N - 1; k >= 0; --k)
             if (fails(a[k][k])) failure = k + 1;
         warp.report(failure);
-        if (solves()) {
+        if (!INVERTS && (!FACTORS || solves())) {
             solve(warp, a, failure);
             return true;
         }
-        if (inverts()) invert(a);
+        if constexpr (INVERTS) invert(a);
 #pragma unroll
         for (int i = 0; i < N; ++i)
 #pragma unroll
             for (int j = 0; j <= i; ++j) {
                 const T below = either(conjugate, ::conjugate(a[i][j]), a[i][j]);
-                a[j][i] = either(failure, not_a_number<T>(), either(inverts(), ::conjugate(below), T(0)));
+                a[j][i] = either(failure, not_a_number<T>(), either(INVERTS, ::conjugate(below), T(0)));
                 a[i][j] = either(failure, not_a_number<T>(), below);
             }
         warp.write_matrix(result, a);

@@ -1,5 +1,5 @@
-// LU's routines share their kernels, so that one compilation serves them all. As in LAPACK's gesvx, the factors are
-// made or given, and a call gets the results for which it has arrays.
+// LU's routines share their code. As in LAPACK's gesvx, the factors are made or given, and a call gets the results for
+// which it has arrays.
 #pragma once
 #include "drivers/call.cuh"
 

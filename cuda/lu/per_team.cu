@@ -169,7 +169,6 @@ struct TeamLu : TeamFactors<T, Shape, AXES> {
     }
 };
 
-// The template's arguments repeat what the call says, so that only its own part is compiled.
 template <bool FACTORS, bool SOLVES>
 struct LuPerTeam : Lu {
     template <class T, class Shape, int AXES>

@@ -81,7 +81,7 @@ template <class T, int N> __device__ __forceinline__ bool has_suspect(const T (&
 
 // The whole warp takes each of its suspect members in turn, while all factors wait in the matrix's place.
 // Returns the exponent to add to the determinant's. Only a scaled determinant has other swaps, so `odd` follows.
-template <class T, int N, int AXES>
+template <bool SOLVES, class T, int N, int AXES>
 __device__ __forceinline__ int settle(
     const Warp<T, N, AXES>& warp, Wanted wanted, T (&a)[N][N], unsigned waiting, bool& odd
 ) {
@@ -101,7 +101,7 @@ __device__ __forceinline__ int settle(
             member.geometry.cols[MATRIX]
         };
         const SharedMember<T> suspect{original, N, N, warp_at + lane * pitch, warp_at + room_at, warp_at + swaps_at};
-        const int found = settle_in_shared<WARP>(suspect, wanted, 0);
+        const int found = settle_in_shared<WARP, SOLVES>(suspect, wanted, 0);
         if (warp.lane == lane && swaps[0] != NO_SWAPS) {
             exponent = found, odd = false;
 #pragma unroll
@@ -135,9 +135,10 @@ __device__ __forceinline__ void solve(const Warp<T, N, AXES>& warp, T (&a)[N][N]
     warp.solve_columns(failed, substitute, transpose ? Rows() : order, transpose ? order : Rows());
 }
 
+template <bool FACTORS, bool SOLVES>
 struct LuPerThread : Lu {
     template <class T, int N, int AXES> __device__ __forceinline__ bool run(const Warp<T, N, AXES>& warp) const {
-        const bool refused = pivots_are_refused(warp.member, *this);
+        const bool refused = !FACTORS && pivots_are_refused(warp.member, *this);
         T a[N][N];
         warp.read_matrix(a);
         Rows order;
@@ -146,9 +147,9 @@ struct LuPerThread : Lu {
         const auto record = [&](int step, int row) {
             order.exchange(step, row);
             odd ^= row != step;
-            if (lu != ABSENT) warp.template own<int>(pivots, step, 0) = row + 1;
+            if (!SOLVES && lu != ABSENT) warp.template own<int>(pivots, step, 0) = row + 1;
         };
-        if (factored) {
+        if constexpr (!FACTORS) {
 #pragma unroll
             for (int step = 0; step < N; ++step) {
                 const int given = warp.template own<int>(pivots, step, 0);
@@ -158,21 +159,21 @@ struct LuPerThread : Lu {
         } else {
             factor(a, pivot, record);
             const unsigned suspects = pivot ? __ballot_sync(ALL_LANES, warp.live() && has_suspect(a)) : 0;
-            if (suspects) exponent = settle(warp, wanted(), a, suspects, odd);
+            if (suspects) exponent = settle<SOLVES>(warp, wanted(), a, suspects, odd);
         }
         const int failure = bad ? BAD_PIVOTS : zero_fails() ? first_zero_on_diagonal(a) : 0;
         warp.report(failure);
         if (refused) return false;
 
-        if (det != ABSENT) {
+        if constexpr (SOLVES) {
+            solve(warp, a, order, failure != 0);
+        } else if (det != ABSENT) {
             Scaled<T> product = split(odd ? -a[0][0] : a[0][0], exponent);
 #pragma unroll
             for (int k = 1; k < N; ++k) product = product * split(a[k][k]);
             if (warp.live()) write_determinant(warp.member, *this, product, bad);
-        } else if (lu != ABSENT) {
-            warp.write_matrix(lu, a);
         } else {
-            solve(warp, a, order, failure != 0);
+            warp.write_matrix(lu, a);
         }
         return true;
     }

@@ -25,9 +25,9 @@ class Body(NamedTuple):
     nrhs: int  # the columns of B, or of the identity, that a team solves for
     row_bytes: int  # of scratch in shared memory, for each row of the matrix
     options: tuple[int, ...] = ()  # the fields that its C++ type adds to ``Call``
+    variant: tuple[bool, ...] = ()  # that type's template arguments, which spare compiling other kinds of call
     # How a team works:
     holding: Holding = Holding()
-    variant: tuple[bool, ...] = ()  # the arguments of its C++ type, if that is a template
     rhs_beside: bool = False  # the right-hand sides are further columns of the matrix's tile
     reads_either_way: bool = False  # the tile may hold the transpose, which spares a column-major matrix a turn
     prefix: str = ""  # of its files, where a family has several bodies, such as "spectral/eigh_"

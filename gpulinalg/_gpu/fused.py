@@ -49,7 +49,6 @@ def prepare(task: Task, body: Body, driver: str, card: probe.Card) -> Launch:
     else:
         team = (fitted_shape if is_large else general_shape)(task, body, card)
         body_type, size = f"{body.name}PerTeam", instance("TeamShape", *team)
-        body_type = instance(body_type, *body.variant) if body.variant else body_type
         task, tiles = with_copies(task, lay_out(task, body, team.lanes, card), team.lanes)
         shape, *rest = team_launch(task, body, team, tiles, card)
         layout = list(tiles)
@@ -59,6 +58,7 @@ def prepare(task: Task, body: Body, driver: str, card: probe.Card) -> Launch:
         known = [instance("Known", *words), instance("Known", *layout)]
         if len(task.members) == len(task.columns) == len(task.repeats) == 1:
             room = 1
+    body_type = instance(body_type, *body.variant) if body.variant else body_type
     kernel = instance(driver, body_type, task.dtype, size, room, *known)
     constants = geometry(task, body, room), record(body=words), record(tiling=layout + rest)
     return Launch(body.file(driver), kernel, shape, constants)

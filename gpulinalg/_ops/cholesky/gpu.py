@@ -30,8 +30,8 @@ def _body(task: Task) -> Body:
         task.nrhs * task.is_given_rhs,
         divisor_bytes(task),
         (factored, operand_count(task)),  # the fields of ``Cholesky`` in call.cuh
-        Holding() if only_solves else Staircase(),
-        (not factored, inverts),
+        variant=(not factored, inverts),
+        holding=Holding() if only_solves else Staircase(),
         reads_either_way=only_solves,
     )
 

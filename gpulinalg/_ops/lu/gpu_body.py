@@ -67,7 +67,7 @@ def team_body(task: Task) -> Body:
         return plain
     if task.routine.name == "inv" and least_warps(task) * WARP <= MAX_THREADS:
         row_bytes = 2 * INT_BYTES + room_row_bytes(task)
-        special = Body("Inverse", plain.read, 0, row_bytes, plain.options, Slabs(), prefix="lu/inverse_")
+        special = Body("Inverse", plain.read, 0, row_bytes, plain.options, holding=Slabs(), prefix="lu/inverse_")
     elif task.is_given_rhs and 0 < task.nrhs <= FEW_COLUMNS and not (task.flags.transpose or task.flags.conjugate):
         special = plain._replace(holding=Panels(task.nrhs), rhs_beside=True)
     else:
