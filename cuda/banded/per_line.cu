@@ -78,9 +78,16 @@ __global__ __launch_bounds__(WARP, 1) void per_line(GRID_CONSTANT Systems<AXES, 
     });
     __syncwarp();
 
-    const int info = Team<WARP>{}.first(n, [&](int i) { return is_zero(entry(LOWER + i, 0)); });
+    const Team<WARP> warp{};
+    const auto pivot = [&](int i) { return entry(LOWER + i, 0); };
+    bool unusual = false;
+#pragma unroll 4
+    for (int i = lane; i < n; i += WARP) unusual |= is_zero(pivot(i)) | is_infinite(pivot(i));
+    unusual = warp.any(unusual);
+    const int info = unusual ? warp.first(n, [&](int i) { return is_zero(pivot(i)); }) : 0;
+    const bool fails = info || (unusual && !warp.any(call.template has_nonfinite<T>(arrays, member, lane, WARP)));
     char* const solution = call.column(arrays, member, column, true);
     for (int i = lane; i < n; i += WARP)
-        at<T>(solution, i * call.steps[SOLUTION]) = either(info, not_a_number<T>(), entry(LOWER + i, WIDTH));
+        at<T>(solution, i * call.steps[SOLUTION]) = either(fails, not_a_number<T>(), entry(LOWER + i, WIDTH));
     if (column == 0) call.report(arrays, member, info, lane, WARP);
 }

@@ -87,6 +87,9 @@ __global__ __launch_bounds__(THREADS) void per_team(
             band(i, slot) = given ? at<T>(call.diagonal(arrays, member, k), i * call.steps[array_of(k)]) : T(0);
         });
         const int info = factor(team, a, pivots, n, lower, upper);
+        const bool infinite = team.first(n, [&](int i) { return is_infinite(a(i, i)); });
+        const bool fails =
+            info || (infinite && !team.any(call.template has_nonfinite<T>(arrays, member, team.rank(), THREADS)));
         if (share == 0) call.report(arrays, member, info, team.rank(), team.size());
 #pragma unroll 1
         for (Index first = share * division.columns; first < call.columns.count; first += leap) {
@@ -95,9 +98,9 @@ __global__ __launch_bounds__(THREADS) void per_team(
                 return at<T>(call.column(arrays, member, first + column, of_x), i * call.steps[RHS + of_x]);
             };
             each_index(team, work, n, nrhs, [&](int i, int column) { work(i, column) = element(false, i, column); });
-            if (!info) substitute(team, a, pivots, n, lower, upper, work, nrhs);
+            if (!fails) substitute(team, a, pivots, n, lower, upper, work, nrhs);
             each_index(team, work, n, nrhs, [&](int i, int column) {
-                element(true, i, column) = either(info, not_a_number<T>(), work(i, column));
+                element(true, i, column) = either(fails, not_a_number<T>(), work(i, column));
             });
         }
     }

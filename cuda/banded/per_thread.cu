@@ -18,29 +18,35 @@ template <class Tiles> __device__ void copy_tiles(const Tiles& tiles, int last, 
         if (turn && next >= 0) tiles.fetch_tile(next);  // at the bottom, the tile before is still there
         if (turn > 0) tiles.store_tile(tile + 1, systems);
     }
+    __syncthreads();  // a failed system's NaN must come after these stores
 }
 
-// Returns the first zero pivot, counting from 1, or 0.
+struct Pivots {
+    int zero = 0;      // the first, counting from 1
+    int infinite = 0;  // whether any is. A bool would take more instructions
+};
+
 template <class T, int LOWER, int WIDTH, bool FACTORED, int ROWS, class Tiles, class Window>
-__device__ int solve_tiles(const Tiles& tiles, Window window, int n, int last, T* checkpoints) {
+__device__ Pivots solve_tiles(const Tiles& tiles, Window window, int n, int last, T* checkpoints) {
     constexpr int PLANE = Tiles::PLANE, B = Tiles::B, SAVED = Window::SAVED * WARP, UNROLLED = WIDTH <= 3 ? 4 : 1;
-    int info = 0;
+    Pivots pivots;
     const auto eliminate = [&](int tile, int row, bool keeps) {
         T entries[B + 1] = {};
         if (row < ROWS) tiles.read(tile, row, entries);
         window.eliminate(entries);
-        if (is_zero(entries[0]) && !info) info = tile * ROWS + (row - LOWER) + 1;
 #pragma unroll
         for (int j = FACTORED ? B : 0; keeps && j <= B; ++j)
             tiles.tile(tile)[j * PLANE + row * PITCH + threadIdx.x] = entries[j];
     };
     const auto put = [&](int tile, int row, T unknown) {
-        tiles.tile(tile)[Tiles::X * PLANE + row * PITCH + threadIdx.x] = either(info, not_a_number<T>(), unknown);
+        tiles.tile(tile)[Tiles::X * PLANE + row * PITCH + threadIdx.x] = unknown;
     };
     Unknowns<T, WIDTH> unknowns;
     const auto substitute = [&](int tile, int row) {
         T* const line = tiles.tile(tile) + row * PITCH;
         const auto u = [&](int j) { return line[j * PLANE + (FACTORED ? tiles.source_column(j) : threadIdx.x)]; };
+        if (is_zero(u(0))) pivots.zero = tile * ROWS + (row - LOWER) + 1;
+        if (LOWER && !FACTORED && is_infinite(u(0))) pivots.infinite = 1;
         put(tile, row, unknowns.next(u, line[B * PLANE + threadIdx.x]));
     };
 #pragma unroll 1
@@ -65,7 +71,8 @@ __device__ int solve_tiles(const Tiles& tiles, Window window, int n, int last, T
         for (int row = steps - 1; row >= 0; --row) substitute(tile, row);
     }
     if (last >= 0) __syncthreads();
-    return info;
+    __syncthreads();  // X is stored
+    return pivots;
 }
 
 // The systems of one block. Its lanes past the last repeat that one.
@@ -98,10 +105,17 @@ __global__ __launch_bounds__(THREADS) void per_thread(GRID_CONSTANT Systems<AXES
         T* const checkpoints = scratch ? reinterpret_cast<T*>(scratch) + before : tiles.end();
         return solve_tiles<T, LOWER, WIDTH, FACTORED, ROWS>(tiles, window, call.n, last, checkpoints + threadIdx.x);
     };
-    int info;
-    if constexpr (FACTORED) info = solve(Replay<T, LOWER, WIDTH>());
-    else info = solve(Window<T, LOWER, WIDTH>());
-    if (threadIdx.x < own.systems) call.report(arrays, own.member, info, own.column, own.columns);
+    Pivots pivots;
+    if constexpr (FACTORED) pivots = solve(Replay<T, LOWER, WIDTH>());
+    else pivots = solve(Window<T, LOWER, WIDTH>());
+    if (threadIdx.x >= own.systems) return;
+    call.report(arrays, own.member, pivots.zero, own.column, own.columns);
+    if (pivots.zero || (pivots.infinite && !call.template has_nonfinite<T>(arrays, own.member, 0, 1))) {
+        char* const solution = tiles.starts[tiles.X * WARP + threadIdx.x];
+#pragma unroll 1
+        for (int i = 0; call.columns.count && i < call.n; ++i)
+            at<T>(solution, i * call.steps[SOLUTION]) = not_a_number<T>();
+    }
 }
 
 // Records each member's steps in the scratch, with the members side by side. The call has no columns.
@@ -116,6 +130,7 @@ __global__ __launch_bounds__(THREADS) void record_steps(GRID_CONSTANT Systems<AX
     );
     Window<T, LOWER, WIDTH> window;
     T* record = reinterpret_cast<T*>(scratch) + own.member;
+    Pivots pivots;
 #pragma unroll 1
     for (int tile = -1; Index(tile) * ROWS < steps; ++tile) {
         if (threadIdx.x >= WARP && Index(tile + 1) * ROWS < steps) tiles.fetch_tile(tile + 1);
@@ -125,6 +140,7 @@ __global__ __launch_bounds__(THREADS) void record_steps(GRID_CONSTANT Systems<AX
             T entries[WIDTH + 1];
             tiles.read(tile, row, entries);
             window.eliminate(entries);
+            if (is_infinite(entries[0])) pivots.infinite = 1;
 #pragma unroll
             for (int j = 0; j < PARTS; ++j)
                 record[j * steps * call.members.count] = j < WIDTH ? entries[j] : window.multipliers[j - WIDTH];
@@ -132,4 +148,7 @@ __global__ __launch_bounds__(THREADS) void record_steps(GRID_CONSTANT Systems<AX
         await_fetches();
         __syncthreads();
     }
+    // Beside the last pivot, a NaN spreads to all unknowns and hides no zero.
+    if (pivots.infinite && !call.template has_nonfinite<T>(GIVEN_ARRAYS, own.member, 0, 1))
+        record[(steps - 1) * call.members.count] = not_a_number<T>();
 }

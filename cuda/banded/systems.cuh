@@ -37,6 +37,21 @@ struct Systems {
             + (columns.count ? columns.offset(of_x, index) : 0);
     }
 
+    // Whether this thread's share of the matrix's rows has NaN or infinity. If none has, an infinite pivot is an
+    // overflow, and its reciprocal of 0 would make the solution finite and wrong.
+    template <class T>
+    __device__ bool has_nonfinite(const Arrays& arrays, Index member, int thread, int threads) const {
+        bool found = false;
+#pragma unroll 1
+        for (int k = -lower; k <= upper; ++k) {
+            char* const line = diagonal(arrays, member, k);
+#pragma unroll 1
+            for (Index i = max(-k, 0) + thread; i < n - max(k, 0); i += threads)
+                found |= !is_zero(at<T>(line, i * steps[array_of(k)]) * Real<T>(0));
+        }
+        return found;
+    }
+
     // The threads that share a member divide its copies of `info` among them.
     __device__ void report(const Arrays& arrays, Index member, int info, Index thread, Index threads) const {
 #pragma unroll 1
@@ -46,6 +61,8 @@ struct Systems {
         }
     }
 };
+
+template <class T> __device__ bool is_infinite(T pivot) { return isinf(larger_part(pivot)); }
 
 // c - a * b, rounded twice as in LAPACK. A fused product would keep a singular matrix's pivot from cancelling.
 __device__ inline float eliminated(float c, float a, float b) { return c - __fmul_rn(a, b); }

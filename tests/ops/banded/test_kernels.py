@@ -158,6 +158,25 @@ def test_a_warp_that_shares_a_line_gives_the_bits_of_one_thread(l_and_u, dtype, 
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize(("l_and_u", "dtype"), [((1, 1), "f8"), ((1, 1), "c8"), ((2, 2), "f4")], ids=str)
+def test_every_gpu_kernel_tells_an_overflowed_pivot_from_an_infinite_element(l_and_u, dtype):
+    n, main, large = 130, l_and_u[1], 0.75 * np.finfo(dtype).max
+    ab, B = banded(l_and_u, (7,), n, dtype) * 0, np.ones((n, 32), dtype)
+    ab[:, main] = large
+    for member, row in enumerate([0, 63, n - 2]):
+        ab[member, main + 1, row], ab[member, main - 1, row + 1] = -large, large
+    ab[3, main, 0] = ab[4, main, n - 1] = np.inf
+    ab[5, main + 1, n - 2], ab[5, main - 1, n - 1] = np.inf, 1
+    expected = solve(Backend("cpu", "fused"), l_and_u, ab, B)
+    results = by_each_kernel(gl.solve_banded, l_and_u, GPU.put(ab), GPU.put(B))
+    assert set(results) == {"line", "column", "thread", "team"}
+    for name, X in results.items():
+        with naming(name):
+            assert np.isnan(X[:3].get()).all()
+            assert_allclose(X[3:].get(), expected[3:], rtol=1e-5, equal_nan=False)
+
+
+@pytest.mark.gpu
 def test_a_gpu_call_is_one_launch_and_waits_only_to_check():
     cudasim = pytest.importorskip("cudasim")
     operands = [GPU.put(array) for array in (*diagonals(banded((1, 1), (40,), 70, float)), np.ones(70))]

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gpulinalg as gl
 from tests.ops.banded.calls import WIDE, everywhere, solve
 from tests.support import residuals
-from tests.support.backends import each_dtype, on
+from tests.support.backends import each_dtype
 from tests.support.bands import banded, inside, whole
 from tests.support.cases import naming
 from tests.support.layouts import same_bits
@@ -92,7 +92,7 @@ def test_an_infinite_pivot_has_the_reciprocal_zero(backend, dtype):
             residuals.assert_solves(A[::2], b, X[::2])
 
 
-@on("cpu")
+@everywhere
 @each_dtype
 @pytest.mark.parametrize("nrhs", [1, 19])
 def test_a_pivot_that_overflows_gives_no_finite_solution(backend, dtype, nrhs):
