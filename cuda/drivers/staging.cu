@@ -15,7 +15,7 @@ struct Transfer {
     Loop<2, AXES> columns;
     Index rows, row_strides[2];
     Index row_blocks, column_blocks;
-    Band read;  // elements outside it, and all if there is no source, are the identity's
+    Band read;  // elements outside it, and all if there is no source, are the identity's; in place, only those above
     alignas(8) bool conjugate, real_diagonal;
     alignas(8) bool from_positions, to_positions;  // on which side row i lies at positions[i]
     alignas(8) bool finds_nonfinite;               // and puts the identity's element in its place
@@ -97,7 +97,8 @@ __global__ void __launch_bounds__(MAX_THREADS, sizeof(T) > 8 ? 2 : is_complex<T>
     const Index number = copy.members.offset(NUMBER, member);
     Status& status = statuses[number];
     const bool fill_nan = (copy.is_result && (status.has_nan || status.info < 0)) || (copy.fills_failed && status.info);
-    if (source == target && !fill_nan && !copy.conjugate) return;
+    const bool stays = source == target && !fill_nan && !copy.conjugate;
+    if (stays && copy.read.highest >= copy.columns.count) return;
     if (copy.is_result && statuses->call_refused) return;
     const auto column = [&](char* base, int array, Index j) {
         return base ? base + copy.members.offset(array, member) + copy.columns.offset(array, j) : nullptr;
@@ -109,6 +110,11 @@ __global__ void __launch_bounds__(MAX_THREADS, sizeof(T) > 8 ? 2 : is_complex<T>
 #pragma unroll 1
         for (unsigned first = top; first < copy.rows; first += row_blocks * tall) {
             char *const from = column(source, FROM, j), *const to = column(target, TO, j);
+            if (stays) {
+                const Index stop = min(j - copy.read.highest, Index(first) + tall);
+                for (unsigned i = first; i < stop; i += blockDim.x) at<T>(to, i * copy.row_strides[TO]) = T(0);
+                continue;
+            }
             transfer_rows<T>(copy, from, to, positions + number * copy.rows, status, fill_nan, first, j);
         }
 }

@@ -116,6 +116,13 @@ class Batched(_Routines):
         for batch, (matrices, rhs), _ in self._batches(n, 0, a, b):
             trsm(handle, *modes, n, columns, self.one, matrices, a.leading, rhs, b.leading, batch)
 
+    def trsm_transposes(self, upper: bool, unit: bool, a: Matrices, b: Matrices, n: int) -> None:
+        """Solve A X = B for a square B, where `b` holds its transpose."""
+        handle, trsm = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "trsmBatched")
+        modes = _trsm_modes("T", upper, unit, cublas.CUBLAS_SIDE_RIGHT)
+        for batch, (matrices, rhs), _ in self._batches(n, 0, a, b):
+            trsm(handle, *modes, n, n, self.one, matrices, a.leading, rhs, b.leading, batch)
+
     def potrf(self, a: Matrices, n: int, infos: int) -> None:
         handle, potrf = cupy.cuda.device.get_cusolver_handle(), self.routine(cusolver, "potrfBatched")
         for batch, (matrices,), own_infos in self._batches(1, infos, a):
@@ -170,7 +177,7 @@ def _addresses(matrices: Matrices) -> Iterator[int]:
     return (sum(offsets, matrices.address) for offsets in itertools.product(*steps))
 
 
-def _trsm_modes(operation: str, upper: bool, unit: bool) -> tuple[int, int, int, int]:
+def _trsm_modes(operation: str, upper: bool, unit: bool, side: int = cublas.CUBLAS_SIDE_LEFT) -> tuple[int, ...]:
     triangle = cublas.CUBLAS_FILL_MODE_UPPER if upper else _LOWER
     diagonal = cublas.CUBLAS_DIAG_UNIT if unit else cublas.CUBLAS_DIAG_NON_UNIT
-    return cublas.CUBLAS_SIDE_LEFT, triangle, _OPERATIONS[operation], diagonal
+    return side, triangle, _OPERATIONS[operation], diagonal

@@ -94,15 +94,20 @@ class Staging(Schedule):
             self.transfer(a, a._replace(buffer=NONE, members=self._numbers), self.body.read, finds_nonfinite=True)
         return a if usable else self.copy_matrix()
 
-    def load_rhs(self, *, permutes: bool = False) -> View:
+    def load_rhs(self, *, permutes: bool = False, or_transposed: bool = False) -> View:
         """The working copy of B, or of the identity. Where `permutes`, the rows move to their positions.
 
         They do so on the way in, or for a transpose on the way out. The libraries cannot conjugate without
         transposing, so conj(A) X = B is solved as A conj(X) = conj(B).
+
+        With `or_transposed`, a row-major X serves as the copy too.
         """
         (b, x), flags = self._rhs(), self.task.flags
         stays = x.buffer != NONE and not (permutes and flags.transpose)
-        self.solved = self._working(x if stays else None, self._numbers, x.extents)
+        if stays and or_transposed and self._may_work_in(x.transposed):
+            self.solved = x
+        else:
+            self.solved = self._working(x if stays else None, self._numbers, x.extents)
         self.transfer(b, self.solved, conjugate=flags.conjugate, to_positions=permutes and not flags.transpose)
         return self.solved
 
@@ -133,7 +138,7 @@ class Staging(Schedule):
         each = _ROWS_PER_THREAD[self.task.dtype.itemsize]
         x, y = _tile(source, target, each)
         row_blocks, column_blocks = ceil_div(rows, x * each), ceil_div(cols, y)
-        if source.buffer == target.buffer and not conjugate:  # only failed members have anything to write
+        if source.buffer == target.buffer and not conjugate and not read:  # only failed members have anything to write
             x, y = min(power_of_two(ceil_div(rows, each)), x), min(power_of_two(ceil_div(cols, WARP)), y)
             row_blocks = column_blocks = 1
         z = min(power_of_two(batch), MAX_THREADS // (x * y), _MAX_BLOCK_Z)
@@ -196,7 +201,7 @@ class Staging(Schedule):
 
     def _working(self, result: View | None, moves: Sequence[int], extents: Sequence[int]) -> View:
         """The result if the routines can work in it, or else matrices of their own for the axes that move."""
-        if result and not self.spares_result and self.count == self.task.batch and self._suits(result):
+        if result and self._may_work_in(result):
             return result
         (numbers, matrices), size, rows = self._numbering(moves), self.task.dtype.itemsize, self.task.m
         row, col, matrix = size, rows * size, rows * size * math.prod(extents)
@@ -207,7 +212,9 @@ class Staging(Schedule):
         members, columns = [number * matrix for number in numbers], [step * col for step in dense_steps(extents)]
         return View(self._allocate(matrices * matrix), members, rows, row, extents, columns)
 
-    def _suits(self, view: View) -> bool:
+    def _may_work_in(self, view: View) -> bool:
+        if self.spares_result or self.count != self.task.batch:
+            return False
         if not self.is_blocked:
             return self.is_column_major(view)
         return len(view.extents) == 1 and self.is_column_major(view.transposed) and self.spacing(view) >= 0

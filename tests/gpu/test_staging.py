@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import gpulinalg as gl
 from tests.gpu.calls import (
@@ -18,8 +18,9 @@ from tests.gpu.calls import (
 from tests.support import residuals
 from tests.support.backends import Backend
 from tests.support.cases import as_out, naming, parts
+from tests.support.hermitian import positive_definite
 from tests.support.layouts import MISALIGNED, fortran, same_bits
-from tests.support.matrices import gaussian, general
+from tests.support.matrices import gaussian, general, scaled
 from tests.table.row import Sample
 
 pytestmark = pytest.mark.gpu
@@ -95,6 +96,57 @@ def test_a_library_neither_factors_an_infinity_nor_solves_with_its_factors(backe
     assert_array_equal(backend.run(gl.solve, A, np.ones(3)), [0, 0.5, 0.25])
     assert backend.run(gl.rcond, A) == 0
     assert np.isfinite(seen).all(axis=1).tolist() == [True] * 4
+
+
+def padded(array):
+    """Row-major, with a border that must stay as it is."""
+    whole = cupy.full(np.add(array.shape, (0, 1, 3)), 7, array.dtype)
+    return whole, whole[:, 1:, 2:-1]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+def test_a_batched_inverse_is_right_in_a_result_of_any_layout(dtype):
+    """A healthy member, one for the careful path, a singular one and a NaN."""
+    A, exponent = general((4, 19, 19), dtype), np.finfo(dtype).maxexp - 4
+    A[1], A[2, :, 5], A[3, 0, 0] = scaled(A[0] / np.abs(A[0]).max(), exponent), 0, np.nan
+    (whole, inner), placed = padded(A), cupy.asarray(A)
+    for out in (cupy.empty_like(placed), inner, inner[:, ::-1], inner.mT, placed):
+        _, info = gl.inv_ex(placed, out=(out, cupy.empty(4, "int32")), **BATCHED.options)
+        X = out.get()
+        assert info.tolist() == [0, 0, 6, 0]
+        residuals.assert_solves(A[0], np.eye(19, dtype=dtype), X[0])
+        assert_allclose(A[1] @ X[1], np.eye(19), atol=1e4 * np.finfo(dtype).eps)
+        assert np.isnan(X[2:]).all()
+    inner[...] = 7
+    assert (whole.get() == 7).all()
+    X = gl.inv(cupy.broadcast_to(cupy.asarray(A[0]), (3, 19, 19)), **BATCHED.options).get()
+    residuals.assert_solves(A[[0, 0, 0]], np.broadcast_to(np.eye(19, dtype=dtype), X.shape), X)
+
+
+@each_library
+@pytest.mark.parametrize(("dtype", "n"), [("float64", 9), ("complex128", 70), ("float64", 260)])
+def test_a_cholesky_factor_that_is_made_in_the_result_equals_a_copied_one(backend, dtype, n):
+    A = positive_definite((3 if n < 100 else 1, n, n), dtype)
+    A[1:2, -1, -1] = -1
+    A[2:] = scaled(A[2:], np.finfo(dtype).minexp)  # for the careful path, which writes to the other triangle
+    (whole, inner), placed, infos = padded(A), cupy.asarray(A), cupy.empty(len(A), "int32")
+    copied, _ = gl.cholesky_ex(placed, upper=True, out=(cupy.empty_like(placed).mT, infos), **backend.options)
+    for out in (inner, placed):
+        gl.cholesky_ex(placed, upper=True, out=(out, infos), **backend.options)
+        assert_array_equal(out.get(), copied.get())
+    inner[...] = 7
+    assert (whole.get() == 7).all()
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "passes"), [(gl.inv_ex, {}, 3.8), (gl.cholesky_ex, {"upper": True}, 2.3)]
+)
+def test_a_library_that_works_in_the_result_spares_a_copy(function, options, passes):
+    cudasim = pytest.importorskip("cudasim")
+    A = cupy.asarray(positive_definite((2, 64, 64), "float64"))
+    with cudasim.profile() as profile:
+        function(A, **options, **BATCHED.options)
+    assert sum(launch.distinct_sectors for launch in profile.launches) * 32 < passes * A.nbytes
 
 
 def test_a_repeated_call_prepares_no_launch_again(monkeypatch):

@@ -39,11 +39,13 @@ def _body(task: Task) -> Body:
 def _steps(staging: "Staging") -> None:
     """Those with a capital letter are types in cuda/cholesky/staged.cu."""
     task, n, factored = staging.task, staging.task.n, _is_factored(staging.task)
+    # A row-major result is not factored in place: cuSOLVER's upper triangle is reported to take up to twice as long.
+    result = staging.view(operand_count(task), n, n) if task.routine.name == "potrf" else None
     if factored:
         factor = staging.given_matrix()
         staging.each_member("InspectDiagonal", repeated=True)
     else:
-        factor = staging.factors = staging.copy_matrix(real_diagonal=True)
+        factor = staging.factors = staging.copy_matrix(result, real_diagonal=True)
         staging.iwork = staging.temporary(_INFO_BYTES, zeroed=True)
         if n:
             staging.call("potrf", factor, n, staging.iwork)
@@ -61,8 +63,8 @@ def _steps(staging: "Staging") -> None:
         staging.each_part("Mirror", n)
     if not factored:
         staging.each_member("Report", repeated=True)
-    if task.routine.name == "potrf":
-        staging.transfer(factor, staging.view(operand_count(task), n, n), staging.body.read, fills_failed=True)
+    if result:
+        staging.transfer(factor, result, staging.body.read, fills_failed=True)
     elif solves or inverts:
         staging.store_solution()
 

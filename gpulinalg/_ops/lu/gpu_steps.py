@@ -74,9 +74,13 @@ def _solve(staging: "Staging", factors: View, permutes: bool) -> None:
         staging.solve("getrs", "T" if transpose else "N", factors, staging.iwork, x=staging.load_rhs())
         return
     _find_positions(staging)
-    x = staging.load_rhs(permutes=True)
+    inverts = staging.is_batched and staging.task.routine.name == "inv"
+    x = staging.load_rhs(permutes=True, or_transposed=inverts)
     for upper in (False, True):
-        solve_triangle(staging, factors.transposed if transpose else factors, x, upper, unit=upper == transpose)
+        if inverts and not staging.is_column_major(x):  # the same substitution, with no copy to the result
+            staging.call("trsm_transposes", upper, not upper, factors, x.transposed, x.rows)
+        else:
+            solve_triangle(staging, factors.transposed if transpose else factors, x, upper, unit=upper == transpose)
 
 
 def _find_positions(staging: "Staging", as_result: bool = False) -> None:
