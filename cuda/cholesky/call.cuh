@@ -10,7 +10,6 @@ struct Cholesky : Call {
     alignas(8) int result;     // its place
 
     __device__ bool solves() const { return b != ABSENT; }
-    __device__ bool inverts() const { return b == ABSENT && x != ABSENT; }
 
     // A minor that is not positive leaves 0 or NaN on the diagonal.
     template <class T> __device__ bool fails(T diagonal) const {
