@@ -63,7 +63,7 @@ __device__ void substitute(
 }
 
 template <class T, int THREADS, int AXES, int REPEAT_AXES>
-__global__ __launch_bounds__(THREADS) void per_team(
+__global__ __launch_bounds__(THREADS, 1) void per_team(
     GRID_CONSTANT Systems<AXES, REPEAT_AXES> call, Division division, SYSTEM_ARRAYS
 ) {
     extern __shared__ __align__(16) char shared[];

@@ -162,7 +162,7 @@ struct Worker {
     }
 
     // The whole warp stores its members' results, which are one run of memory. Stores that fill only parts of sectors,
-    // as a team's would, take a card much longer.
+    // as a team's would, take a card much longer. A result whose rows are permuted is never given a run.
     template <class Value>
     __device__ void store_run(int array, Tile<T> tile, int rows, int cols, bool failed, Value value) const {
         const bool down = tiling.down >> array & 1;

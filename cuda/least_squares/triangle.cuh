@@ -36,16 +36,11 @@ __device__ __forceinline__ void substitute_held(Strided<T, I> r, bool conjugated
     held.store(x);
 }
 
-// The diagonal is real. The zeros of an `x` that is an upper triangle are left alone. K and COUNT are as in held.cuh.
-template <int K, int COUNT, class Threads, class T, class I>
-__device__ __forceinline__ void substitute_columns(
-    Threads grid, Strided<T, I> r, bool adjoint, int k, Strided<T, I> x, int count, bool is_triangle = false
+// As `substitute_held`, for sizes that are not constants.
+template <class Threads, class T, class I>
+__device__ __forceinline__ void substitute_in_place(
+    Threads grid, Strided<T, I> r, bool adjoint, int k, Strided<T, I> x, int count, bool is_triangle
 ) {
-    if (adjoint) {  // backwards, a lower triangle is an upper one
-        r = {r.from(k - 1, k - 1).origin, -r.col, -r.row};
-        x = {x.from(k - 1, 0).origin, -x.row, x.col};
-    }
-    if constexpr (K > 0) return substitute_held<K, COUNT, Threads>(r, adjoint, x, is_triangle);
 #pragma unroll Threads::UNROLLED
     for (int first = 0; first < count; first += grid.ACROSS) {
         const int j = first + grid.column();
@@ -60,6 +55,19 @@ __device__ __forceinline__ void substitute_columns(
         }
     }
     grid.sync();
+}
+
+// The diagonal is real. The zeros of an `x` that is an upper triangle are left alone. K and COUNT are as in held.cuh.
+template <int K, int COUNT, class Threads, class T, class I>
+__device__ __forceinline__ void substitute_columns(
+    Threads grid, Strided<T, I> r, bool adjoint, int k, Strided<T, I> x, int count, bool is_triangle = false
+) {
+    if (adjoint) {  // backwards, a lower triangle is an upper one
+        r = {r.from(k - 1, k - 1).origin, -r.col, -r.row};
+        x = {x.from(k - 1, 0).origin, -x.row, x.col};
+    }
+    if constexpr (K > 0) substitute_held<K, COUNT, Threads>(r, adjoint, x, is_triangle);
+    else substitute_in_place(grid, r, adjoint, k, x, count, is_triangle);
 }
 
 // The Frobenius norms of R and of its inverse bound the condition number from above. NaN fails.

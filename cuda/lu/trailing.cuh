@@ -19,14 +19,14 @@ __device__ __forceinline__ void update_trailing(Team<Shape::LANES> team, Tile<T>
     static_assert(2 * COLS <= DEPTH + LENGTH);
     const unsigned bands = unsigned(rows - DEPTH + BAND - 1) / BAND;
     const unsigned across = unsigned(cols - DEPTH + 2 * COLS - 1) / (2 * COLS), rank = team.rank();
+    // The lane's first row in the first band, and its first vector. Its other vectors follow at a `gap`.
     const int top = rows - bands * BAND + rank % 2 * ROWS, gap = across * 2 * LENGTH;
     const int left = (cols + LENGTH - 1 & -LENGTH) - VECTORS * gap + rank / 2 % 2 * LENGTH;
     // Neighbouring fours take their rows in different orders, and so from different banks.
     const int order = (rank / 2 & 2 | rank / 8 & 1) % ROWS;
-    const unsigned per_band = small_quotient(1 << 16, bands) + 1;  // in 16 bits after the point
 #pragma unroll 1
     for (unsigned four = rank / 4; four < bands * across; four += LANES / 4) {
-        const int along = four * per_band >> 16, j = left + along * 2 * LENGTH;
+        const int along = small_quotient(four, bands), j = left + along * 2 * LENGTH;
         const auto row = [=](int r) { return top + int(four - along * bands) * BAND + (r ^ order); };
         Tile<T> lines[ROWS], columns[VECTORS];
         Vector<T> sums[ROWS][VECTORS];

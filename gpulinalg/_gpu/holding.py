@@ -8,8 +8,8 @@ from gpulinalg._gpu.probe import Card
 _WORD_BYTES = 4
 
 
-class Held(NamedTuple):
-    """See ``TeamShape`` in per_team.cuh."""
+class Share(NamedTuple):
+    """What a thread holds. See ``TeamShape`` in per_team.cuh."""
 
     cols: int = 0
     last_rows: int = 0
@@ -29,13 +29,13 @@ class Holding:
         """For a large batch. `proposed` follows from `warp_bytes`."""
         return proposed
 
-    def fitted(self, task: Task, lanes: int, is_roomy: bool) -> Held:
+    def fitted(self, task: Task, lanes: int, is_roomy: bool) -> Share:
         """For a large batch. If a multiprocessor `is_roomy`, shared memory leaves its few threads all registers."""
-        return Held()
+        return Share()
 
-    def general(self, task: Task, size: int, lanes: int) -> Held:
+    def general(self, task: Task, size: int, lanes: int) -> Share:
         """For small batches of up to `size` rows and columns."""
-        return Held()
+        return Share()
 
     def tile_cols(self, task: Task, lanes: int) -> int:
         return task.n

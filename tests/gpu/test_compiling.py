@@ -83,9 +83,8 @@ def test_kernels_compile_for_the_oldest_card_that_nvrtc_knows():
     """That is sm_50 with NVRTC 12, and sm_75 with NVRTC 13."""
     fused = ptxas.kernels("complex128", [2, 32, 64], _FAMILIES.values())
     kernels = [kernel.launch[:2] for kernel in fused if "Known<>" in kernel.launch.kernel]
-    kernels += [
-        kernel.launch[:2] for kernel in ptxas.kernels("float32", [32], ["inv"]) if "Inverse" in kernel.launch.kernel
-    ]
+    fitted = ptxas.kernels("float32", [36], ["inv", "solve", "inv_pos"])
+    kernels += [kernel.launch[:2] for kernel in fitted if "Known<>" not in kernel.launch.kernel]
     kernels += [("drivers/staging.cu", name) for name in ("transfer<double, 4>", "prepare_workspace<4>")] + _BLOCKED
     for family, steps in _STEPS.items():
         kernels += [(f"{family}/staged.cu", f"{step}, double, 4>") for step in steps]

@@ -19,12 +19,13 @@ from tests.table.row import Sample
 pytestmark = pytest.mark.gpu
 cupy = pytest.importorskip("cupy")
 
-# Each size in registers is a kernel of its own, and so is each team: 8, 16 and 32 lanes, and a block.
+# Each size in registers has kernels of its own, and so has each team: 8, 16 and 32 lanes, and a block. They take long
+# to compile, so only float32 meets them all without --slow.
 _EDGES = {
-    "float32": (1, 2, 8, 9, 16, 17, 32, 33, 65),
-    "float64": (8, 9, 32, 33),
-    "complex64": (8, 16, 17, 40),
-    "complex128": (6, 7, 32, 33),
+    "float32": (1, 8, 9, 16, 17, 32, 33, 65),
+    "float64": (9, 33),
+    "complex64": (5, 17),
+    "complex128": (3, 7, 33),
 }
 _SPECIALISED = (("float32", 4), ("complex128", 3), ("complex64", 13), ("float64", 35))
 
@@ -101,6 +102,10 @@ def test_a_large_batch_is_factored_to_the_same_bits_in_panels_of_any_shape(dtype
     assert_array_equal(expected.info, [0, 6, 0])
     request.getfixturevalue("specialising")
     assert same_bits(FUSED.run(gl.lu_factor_ex, A), expected)
+
+
+def test_the_narrow_panels_of_the_tallest_matrices_reach_every_block_of_the_update():
+    checked_result(FUSED, gl.lu_factor_ex, Sample(general((249, 73), "float64")))
 
 
 def _shifted(array):

@@ -16,7 +16,8 @@ WARP = 32
 GRAPH_SIZE = 32  # up to here a call allocates nothing, so that it can be captured
 MAILBOX_BYTES = 128  # the most static shared memory
 
-_MOST_WINDOW_BYTES = 640  # of the rows that a thread holds; ptxas keeps them in registers without a spill
+# Of the rows that a thread holds. The widest spill up to 232 bytes, but a warp for each would leave most lanes idle.
+_MOST_WINDOW_BYTES = 640
 _MOST_DIAGONALS = 29  # a word has a bit for each plane of a tile
 _TILE_BYTES = 28 << 10  # a tridiagonal line's run is then 128 bytes; on an H100, half that took up to 1.7 times as long
 _LEAST_ROWS, _MOST_ROWS = 4, 32
@@ -73,9 +74,9 @@ def line_bytes(task: Task) -> int:
 
 
 def _line_limit(task: Task) -> str | None:
-    """All the systems must be on the card at once."""
+    """All the systems must be on the card at once. Many right-hand sides share their factors instead."""
     lower, upper = bandwidths(task)
-    if task.m >= _LINE_ROWS and lower and lower + upper < _LINE_DIAGONALS:
+    if task.m >= _LINE_ROWS and lower and lower + upper < _LINE_DIAGONALS and task.nrhs < WARP:
         card = probe.card(task.device)
         together = min((card.shared_bytes - MAILBOX_BYTES) // line_bytes(task), _LINES_PER_PROCESSOR)
         if 0 < task.batch * task.nrhs <= together * card.processors:

@@ -2,7 +2,7 @@
 
 from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
-from gpulinalg._gpu.holding import Held, Holding, registers_of
+from gpulinalg._gpu.holding import Holding, Share, registers_of
 from gpulinalg._gpu.probe import Card
 from gpulinalg._gpu.team_layout import odd_vectors
 from gpulinalg._gpu.teams import size_class
@@ -20,13 +20,13 @@ class Staircase(Holding):
         is_thin = task.dtype.kind == "f" and registers_of(task, task.n**2) // 2 <= _THIN_REGISTERS * proposed
         return proposed // 2 if proposed > 2 * WARP and is_thin else proposed
 
-    def general(self, task: Task, size: int, lanes: int) -> Held:
+    def general(self, task: Task, size: int, lanes: int) -> Share:
         """The largest classes would not fit in registers, and are divided."""
-        return Held(ceil_div(size if size <= 2 * WARP else task.n, _across(lanes)))
+        return Share(ceil_div(size if size <= 2 * WARP else task.n, _across(lanes)))
 
-    def fitted(self, task: Task, lanes: int, is_roomy: bool) -> Held:
+    def fitted(self, task: Task, lanes: int, is_roomy: bool) -> Share:
         cols, rows = ceil_div(task.n, _across(lanes)), ceil_div(task.n, lanes // _across(lanes))
-        return Held(max(cols, 1), registers=registers_of(task, (cols + 4) * (rows + 3) // 2))
+        return Share(max(cols, 1), registers=registers_of(task, (cols + 4) * (rows + 3) // 2))
 
     def least_tile_bytes(self, task: Task, lanes: int) -> int:
         """The published column's. Only the smallest matrices have less."""

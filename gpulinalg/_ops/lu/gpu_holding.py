@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
-from gpulinalg._gpu.holding import Held, Holding, registers_of
+from gpulinalg._gpu.holding import Holding, Share, registers_of
 from gpulinalg._gpu.probe import Card
 from gpulinalg._gpu.teams import lane_rows
 from gpulinalg._gpu.tiling import MAX_THREADS, VECTOR_BYTES, WARP, round_up
@@ -28,11 +28,11 @@ class Panels(Holding):
         # Every warp gets the registers that one needs for a panel.
         return min(proposed, MAX_THREADS // 2) if 2 * team_bytes < card.shared_bytes else proposed
 
-    def general(self, task: Task, size: int, lanes: int) -> Held:
+    def general(self, task: Task, size: int, lanes: int) -> Share:
         fits = registers_of(task, _FEW_COLS * lane_rows(size, lanes)) <= _GENERAL_REGISTERS
-        return Held(_FEW_COLS if fits else _STEP_GROUP)
+        return Share(_FEW_COLS if fits else _STEP_GROUP)
 
-    def fitted(self, task: Task, lanes: int, is_roomy: bool) -> Held:
+    def fitted(self, task: Task, lanes: int, is_roomy: bool) -> Share:
         """Even panels, and a last one for the rest, which has few rows. A wide matrix may end before that."""
         budget = _ROOMY_REGISTERS if is_roomy else _PANEL_REGISTERS
         width = round_up(task.n + self.riders, VECTOR_BYTES // task.dtype.itemsize)
@@ -50,9 +50,9 @@ class Panels(Holding):
                 last += cols
         registers = cols and (cols + 4) * column(0)
         if last >= min(task.m, task.n):
-            return Held(cols, registers=registers)
+            return Share(cols, registers=registers)
         registers = max(registers, (width - last + 2) * column(last))
-        return Held(cols, lane_rows(task.m - last, lanes), width - last, registers)
+        return Share(cols, lane_rows(task.m - last, lanes), width - last, registers)
 
     def _is_one_panel(self, task: Task, lanes: int) -> bool:
         elements = (task.n + self.riders - 1) * lane_rows(task.m, lanes)
@@ -70,10 +70,10 @@ class Slabs(Holding):
         vectors, warps = _vectors(task), max(proposed // WARP, least_warps(task))
         return proposed if warps == 1 else WARP * ceil_div(vectors, ceil_div(vectors, warps))
 
-    def fitted(self, task: Task, lanes: int, is_roomy: bool) -> Held:
+    def fitted(self, task: Task, lanes: int, is_roomy: bool) -> Share:
         cols = self.tile_cols(task, lanes) // ceil_div(lanes, WARP)
         spare = 5 if lanes < WARP < cols else 4  # as ptxas was seen to need
-        return Held(cols, registers=registers_of(task, (cols + spare) * lane_rows(task.m, lanes)))
+        return Share(cols, registers=registers_of(task, (cols + spare) * lane_rows(task.m, lanes)))
 
     def tile_cols(self, task: Task, lanes: int) -> int:
         return round_up(task.n, ceil_div(lanes, WARP) * VECTOR_BYTES // task.dtype.itemsize)

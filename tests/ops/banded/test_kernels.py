@@ -168,12 +168,13 @@ def test_every_gpu_kernel_tells_an_overflowed_pivot_from_an_infinite_element(l_a
     ab[3, main, 0] = ab[4, main, n - 1] = np.inf
     ab[5, main + 1, n - 2], ab[5, main - 1, n - 1] = np.inf, 1
     expected = solve(Backend("cpu", "fused"), l_and_u, ab, B)
-    results = by_each_kernel(gl.solve_banded, l_and_u, GPU.put(ab), GPU.put(B))
-    assert set(results) == {"line", "column", "thread", "team"}
-    for name, X in results.items():
-        with naming(name):
-            assert np.isnan(X[:3].get()).all()
-            assert_allclose(X[3:].get(), expected[3:], rtol=1e-5, equal_nan=False)
+    for columns, special in [(2, "line"), (32, "column")]:
+        results = by_each_kernel(gl.solve_banded, l_and_u, GPU.put(ab), GPU.put(B[:, :columns]))
+        assert set(results) == {special, "thread", "team"}
+        for name, X in results.items():
+            with naming(name):
+                assert np.isnan(X[:3].get()).all()
+                assert_allclose(X[3:].get(), expected[3:, :, :columns], rtol=1e-5, equal_nan=False)
 
 
 @pytest.mark.gpu
