@@ -94,18 +94,18 @@ class Staging(Schedule):
             self.transfer(a, a._replace(buffer=NONE, members=self._numbers), self.body.read, finds_nonfinite=True)
         return a if usable else self.copy_matrix()
 
-    def load_rhs(self, *, permutes: bool = False, or_transposed: bool = False) -> View:
+    def load_rhs(self, *, permutes: bool = False, row_major: bool = False) -> View:
         """The working copy of B, or of the identity. Where `permutes`, the rows move to their positions.
 
         They do so on the way in, or for a transpose on the way out. The libraries cannot conjugate without
         transposing, so conj(A) X = B is solved as A conj(X) = conj(B).
 
-        With `or_transposed`, a row-major X serves as the copy too.
+        The copy is column-major, unless a square one is asked to be `row_major`.
         """
         (b, x), flags = self._rhs(), self.task.flags
         stays = x.buffer != NONE and not (permutes and flags.transpose)
-        if stays and or_transposed and self._may_work_in(x.transposed):
-            self.solved = x
+        if row_major:
+            self.solved = self._working(x.transposed if stays else None, self._numbers, x.extents).transposed
         else:
             self.solved = self._working(x if stays else None, self._numbers, x.extents)
         self.transfer(b, self.solved, conjugate=flags.conjugate, to_positions=permutes and not flags.transpose)

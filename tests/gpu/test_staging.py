@@ -110,10 +110,12 @@ def test_a_batched_inverse_is_right_in_a_result_of_any_layout(dtype):
     A, exponent = general((4, 19, 19), dtype), np.finfo(dtype).maxexp - 4
     A[1], A[2, :, 5], A[3, 0, 0] = scaled(A[0] / np.abs(A[0]).max(), exponent), 0, np.nan
     (whole, inner), placed = padded(A), cupy.asarray(A)
+    expected = gl.inv_ex(placed, **BATCHED.options)[0].get()
     for out in (cupy.empty_like(placed), inner, inner[:, ::-1], inner.mT, placed):
         _, info = gl.inv_ex(placed, out=(out, cupy.empty(4, "int32")), **BATCHED.options)
         X = out.get()
         assert info.tolist() == [0, 0, 6, 0]
+        assert_array_equal(X, expected)
         residuals.assert_solves(A[0], np.eye(19, dtype=dtype), X[0])
         assert_allclose(A[1] @ X[1], np.eye(19), atol=1e4 * np.finfo(dtype).eps)
         assert np.isnan(X[2:]).all()

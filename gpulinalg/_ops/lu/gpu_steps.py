@@ -75,9 +75,9 @@ def _solve(staging: "Staging", factors: View, permutes: bool) -> None:
         return
     _find_positions(staging)
     inverts = staging.is_batched and staging.task.routine.name == "inv"
-    x = staging.load_rhs(permutes=True, or_transposed=inverts)
+    x = staging.load_rhs(permutes=True, row_major=inverts)
     for upper in (False, True):
-        if inverts and not staging.is_column_major(x):  # the same substitution, with no copy to the result
+        if inverts:  # a C-ordered result needs no copy, and any other gets the same rounding
             staging.call("trsm_transposes", upper, not upper, factors, x.transposed, x.rows)
         else:
             solve_triangle(staging, factors.transposed if transpose else factors, x, upper, unit=upper == transpose)
