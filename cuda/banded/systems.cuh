@@ -62,8 +62,6 @@ struct Systems {
     }
 };
 
-template <class T> __device__ bool is_infinite(T pivot) { return isinf(larger_part(pivot)); }
-
 // c - a * b, rounded twice as in LAPACK. A fused product would keep a singular matrix's pivot from cancelling.
 __device__ inline float eliminated(float c, float a, float b) { return c - __fmul_rn(a, b); }
 __device__ inline double eliminated(double c, double a, double b) { return c - __dmul_rn(a, b); }

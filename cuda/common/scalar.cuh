@@ -69,6 +69,7 @@ template <class R> __device__ R modulus(Complex<R> z) { return is_nan(z) ? z.re 
 // Within a factor of the root of 2 of the modulus, and it cannot overflow.
 template <class R> __device__ R larger_part(R x) { return fabs(x); }
 template <class R> __device__ R larger_part(Complex<R> z) { return fmax(fabs(z.re), fabs(z.im)); }
+template <class T> __device__ bool is_infinite(T x) { return isinf(larger_part(x)); }
 
 template <class R> __device__ R larger_or_nan(R a, R b) { return a > b || is_nan(a) ? a : b; }
 

@@ -23,7 +23,7 @@ struct Transfer {
     alignas(8) bool fills_failed;                  // and so is one that failed
 };
 
-template <class T> __device__ bool is_finite(T x) { return !is_nan(x) && !isinf(larger_part(x)); }
+template <class T> __device__ bool is_finite(T x) { return !is_nan(x) && !is_infinite(x); }
 
 // A thread's share of column j: rows `first`, `first + blockDim.x` and so on.
 template <class T, int AXES>

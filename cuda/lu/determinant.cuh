@@ -26,7 +26,7 @@ template <class R> __device__ Scaled<R> split(R x, int exponent = 0) {
     return {x, exponent + more};
 }
 template <class R> __device__ Scaled<Complex<R>> split(Complex<R> z, int exponent = 0) {
-    if (isinf(larger_part(z)))
+    if (is_infinite(z))
         return {partwise(z, [](R part) { return isinf(part) ? copysign(R(0.5), part) : part * 0; }), INFINITE_EXPONENT};
     const int more = split(larger_part(z)).exponent;
     return {times_power_of_two(z, -more), exponent + more};

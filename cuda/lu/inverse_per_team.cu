@@ -160,7 +160,7 @@ struct TeamInverse : TeamFactors<T, Shape, AXES, Rotated<T, Shape>> {
             unsigned found = 0;  // the first such step with its bits inverted, over a bit for zero. Or else 1 for NaN
 #pragma unroll
             for (int r = 0; r < ROWS; ++r) {
-                const bool is_extreme = is_zero(pivots[r]) || isinf(larger_part(pivots[r]));
+                const bool is_extreme = is_zero(pivots[r]) || is_infinite(pivots[r]);
                 const unsigned own = is_extreme ? ~position[r] << 1 | is_zero(pivots[r]) : is_nan(pivots[r]);
                 if (slab.has_row(r)) found = max(found, own);
             }

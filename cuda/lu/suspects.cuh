@@ -122,7 +122,7 @@ __device__ Signs<Real<T>> all_signs(Team<LANES> team, Strided<T, I> a, int n, Re
 
 template <int LANES, class T, class I>
 __device__ int steps_before_infinity(Team<LANES> team, Strided<T, I> a, int n) {
-    const int found = team.first(n, [&](int k) { return isinf(larger_part(a(k, k))); });
+    const int found = team.first(n, [&](int k) { return is_infinite(a(k, k)); });
     return found ? found - 1 : n;
 }
 

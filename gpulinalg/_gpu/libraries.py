@@ -111,17 +111,16 @@ class Batched(_Routines):
             getrs(handle, op, n, columns, matrices, a.leading, own_swaps, rhs, b.leading, info, batch)
 
     def trsm(self, operation: str, upper: bool, unit: bool, a: Matrices, b: Matrices, n: int, columns: int) -> None:
-        handle, trsm = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "trsmBatched")
-        modes = _trsm_modes(operation, upper, unit)
-        for batch, (matrices, rhs), _ in self._batches(n, 0, a, b):
-            trsm(handle, *modes, n, columns, self.one, matrices, a.leading, rhs, b.leading, batch)
+        self._trsm(_trsm_modes(operation, upper, unit), a, b, n, columns)
 
     def trsm_transposes(self, upper: bool, unit: bool, a: Matrices, b: Matrices, n: int) -> None:
         """Solve A X = B for a square B, where `b` holds its transpose."""
+        self._trsm(_trsm_modes("T", upper, unit, cublas.CUBLAS_SIDE_RIGHT), a, b, n, n)
+
+    def _trsm(self, modes: tuple[int, ...], a: Matrices, b: Matrices, n: int, columns: int) -> None:
         handle, trsm = cupy.cuda.device.get_cublas_handle(), self.routine(cublas, "trsmBatched")
-        modes = _trsm_modes("T", upper, unit, cublas.CUBLAS_SIDE_RIGHT)
         for batch, (matrices, rhs), _ in self._batches(n, 0, a, b):
-            trsm(handle, *modes, n, n, self.one, matrices, a.leading, rhs, b.leading, batch)
+            trsm(handle, *modes, n, columns, self.one, matrices, a.leading, rhs, b.leading, batch)
 
     def potrf(self, a: Matrices, n: int, infos: int) -> None:
         handle, potrf = cupy.cuda.device.get_cusolver_handle(), self.routine(cusolver, "potrfBatched")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gpulinalg._core.sizes import ceil_div
 from gpulinalg._core.task import Task
 from gpulinalg._gpu import records
+from gpulinalg._gpu.holding import registers_of
 from gpulinalg._gpu.tiling import MAX_THREADS, WARP, power_of_two
 
 _WARP_BYTES = 7 << 10  # of shared memory, so that 32 warps fit a multiprocessor
@@ -86,5 +87,5 @@ def holding_grid(
 
 def warps_holding(task: Task, elements: int) -> int:
     """Those for which a multiprocessor has registers, if each lane holds so many elements."""
-    needed = min(elements * task.dtype.itemsize // 4 + _OTHER_REGISTERS[task.dtype.char], 255)
+    needed = min(registers_of(task, elements) + _OTHER_REGISTERS[task.dtype.char], 255)
     return max(warps for registers, warps in _WARPS_BY_REGISTERS.items() if registers >= needed)
